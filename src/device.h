@@ -1,0 +1,255 @@
+/* The one interface between cudalab and whatever runs its kernels.
+ *
+ * A Device is used by one thread at a time. Every function leaves the calling thread's CUDA context as it
+ * found it. Functions that take a stream may return before the operation has run; the others are complete
+ * when they return. Callers validate shapes, ranges and types first, and keep every handle alive for as
+ * long as a launch or graph can use it. */
+#ifndef CUDALAB_DEVICE_H
+#define CUDALAB_DEVICE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/elements.h"
+#include "base/status.h"
+
+typedef struct Device Device;
+typedef struct Collector Collector;
+
+/* Handles. No file defines these: each implementation casts them to types of its own. */
+typedef struct ModuleHandle ModuleHandle;
+typedef struct KernelHandle KernelHandle;
+typedef struct StreamHandle StreamHandle;
+typedef struct EventHandle EventHandle;
+typedef struct GraphHandle GraphHandle;
+
+typedef struct {
+    unsigned x, y, z;
+} Dim3;
+
+typedef struct {
+    char name[128];
+    char id[48];   /* tells two cards of one model apart */
+    char spec[32]; /* what selects it: "gpu:0", "sim:h100" */
+    bool simulated;
+    int major, minor;   /* compute capability */
+    int driver_version; /* 13000 for CUDA 13.0; 0 without a driver */
+    int sm_count;
+    int max_threads_per_block, max_threads_per_sm, max_blocks_per_sm;
+    int max_block[3], max_grid[3];
+    int registers_per_block, registers_per_sm;
+    int shared_per_block;     /* without opting in */
+    int max_shared_per_block; /* with it */
+    int shared_per_sm;
+    int reserved_shared_per_block;
+    int l2_bytes;
+    size_t memory_bytes;
+    double clock;          /* the SMs' highest, in Hz */
+    double dram_bandwidth; /* theoretical, in bytes per second */
+} DeviceInfo;
+
+typedef enum { MEMORY_DEVICE, MEMORY_PINNED, MEMORY_PAGEABLE } MemoryKind;
+
+/* A run of elements. The address of pinned and pageable memory is a host pointer too. */
+typedef struct {
+    uint64_t address;
+    size_t count;
+    ElementType type;
+    MemoryKind memory;
+} View;
+
+typedef struct {
+    const void *cubin;
+    size_t cubin_bytes;
+    const char *ptx; /* NULL where there is none */
+} ModuleImage;
+
+typedef struct {
+    KernelHandle *kernel;
+    Dim3 grid, block;
+    unsigned shared_bytes; /* dynamic */
+    int carveout;          /* percent of L1 to give to shared memory, or -1 */
+    size_t argument_count;
+    void **arguments;             /* each points to the bytes of one parameter */
+    const size_t *argument_bytes; /* the size of each */
+} Launch;
+
+/* What may have disturbed a measurement. */
+typedef struct {
+    bool known;
+    bool power_throttled, heat_throttled, hardware_throttled;
+    int other_processes;
+    double clock; /* the SMs' present one, in Hz */
+} Conditions;
+
+/* Asked, on the calling thread alone, during long waits. True ends the wait with STATUS_INTERRUPTED. */
+typedef struct {
+    bool (*pending)(void *context);
+    void *context;
+} Interrupt;
+
+/* Exact counts, which follow from the program and not from the clock. A request is one warp executing one
+ * memory instruction with at least one active lane; a sector is 32 bytes. An ideal is the least that the
+ * same lanes, asking for the same number of distinct bytes, could have cost. An FMA is two FLOPs. */
+#define COUNT_KINDS(X)                                                                                       \
+    X(instructions)        /* executed by warps */                                                           \
+    X(thread_instructions) /* the same, times the lanes that took part */                                    \
+    X(branches)                                                                                              \
+    X(divergent_branches)                                                                                    \
+    X(global_load_requests)                                                                                  \
+    X(global_load_sectors)                                                                                   \
+    X(global_store_requests)                                                                                 \
+    X(global_store_sectors)                                                                                  \
+    X(global_sectors) /* loads, stores and atomics */                                                        \
+    X(global_sectors_ideal)                                                                                  \
+    X(global_lines) /* the 128-byte lines that each request touches, summed */                               \
+    X(shared_requests)                                                                                       \
+    X(shared_wavefronts)                                                                                     \
+    X(shared_wavefronts_ideal)                                                                               \
+    X(local_sectors)                                                                                         \
+    X(flops_fp16)                                                                                            \
+    X(flops_fp32)                                                                                            \
+    X(flops_fp64)
+
+#define COUNT_ENUMERATOR(name) COUNT_##name,
+typedef enum { COUNT_KINDS(COUNT_ENUMERATOR) COUNT_KIND_COUNT } CountKind;
+
+typedef struct {
+    const char *file; /* NULL, with line 0, where the compiler gave none */
+    unsigned line;
+    uint64_t counts[COUNT_KIND_COUNT];
+} LineCounts;
+
+typedef enum { RECORD_KERNEL, RECORD_COPY, RECORD_FILL, RECORD_SPAN } RecordKind;
+
+/* One operation that was issued inside a span. A collector fills in what it collects and zeroes the rest.
+ * A timer that cannot see single operations gives one RECORD_SPAN for each span. */
+typedef struct {
+    RecordKind kind;
+    size_t span;       /* from 0, counted since the collector opened or was last read */
+    double start, end; /* seconds, from an origin that the records of one span share */
+    uint64_t stream;   /* the same number for the same stream */
+    /* Kernels. */
+    const char *name; /* mangled */
+    Dim3 grid, block;
+    unsigned registers, shared_bytes; /* static and dynamic together */
+    /* Copies and fills. */
+    uint64_t bytes;
+    MemoryKind from, to;
+    /* COLLECT_METRICS: one value for each name of the request, NaN where the chip lacks the metric. */
+    const double *metrics;
+    /* COLLECT_COUNTS. A source line may appear more than once. */
+    const LineCounts *lines;
+    size_t line_count;
+    /* COLLECT_COUNTS on a device with CAN_MODEL_TRAFFIC. */
+    uint64_t dram_read_bytes, dram_write_bytes;
+} Record;
+
+typedef enum { COLLECT_TIMES, COLLECT_METRICS, COLLECT_COUNTS } CollectKind;
+
+typedef struct {
+    CollectKind kind;
+    const char *const *metrics; /* by CUPTI's names */
+    size_t metric_count;
+    /* The kernel launches to report: ascending positions, from 0, among those that one pass issues inside
+     * spans. NULL reports all of them, and copies and fills too; only a device that lacks CAN_TIME, and so
+     * cannot list its launches beforehand, is asked for that. Timers ignore it. */
+    const size_t *wanted;
+    size_t wanted_count;
+} CollectRequest;
+
+/* A pass is a series of spans. The caller repeats the same pass until end_pass says that it may stop, and
+ * then reads. Operations outside spans run as usual and are not reported. Only a timer is read twice. */
+typedef struct {
+    /* `one_launch` promises that the span will hold one launch on `stream`, of a kernel that has run
+     * before, and nothing else. Any other span covers every stream. */
+    Status (*begin_span)(Collector *, StreamHandle *stream, bool one_launch);
+    Status (*end_span)(Collector *, StreamHandle *stream);
+    Status (*end_pass)(Collector *, bool *again);
+    /* In the order of issue. The records are the collector's, until it is next used. */
+    Status (*read)(Collector *, const Record **records, size_t *count);
+    void (*close)(Collector *); /* at any point, inside a span too */
+} CollectorOps;
+
+struct Collector {
+    const CollectorOps *ops;
+    const char *method; /* for people: "activity records" */
+    uint32_t counts;    /* the bit 1 << kind for each CountKind that it provides */
+};
+
+typedef enum {
+    CAN_TIME = 1,          /* COLLECT_TIMES, elapsed, and a wall clock that means something */
+    CAN_READ_METRICS = 2,  /* COLLECT_METRICS, privileges permitting */
+    CAN_COUNT = 4,         /* COLLECT_COUNTS, likewise */
+    CAN_MODEL_TRAFFIC = 8, /* its counts come with DRAM bytes */
+} Ability;
+
+typedef struct {
+    void (*close)(Device *); /* after every handle is released */
+    Status (*synchronize)(Device *);
+    Conditions (*conditions)(Device *);
+
+    /* Memory comes zeroed, aligned to 256 bytes. STATUS_NO_MEMORY says that freeing some may help. */
+    Status (*allocate)(Device *, MemoryKind, size_t bytes, uint64_t *address);
+    void (*release)(Device *, MemoryKind, uint64_t address); /* waits for what may still use it */
+    /* Any memory to any other, of equal size in bytes, without overlap. */
+    Status (*copy)(Device *, StreamHandle *, View to, View from);
+    /* These three take device memory only; base/elements.h does the same for the host's. */
+    Status (*fill)(Device *, StreamHandle *, View, uint64_t bits);
+    Status (*generate)(Device *, StreamHandle *, View, const Generator *);
+    Status (*compare)(Device *, View actual, View expected, Tolerance, Comparison *);
+    /* Leaves in L2 nothing of the user's, and no dirty line. */
+    Status (*flush_cache)(Device *, StreamHandle *);
+
+    Status (*load_module)(Device *, const ModuleImage *, ModuleHandle **); /* keeps no pointer to the image */
+    void (*unload_module)(Device *, ModuleHandle *);
+    /* Names are mangled. What these find lasts as long as its module. */
+    Status (*find_kernel)(Device *, ModuleHandle *, const char *name, KernelHandle **);
+    Status (*find_symbol)(Device *, ModuleHandle *, const char *name, uint64_t *address, size_t *bytes);
+    /* Once for each Launch, before it first runs. It may refuse a kernel that the device cannot run. */
+    Status (*prepare_launch)(Device *, const Launch *);
+    Status (*launch)(Device *, StreamHandle *, const Launch *);
+
+    Status (*create_stream)(Device *, StreamHandle **);
+    void (*destroy_stream)(Device *, StreamHandle *);
+    Status (*synchronize_stream)(Device *, StreamHandle *);
+    Status (*record_event)(Device *, StreamHandle *, EventHandle **); /* makes a new event */
+    void (*destroy_event)(Device *, EventHandle *);
+    Status (*wait_event)(Device *, StreamHandle *, EventHandle *);
+    Status (*elapsed)(Device *, EventHandle *from, EventHandle *to, double *seconds); /* waits for both */
+
+    /* Between these two, operations on every stream join the graph instead of running. Nothing is
+     * allocated, released, compared or synchronised meanwhile. end_capture always ends the capture, and
+     * with a NULL `graph` discards it. */
+    Status (*begin_capture)(Device *, StreamHandle *);
+    Status (*end_capture)(Device *, StreamHandle *, GraphHandle **graph);
+    Status (*launch_graph)(Device *, StreamHandle *, GraphHandle *); /* not during a capture */
+    void (*destroy_graph)(Device *, GraphHandle *);
+
+    /* One collector at a time. STATUS_FORBIDDEN says that this process may not have this kind. */
+    Status (*open_collector)(Device *, const CollectRequest *, Collector **);
+} DeviceOps;
+
+struct Device {
+    const DeviceOps *ops;
+    DeviceInfo info;
+    unsigned abilities; /* Ability bits */
+    Interrupt interrupt;
+};
+
+static inline size_t view_bytes(View view) {
+    return view.count * element_size(view.type);
+}
+
+/* A family of devices. */
+typedef struct {
+    /* How many there are. A machine that lacks the family has 0, which is no failure. */
+    Status (*count)(int *count);
+    Status (*describe)(int index, DeviceInfo *); /* cheap: it opens nothing */
+    Status (*open)(int index, Interrupt, Device **);
+} Backend;
+
+extern const Backend gpu_backend;
+
+#endif
