@@ -1,35 +1,159 @@
+# `make help` lists the targets; doc/install.md describes the variables.
+
 BUILD ?= build
-CUDA_HOME ?= /usr/local/cuda
-LUA_INCDIR ?= /usr/include/lua5.4
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+LIBDIR ?= $(PREFIX)/lib/lua/5.4
+LUADIR ?= $(PREFIX)/share/lua/5.4
 CFLAGS ?= -O2 -g
-ALL_CFLAGS = -std=c11 -D_GNU_SOURCE -Wall -Wextra -fPIC -fvisibility=hidden -pthread -Isrc \
-	-isystem $(CUDA_HOME)/include -isystem $(LUA_INCDIR) -idirafter $(BUILD)/include \
-	-DCUDALAB_BUILD_TOOLKIT='"$(CUDA_HOME)"' $(CFLAGS)
-SOURCES := $(shell find src/base src/binding src/compile src/gpu $(wildcard src/sim) -name '*.c')
-OBJECTS := $(SOURCES:src/%.c=$(BUILD)/obj/%.o)
+SETUP ?= install
+JOBS ?= $(shell nproc)
+
+# A -j on the command line wins. `make clean all` must run in order.
+GOALS := $(or $(MAKECMDGOALS),all)
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+ifeq ($(filter clean,$(GOALS))$(filter -j%,$(shell echo "$$MAKEFLAGS")),)
+MAKEFLAGS += -j$(JOBS)
+endif
+
+quote = '$(subst ','\'',$1)'
+files = $(sort $(shell find $(wildcard $1) /dev/null -name '$2'))
+announce = $(if $(V),,@echo '$1 $2';)
+# Writes text to the target, which keeps its time if it holds that text already.
+record = mkdir -p $(@D); echo $(call quote,$1) | cmp -s - $@ || echo $(call quote,$1) >$@
+
 MODULE := $(BUILD)/lib/lua/5.4/cudalab/core.so
-LUA_FILES := $(patsubst lua/%,$(BUILD)/share/lua/5.4/%,$(shell find lua -name '*.lua'))
+INTERPRETER := $(BUILD)/bin/cudalab
+MODULE_SOURCES := $(call files,$(addprefix src/,base binding compile gpu sim),*.c)
+CLI_SOURCES := $(call files,src/cli,*.c)
+MODULE_OBJECTS := $(MODULE_SOURCES:src/%.c=$(BUILD)/obj/%.o)
+CLI_OBJECTS := $(CLI_SOURCES:src/%.c=$(BUILD)/obj/%.o)
+LUA_NAMES := $(patsubst lua/%,%,$(call files,lua,*.lua))
+LUA_FILES := $(LUA_NAMES:%=$(BUILD)/share/lua/5.4/%)
+STALE_LUA_FILES := $(filter-out $(LUA_FILES),$(call files,$(BUILD)/share/lua/5.4,*.lua))
+SPEC_SOURCES := $(wildcard spec/support/*.c)
+SPEC_LIBRARIES := $(SPEC_SOURCES:spec/support/%.c=$(BUILD)/spec/%.so)
+BENCH_SOURCES := $(wildcard spec/bench/*.c)
+BENCH_BINARIES := $(patsubst %_module,%_module.so,$(BENCH_SOURCES:spec/bench/%.c=$(BUILD)/bench/%))
 
-all: $(MODULE) $(LUA_FILES)
+.PHONY: all run test bench install uninstall clean help prune FORCE
+.DELETE_ON_ERROR:
 
-$(MODULE): $(OBJECTS)
+all: $(MODULE) $(INTERPRETER) $(LUA_FILES) $(if $(STALE_LUA_FILES),prune)
+
+help:
+	@echo 'make            build the module and $(INTERPRETER)'
+	@echo 'make run        run two examples'
+	@echo 'make test       run the specs; SPEC= and BUSTED_FLAGS= narrow them'
+	@echo 'make bench      measure cudalab beside its baselines'
+	@echo 'make lint       run every check: $(LINT_CHECKS)'
+	@echo 'make format     apply clang-format and StyLua'
+	@echo 'make install    install under PREFIX ($(PREFIX)); make uninstall undoes it'
+	@echo 'make clean      remove $(BUILD)'
+
+include src/tools/lint.mk
+
+# Set-up. What all the goals need is gathered first, so that one command installs it.
+
+needs.test := busted luarocks
+NEEDS := $(sort $(foreach goal,$(GOALS),$(needs.$(goal))))
+
+ifneq ($(filter-out clean help uninstall,$(GOALS)),)
+include $(BUILD)/config.mk
+endif
+
+export CC CUDA_HOME LUA LUA_INCDIR LUA_LIBDIR
+
+ifndef MAKE_RESTARTS
+$(BUILD)/config.mk: FORCE
+	@SETUP=$(SETUP) src/tools/configure $(BUILD) $(NEEDS)
+endif
+
+# Building
+
+ALL_CFLAGS = -std=c11 -D_GNU_SOURCE -Wall -Wextra -fPIC -fvisibility=hidden -pthread -Isrc \
+	$(TOOLKIT_CFLAGS) $(LUA_CFLAGS) -idirafter $(BUILD)/include \
+	-DCUDALAB_BUILD_TOOLKIT=\"$(TOOLKIT)\" $(CPPFLAGS) $(CFLAGS)
+COMPILE_INPUTS := $(BUILD)/compile-command $(BUILD)/include/string
+
+$(BUILD)/compile-command: FORCE
+	@$(call record,$(CC) $(ALL_CFLAGS) $(TOOLKIT_VERSION))
+
+$(BUILD)/link-command: FORCE
+	@$(call record,$(LDFLAGS) $(LUA_LIBS) $(MODULE_OBJECTS) $(CLI_OBJECTS))
+
+# CUPTI's host header includes <string> without using it; an empty one makes it C.
+$(BUILD)/include/string:
+	@mkdir -p $(@D) && touch $@
+
+$(BUILD)/obj/%.o: src/%.c $(COMPILE_INPUTS)
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) -shared -pthread -Wl,-z,nodelete -o $@ $^ -ldl -lm
-
-$(BUILD)/obj/%.o: src/%.c | $(BUILD)/include/string
-	@mkdir -p $(@D)
-	$(CC) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
+	$(call announce,CC,$<) $(CC) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 
 # The assembler embeds these two.
 $(BUILD)/obj/gpu/builtin.o: src/base/element_math.h kernels/builtin/device.cu
 
-# CUPTI's host header includes <string> without using it; an empty one makes it C.
-$(BUILD)/include/string:
+# lua_close must not unload the module while CUPTI holds its callbacks.
+$(MODULE): $(MODULE_OBJECTS) $(BUILD)/link-command
 	@mkdir -p $(@D)
-	touch $@
+	$(call announce,LINK,$@) $(CC) $(CFLAGS) $(LDFLAGS) -shared -pthread -Wl,-z,nodelete -o $@ \
+		$(MODULE_OBJECTS) -ldl -lm
+
+# C modules take Lua's functions from the interpreter, so it exports them.
+$(INTERPRETER): $(CLI_OBJECTS) $(BUILD)/link-command
+	@mkdir -p $(@D)
+	$(call announce,LINK,$@) $(CC) $(CFLAGS) $(LDFLAGS) -pthread -Wl,-E -o $@ $(CLI_OBJECTS) $(LUA_LIBS) -ldl -lm
 
 $(BUILD)/share/lua/5.4/%.lua: lua/%.lua
-	@mkdir -p $(@D)
-	cp $< $@
+	@mkdir -p $(@D) && cp $< $@
 
--include $(OBJECTS:.o=.d)
+prune:
+	@rm -f $(STALE_LUA_FILES)
+
+$(BUILD)/spec/%.so: spec/support/%.c $(COMPILE_INPUTS)
+	@mkdir -p $(@D)
+	$(call announce,CC,$<) $(CC) $(ALL_CFLAGS) -fvisibility=default $(LDFLAGS) -MMD -MP -shared -o $@ $< -ldl -lm
+
+$(BUILD)/bench/%.so: spec/bench/%.c $(COMPILE_INPUTS)
+	@mkdir -p $(@D)
+	$(call announce,CC,$<) $(CC) $(ALL_CFLAGS) -fvisibility=default $(LDFLAGS) -MMD -MP -shared -o $@ $< \
+		$(DRIVER_LIBS) -ldl -lm
+
+$(BUILD)/bench/%: spec/bench/%.c $(COMPILE_INPUTS)
+	@mkdir -p $(@D)
+	$(call announce,CC,$<) $(CC) $(ALL_CFLAGS) $(LDFLAGS) -MMD -MP -o $@ $< $(DRIVER_LIBS) -ldl -lm
+
+-include $(call files,$(addprefix $(BUILD)/,obj spec bench),*.d)
+
+# Running. With several of these goals, each waits for the last: they would share the GPU.
+
+after = $(filter $1,$(GOALS))
+IN_BUILD = CUDALAB_BUILD=$(call quote,$(abspath $(BUILD))) CUDALAB_CACHE=$(call quote,$(abspath $(BUILD))/cache)
+
+run: all
+	$(INTERPRETER) examples/transpose.lua
+	$(INTERPRETER) examples/block_size.lua
+
+test: all $(SPEC_LIBRARIES) | $(call after,run)
+	@env -u MAKEFLAGS -u MAKELEVEL $(IN_BUILD) CUDALAB_SPEC_LUA=$(LUA_PROGRAM) CUDALAB_SPEC_TOOLKIT=$(TOOLKIT) \
+		$(LUA_PROGRAM) spec/support/runner.lua $(BUSTED_FLAGS) $(SPEC)
+
+bench: all $(BENCH_BINARIES) | $(call after,run test)
+	@$(IN_BUILD) $(INTERPRETER) spec/bench/run.lua
+
+# Installing
+
+installed = $(call quote,$(DESTDIR)$1)
+
+install: all
+	install -D -m 755 $(INTERPRETER) $(call installed,$(BINDIR)/cudalab)
+	install -D -m 755 $(MODULE) $(call installed,$(LIBDIR)/cudalab/core.so)
+	rm -rf $(call installed,$(LUADIR)/cudalab)
+	@for name in $(LUA_NAMES); do install -D -m 644 lua/$$name $(call installed,$(LUADIR))/$$name || exit; done
+
+uninstall:
+	rm -f $(call installed,$(BINDIR)/cudalab)
+	rm -rf $(call installed,$(LIBDIR)/cudalab) $(call installed,$(LUADIR)/cudalab)
+
+clean:
+	rm -rf $(BUILD)

@@ -1,0 +1,25 @@
+--- The `cudalab` command: picks a subcommand and runs it.
+
+--- What the executable adds to Lua.
+---@class cudalab.cli.Host
+---@field prefix string the tree that holds `bin/cudalab`
+---@field call fun(f: function, handler: (fun(error: any, signalled: boolean): any), ...): boolean, ...
+---@field exit_interrupted fun()
+---@field is_terminal fun(): boolean
+---@field read_line fun(prompt: string): string?
+
+--- The module of each subcommand, loaded only when used. It exports `main(host, argv, first)`, which reads
+--- its own arguments from `argv[first]` on and returns the exit status.
+local SUBCOMMANDS = {
+  run = "cudalab.cli.run",
+}
+
+---@param host cudalab.cli.Host
+---@param argv string[] with the program's name at 0
+---@return integer status
+local function main(host, argv)
+  local named = SUBCOMMANDS[argv[1]]
+  return require(named or SUBCOMMANDS.run).main(host, argv, named and 2 or 1)
+end
+
+return { main = main }

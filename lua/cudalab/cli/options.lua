@@ -1,0 +1,71 @@
+--- The command line of `cudalab [run]`.
+
+local argparse = require "argparse"
+
+---@class cudalab.cli.Options
+---@field execute string[]
+---@field interactive? boolean
+---@field device? string
+---@field version? boolean
+---@field script? integer the script's index in argv
+
+---@return table
+local function new_parser()
+  local parser = argparse("cudalab", "Run GPU optimisation experiments written in Lua.")
+  parser:usage "Usage: cudalab [options] [script [arguments...]]"
+  parser:epilog(
+    "The script '-' is standard input. What follows the script belongs to it.\n"
+      .. "With nothing to run, a terminal gets the prompt."
+  )
+  parser:option("-e --execute", "Run this code, with the module as 'lab'."):argname("<code>"):count "*"
+  parser:flag("-i --interactive", "End at a prompt, with the module as 'lab'.")
+  parser:option("-d --device", "auto, gpu, gpu:N, sim or sim:MODEL."):argname "<spec>"
+  parser:flag("-v --version", "Show the version and exit.")
+  return parser
+end
+
+--- argparse would take a value that starts with a dash for an option, so each is joined to its name.
+local TAKES_VALUE = {
+  ["-e"] = "--execute",
+  ["--execute"] = "--execute",
+  ["-d"] = "--device",
+  ["--device"] = "--device",
+}
+
+--- Separates our options from the script, whose own options argparse must not see.
+---@param argv string[]
+---@param index integer
+---@return string[] ours
+---@return integer? script
+local function split(argv, index)
+  local ours = {}
+  while argv[index] and argv[index]:find "^%-." do
+    local word = argv[index]
+    index = index + 1
+    if word == "--" then
+      break
+    elseif TAKES_VALUE[word] and argv[index] then
+      word = TAKES_VALUE[word] .. "=" .. argv[index]
+      index = index + 1
+    end
+    ours[#ours + 1] = word
+  end
+  return ours, argv[index] and index
+end
+
+--- Prints the help and exits where that is asked for.
+---@param argv string[]
+---@param first integer
+---@return cudalab.cli.Options? options
+---@return string? problem
+local function parse(argv, first)
+  local ours, script = split(argv, first)
+  local ok, options = new_parser():pparse(ours)
+  if not ok then
+    return nil, options
+  end
+  options.script = script
+  return options
+end
+
+return { parse = parse }

@@ -1,0 +1,120 @@
+--- `cudalab [run]`: runs code from the command line, then a script, then the prompt.
+
+local errors = require "cudalab.cli.errors"
+local parse = require("cudalab.cli.options").parse
+
+local FAILURE, BAD_USAGE = 1, 2
+
+---@return string
+local function version()
+  return ("cudalab %s (%s)"):format(require("cudalab").version, _VERSION)
+end
+
+local function preset_lab()
+  if rawget(_G, "lab") == nil then
+    rawset(_G, "lab", require "cudalab")
+  end
+end
+
+---@param chunk function?
+---@param problem string?
+---@return function
+local function loaded(chunk, problem)
+  return chunk or error(problem, 0)
+end
+
+--- Lets `require` find modules in a folder, next after our own tree.
+---@param folder string
+---@param prefix string
+local function search_beside(folder, prefix)
+  for field, templates in pairs { path = "%s/?.lua;%s/?/init.lua;", cpath = "%s/?.so;" } do
+    local own = package[field]:match(field == "path" and "^[^;]*;[^;]*;" or "^[^;]*;")
+    local position = own and own:sub(1, #prefix) == prefix and #own or 0
+    package[field] = package[field]:sub(1, position)
+      .. templates:format(folder, folder)
+      .. package[field]:sub(position + 1)
+  end
+end
+
+---@param host cudalab.cli.Host
+---@param path string "-" for standard input
+---@param ... string
+local function run_script(host, path, ...)
+  if path == "-" then
+    loaded(loadfile())(...)
+  else
+    search_beside(path:match "^(.*)/" or ".", host.prefix)
+    loaded(loadfile(path))(...)
+  end
+end
+
+--- Everything that comes before the prompt.
+---@param host cudalab.cli.Host
+---@param argv string[]
+---@param options cudalab.cli.Options
+local function run_batch(host, argv, options)
+  if options.device then
+    local ok, problem = pcall(require("cudalab").use, options.device)
+    if not ok then
+      error("--device: " .. tostring(problem):gsub("^[^\n]-%.lua:%d+: ", ""), 0)
+    end
+  end
+  for _, code in ipairs(options.execute) do
+    preset_lab()
+    loaded(load(code, "=(command line)", "t"))()
+  end
+  if options.script then
+    run_script(host, table.unpack(argv, options.script))
+  elseif #options.execute == 0 and not options.interactive then
+    run_script(host, "-")
+  end
+end
+
+--- A message handler that leaves on Ctrl-C before the stack unwinds: closing a variable may wait for the GPU.
+---@param host cudalab.cli.Host
+---@return fun(value: any, signalled: boolean): string
+local function batch_handler(host)
+  return function(value, signalled)
+    local description = errors.describe(value)
+    if signalled and type(value) == "string" and value:find "interrupted!$" then
+      errors.report(description)
+      host.exit_interrupted()
+    end
+    return description
+  end
+end
+
+---@param host cudalab.cli.Host
+---@param argv string[]
+---@param first integer
+---@return integer status
+local function main(host, argv, first)
+  local options, problem = parse(argv, first)
+  if not options then
+    errors.report(problem .. "\nTry 'cudalab --help'.")
+    return BAD_USAGE
+  elseif options.version then
+    print(version())
+    return 0
+  end
+  if not options.script and #options.execute == 0 and host.is_terminal() then
+    options.interactive = true
+  end
+
+  rawset(_G, "arg", table.move(argv, 0, #argv, -(options.script or 0), {}))
+  local ok, failure = host.call(run_batch, batch_handler(host), host, argv, options)
+  if not ok then
+    errors.report(failure)
+    return FAILURE
+  end
+  if options.interactive then
+    preset_lab()
+    if host.is_terminal() then
+      print(version() .. ". The module is 'lab'; Ctrl-D leaves.")
+    end
+    require("cudalab.cli.prompt").run(host)
+  end
+  return 0
+end
+
+return { main = main }

@@ -1,0 +1,41 @@
+rockspec_format = "3.0"
+package = "cudalab"
+version = "scm-1"
+
+-- `luarocks make` builds the checkout that it runs in, and does not read this URL.
+source = { url = "git+file://." }
+
+description = {
+  summary = "GPU optimisation experiments in Lua",
+  detailed = [[
+    Compiles, checks, times and profiles CUDA kernels, and says which variant is fastest and what limits it.
+    Installs the module and the cudalab interpreter. Building needs the headers of CUDA 12.6 or later.
+  ]],
+  license = "MIT",
+  labels = { "cuda", "gpu", "profiling" },
+}
+
+supported_platforms = { "linux" }
+
+dependencies = {
+  "lua >= 5.4, < 5.5",
+  "argparse >= 0.7",
+  "dkjson >= 2.5",
+  "luafilesystem >= 1.8",
+}
+
+build = {
+  type = "make",
+  build_pass = false,
+  install_variables = {
+    BUILD = "build/rock",
+    SETUP = "none",
+    CFLAGS = "$(CFLAGS)",
+    LUA_INCDIR = "$(LUA_INCDIR)",
+    LUA_LIBDIR = "$(LUA_LIBDIR)",
+    BINDIR = "$(BINDIR)",
+    LIBDIR = "$(LIBDIR)",
+    LUADIR = "$(LUADIR)",
+  },
+  copy_directories = { "doc" },
+}

@@ -1,0 +1,14 @@
+/* Reading from a person. */
+#ifndef CUDALAB_CLI_TERMINAL_H
+#define CUDALAB_CLI_TERMINAL_H
+
+#include <lua.h>
+
+/* host.is_terminal() -> whether standard input is one */
+int is_terminal(lua_State *L);
+
+/* host.read_line(prompt) -> line, or nil at the end of the input
+ * Only a terminal is prompted. It gets editing and history where readline or libedit is installed. */
+int read_line(lua_State *L);
+
+#endif

@@ -1,0 +1,44 @@
+# shellcheck shell=sh
+# Installs the system packages that are missing, or says how.
+
+# Prints the Debian packages that would meet a need, and nothing if it is met.
+packages_for() {
+	case $1 in
+	compiler) have "${CC%% *}" && echo '#include <stdio.h>' | $CC -E - >/dev/null 2>&1 || echo gcc libc6-dev ;;
+	lua) find_lua_program >/dev/null || echo lua5.4 ;;
+	lua-headers) [ -n "${LUA_INCDIR:-}" ] || find_lua_library "$(find_lua_headers)" >/dev/null || echo liblua5.4-dev ;;
+	argparse | dkjson) has_lua_module "$1" || echo "lua-$1" ;;
+	lfs) has_lua_module lfs || echo lua-filesystem ;;
+	busted) has_lua_module busted.runner || echo lua-busted ;;
+	luacheck) have luacheck || echo lua-check ;;
+	luarocks | clang-format | clang-tidy | shellcheck) have "$1" || echo "$1" ;;
+	stylua) have stylua || have npm || echo npm ;;
+	esac
+}
+
+missing_packages() {
+	for need; do packages_for "$need"; done | paste -s -d ' ' -
+}
+
+# provide_packages NEED...
+provide_packages() {
+	: "${CC:=cc}"
+	[ -z "${LUA:-}" ] || is_lua "$LUA" || die "LUA ($LUA) is not a Lua 5.4 interpreter"
+	packages=$(missing_packages "$@")
+	[ -n "$packages" ] || return 0
+	have apt-get || die "install what Debian calls $packages, then make again (LuaRocks has the Lua modules)"
+
+	sudo=
+	[ "$(id -u)" = 0 ] || sudo="sudo "
+	if [ "$SETUP" != install ] || { [ -n "$sudo" ] && ! sudo -n true 2>/dev/null; }; then
+		ask_user "some packages are missing" "${sudo}apt-get update && ${sudo}apt-get install $packages"
+	fi
+	say "installing $packages"
+	$sudo apt-get -qq update >&2 || say "apt-get update failed; using the lists at hand"
+	# shellcheck disable=SC2086
+	$sudo env DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends $packages >/dev/null ||
+		die "apt-get could not install $packages"
+
+	packages=$(missing_packages "$@")
+	[ -z "$packages" ] || die "cannot find $packages after installing; check CC, LUA_LIBDIR, LUA_PATH and LUA_CPATH"
+}
