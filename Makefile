@@ -49,7 +49,7 @@ help:
 	@echo 'make lint       run every check: $(LINT_CHECKS)'
 	@echo 'make format     apply clang-format and StyLua'
 	@echo 'make install    install under PREFIX ($(PREFIX)); make uninstall undoes it'
-	@echo 'make clean      remove $(BUILD)'
+	@echo 'make clean      remove what was built'
 
 include src/tools/lint.mk
 
@@ -155,5 +155,7 @@ uninstall:
 	rm -f $(call installed,$(BINDIR)/cudalab)
 	rm -rf $(call installed,$(LIBDIR)/cudalab) $(call installed,$(LUADIR)/cudalab)
 
+# What set-up downloaded stays.
 clean:
-	rm -rf $(BUILD)
+	rm -rf $(addprefix $(BUILD)/,bench bin cache compile-command config.mk include lib link-command lint obj rock \
+		share spec)

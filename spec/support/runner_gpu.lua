@@ -35,13 +35,22 @@ local function is_tagged(name)
   return type(name) == "string" and name:find "#gpu%f[^%w_]" ~= nil
 end
 
+-- Whether each open `describe` is tagged, itself or through one around it.
+local blocks = {}
+
 local function must_skip(name)
-  local tagged, block = is_tagged(name), busted.context.get()
-  while block and not tagged do
-    tagged, block = is_tagged(block.name), busted.context.parent(block)
-  end
-  return tagged and not has_gpu()
+  return (blocks[#blocks] or is_tagged(name)) and not has_gpu()
 end
+
+busted.subscribe({ "describe", "start" }, function(block)
+  blocks[#blocks + 1] = blocks[#blocks] or is_tagged(block.name)
+  return nil, true
+end)
+
+busted.subscribe({ "describe", "end" }, function()
+  blocks[#blocks] = nil
+  return nil, true
+end)
 
 busted.subscribe({ "register", "it" }, function(name, body, ...)
   if must_skip(name) then

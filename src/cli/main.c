@@ -30,29 +30,26 @@ static const char *push_prefix(lua_State *L) {
     return lua_pushstring(L, path);
 }
 
-/* Puts `templates`, with PREFIX filled in, ahead of package[field]. */
+/* Puts `templates`, with PREFIX filled in, ahead of package[field] and into that field of the top table. */
 static void search_first(lua_State *L, const char *field, const char *templates, const char *prefix) {
     lua_getglobal(L, "package");
     luaL_gsub(L, templates, "PREFIX", prefix);
+    lua_pushvalue(L, -1);
+    lua_setfield(L, -4, field);
     lua_getfield(L, -2, field);
     lua_concat(L, 2);
     lua_setfield(L, -2, field);
     lua_pop(L, 1);
 }
 
-/* The functions that Lua itself lacks; cudalab.cli.Host describes them. */
-static void push_host(lua_State *L, const char *prefix) {
-    static const luaL_Reg functions[] = {
-        {"call", interruptible_call},
-        {"exit_interrupted", exit_interrupted},
-        {"is_terminal", is_terminal},
-        {"read_line", read_line},
-        {NULL, NULL},
-    };
-    luaL_newlib(L, functions);
-    lua_pushstring(L, prefix);
-    lua_setfield(L, -2, "prefix");
-}
+/* What Lua itself lacks; cudalab.cli.Host describes it. */
+static const luaL_Reg host_functions[] = {
+    {"call", interruptible_call},
+    {"exit_interrupted", exit_interrupted},
+    {"is_terminal", is_terminal},
+    {"read_line", read_line},
+    {NULL, NULL},
+};
 
 /* return require("cudalab.cli").main(host, argv) */
 static int protected_main(lua_State *L) {
@@ -60,6 +57,8 @@ static int protected_main(lua_State *L) {
     luaL_checkversion(L);
     luaL_openlibs(L);
     const char *prefix = push_prefix(L);
+    luaL_newlib(L, host_functions);
+    int host = lua_gettop(L);
     search_first(L, "path", "PREFIX/share/lua/5.4/?.lua;PREFIX/share/lua/5.4/?/init.lua;", prefix);
     search_first(L, "cpath", "PREFIX/lib/lua/5.4/?.so;", prefix);
 
@@ -67,7 +66,7 @@ static int protected_main(lua_State *L) {
     lua_pushliteral(L, "cudalab.cli");
     lua_call(L, 1, 1);
     lua_getfield(L, -1, "main");
-    push_host(L, prefix);
+    lua_pushvalue(L, host);
     lua_createtable(L, command_line->count, 1);
     for (int i = 0; i < command_line->count; i++) {
         lua_pushstring(L, command_line->words[i]);

@@ -40,7 +40,7 @@ lint-c-format:
 	$(call announce,CHECK,clang-format) clang-format --dry-run --Werror $(C_FILES)
 
 lint-lua:
-	$(call announce,CHECK,luacheck) luacheck --quiet $(ALL_LUA)
+	$(call announce,CHECK,luacheck) luacheck --quiet --no-color $(ALL_LUA)
 
 lint-lua-format:
 	$(call announce,CHECK,StyLua) $(WITH_TOOLS) stylua --check $(ALL_LUA)

@@ -2,7 +2,8 @@
 
 --- What the executable adds to Lua.
 ---@class cudalab.cli.Host
----@field prefix string the tree that holds `bin/cudalab`
+---@field path string the templates for its own tree, with which `package.path` starts
+---@field cpath string the same for `package.cpath`
 ---@field call fun(f: function, handler: (fun(error: any, signalled: boolean): any), ...): boolean, ...
 ---@field exit_interrupted fun()
 ---@field is_terminal fun(): boolean

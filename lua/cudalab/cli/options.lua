@@ -17,20 +17,20 @@ local function new_parser()
     "The script '-' is standard input. What follows the script belongs to it.\n"
       .. "With nothing to run, a terminal gets the prompt."
   )
-  parser:option("-e --execute", "Run this code, with the module as 'lab'."):argname("<code>"):count "*"
+  parser
+    :option("-e", "Run this code, with the module as 'lab'.")
+    :argname("<code>")
+    :target("execute")
+    :count "*"
   parser:flag("-i --interactive", "End at a prompt, with the module as 'lab'.")
-  parser:option("-d --device", "auto, gpu, gpu:N, sim or sim:MODEL."):argname "<spec>"
+  parser:option("--device", "auto, gpu, gpu:N, sim or sim:MODEL."):argname "<spec>"
   parser:flag("-v --version", "Show the version and exit.")
   return parser
 end
 
---- argparse would take a value that starts with a dash for an option, so each is joined to its name.
-local TAKES_VALUE = {
-  ["-e"] = "--execute",
-  ["--execute"] = "--execute",
-  ["-d"] = "--device",
-  ["--device"] = "--device",
-}
+--- The options that take a value, and what joins the two into one word. Apart, argparse would take a value
+--- that starts with a dash for another option.
+local JOINERS = { ["-e"] = "", ["--device"] = "=" }
 
 --- Separates our options from the script, whose own options argparse must not see.
 ---@param argv string[]
@@ -44,8 +44,13 @@ local function split(argv, index)
     index = index + 1
     if word == "--" then
       break
-    elseif TAKES_VALUE[word] and argv[index] then
-      word = TAKES_VALUE[word] .. "=" .. argv[index]
+    elseif JOINERS[word] and argv[index] then
+      if argv[index]:find "^%-" then
+        word = word .. JOINERS[word] .. argv[index]
+      else
+        ours[#ours + 1] = word
+        word = argv[index]
+      end
       index = index + 1
     end
     ours[#ours + 1] = word

@@ -23,17 +23,15 @@ local function loaded(chunk, problem)
   return chunk or error(problem, 0)
 end
 
---- Lets `require` find modules in a folder, next after our own tree.
----@param folder string
----@param prefix string
-local function search_beside(folder, prefix)
-  for field, templates in pairs { path = "%s/?.lua;%s/?/init.lua;", cpath = "%s/?.so;" } do
-    local own = package[field]:match(field == "path" and "^[^;]*;[^;]*;" or "^[^;]*;")
-    local position = own and own:sub(1, #prefix) == prefix and #own or 0
-    package[field] = package[field]:sub(1, position)
-      .. templates:format(folder, folder)
-      .. package[field]:sub(position + 1)
-  end
+--- Puts templates into a search path, next after our own.
+---@param path string
+---@param own string
+---@param templates string
+---@return string
+local function insert_after(path, own, templates)
+  local _, position = path:find(own, 1, true)
+  position = position or 0
+  return path:sub(1, position) .. templates .. path:sub(position + 1)
 end
 
 ---@param host cudalab.cli.Host
@@ -43,7 +41,9 @@ local function run_script(host, path, ...)
   if path == "-" then
     loaded(loadfile())(...)
   else
-    search_beside(path:match "^(.*)/" or ".", host.prefix)
+    local folder = path:match "^(.*)/" or "."
+    package.path = insert_after(package.path, host.path, folder .. "/?.lua;" .. folder .. "/?/init.lua;")
+    package.cpath = insert_after(package.cpath, host.cpath, folder .. "/?.so;")
     loaded(loadfile(path))(...)
   end
 end
