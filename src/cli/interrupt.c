@@ -11,7 +11,8 @@ static volatile sig_atomic_t signalled;
 static void raise_interrupt(lua_State *L, lua_Debug *event) {
     (void)event;
     lua_sethook(L, NULL, 0, 0);
-    luaL_error(L, "interrupted!");
+    lua_pushliteral(L, "interrupted!"); /* in a hook, luaL_error would name the line of the caller */
+    lua_error(L);
 }
 
 /* Setting a hook is the one thing that a signal handler may do to a state. The module's waits poll for it. */
