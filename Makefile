@@ -57,16 +57,13 @@ include src/tools/lint.mk
 
 needs.test := busted luarocks
 NEEDS := $(sort $(foreach goal,$(GOALS),$(needs.$(goal))))
+SETTINGS := $(foreach name,CC CUDA_HOME LUA LUA_INCDIR LUA_LIBDIR SETUP,$(name)=$(call quote,$($(name))))
 
 ifneq ($(filter-out clean help uninstall,$(GOALS)),)
-include $(BUILD)/config.mk
+ifneq ($(shell $(SETTINGS) src/tools/configure $(BUILD) $(NEEDS) >&2 || echo failed),)
+$(error set-up is incomplete)
 endif
-
-export CC CUDA_HOME LUA LUA_INCDIR LUA_LIBDIR
-
-ifndef MAKE_RESTARTS
-$(BUILD)/config.mk: FORCE
-	@SETUP=$(SETUP) src/tools/configure $(BUILD) $(NEEDS)
+include $(BUILD)/config.mk
 endif
 
 # Building

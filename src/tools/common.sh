@@ -40,7 +40,7 @@ conda_install() {
 	for conda in micromamba mamba conda ''; do
 		! have "$conda" || break
 	done
-	set -- create --yes --quiet --prefix "$folder" --override-channels --channel conda-forge "$@"
+	set -- create --yes --prefix "$folder" --override-channels --channel conda-forge "$@"
 	if [ -z "$conda" ] || [ "$SETUP" != install ]; then
 		command=${conda:-micromamba}
 		for word; do command="$command $(quote "$word")"; done
@@ -48,7 +48,7 @@ conda_install() {
 	fi
 	say "installing $what from conda-forge into $folder"
 	rm -rf "$folder"
-	"$conda" "$@" >&2 || {
+	"$conda" "$@" >/dev/null || {
 		rm -rf "$folder"
 		die "$conda could not install $what"
 	}
