@@ -171,7 +171,7 @@ ELEMENT_FUNCTION double element_to_double(ElementType type, uint64_t bits) {
     if (type == ELEMENT_DOUBLE)
         return double_of_bits(bits);
     if (!element_is_integer(type))
-        return widen_float16(bits, element_fraction_bits(type));
+        return widen_float16(bits, type == ELEMENT_HALF ? 10 : 7);
     return element_is_signed_integer(type) ? (double)element_to_integer(type, bits) : (double)bits;
 }
 
@@ -184,7 +184,7 @@ ELEMENT_FUNCTION uint64_t element_from_double(ElementType type, double value) {
         return word;
     }
     return type == ELEMENT_DOUBLE ? bits_of_double(value)
-                                  : narrow_to_float16(value, element_fraction_bits(type));
+                                  : narrow_to_float16(value, type == ELEMENT_HALF ? 10 : 7);
 }
 
 /* SplitMix64's finaliser. */

@@ -1,0 +1,19 @@
+#ifndef CUDALAB_BASE_FILES_H
+#define CUDALAB_BASE_FILES_H
+
+#include "base/text.h"
+
+bool is_file(const char *path);
+bool is_folder(const char *path);
+/* Appends the file's bytes. */
+Status read_file(const char *path, Text *content);
+/* Replaces the file in one step, so that a reader sees all of the old content or all of the new. */
+Status replace_file(const char *path, const void *bytes, size_t length);
+/* Makes the folders above it too. */
+Status make_folder(const char *path);
+/* The length of the part before the last slash; 0 where there is none. */
+size_t folder_length(const char *path);
+/* Appends the file's path, size and time, which change when it is replaced. */
+void append_file_identity(Text *, const char *path);
+
+#endif

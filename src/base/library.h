@@ -1,0 +1,17 @@
+/* Shared libraries that are loaded on first use, and never unloaded. */
+#ifndef CUDALAB_BASE_LIBRARY_H
+#define CUDALAB_BASE_LIBRARY_H
+
+#include <stddef.h>
+
+#include "base/status.h"
+
+typedef struct {
+    const char *name;
+    void *slot; /* the address of the function pointer to set */
+} Import;
+
+/* STATUS_FORBIDDEN says that the library or one of the functions is missing. */
+Status library_load(const char *path, const Import *imports, size_t count);
+
+#endif
