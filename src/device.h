@@ -12,6 +12,7 @@
 #include <stdint.h>
 
 #include "base/elements.h"
+#include "base/interrupt.h"
 #include "base/status.h"
 
 typedef struct Device Device;
@@ -83,12 +84,6 @@ typedef struct {
     double clock; /* the SMs' present one, in Hz */
 } Conditions;
 
-/* Asked, on the calling thread alone, during long waits. True ends the wait with STATUS_INTERRUPTED. */
-typedef struct {
-    bool (*pending)(void *context);
-    void *context;
-} Interrupt;
-
 /* Exact counts, which follow from the program and not from the clock. A request is one warp executing one
  * memory instruction with at least one active lane; a sector is 32 bytes. An ideal is the least that the
  * same lanes, asking for the same number of distinct bytes, could have cost. An FMA is two FLOPs. */
@@ -137,7 +132,8 @@ typedef struct {
     /* Copies and fills. */
     uint64_t bytes;
     MemoryKind from, to;
-    /* COLLECT_METRICS: one value for each name of the request, NaN where the chip lacks the metric. */
+    /* COLLECT_METRICS: one value for each name of the request: NaN where the chip lacks the metric, and
+     * infinite where it is undefined, as a ratio to nothing is. */
     const double *metrics;
     /* COLLECT_COUNTS. A source line may appear more than once. */
     const LineCounts *lines;

@@ -14,10 +14,9 @@
 #endif
 
 static const char *const library_folders[] = {
-    "lib64", TARGET "/lib", "lib", "extras/CUPTI/lib64", "lib/x86_64-linux-gnu", "lib/aarch64-linux-gnu",
+    "lib64", (TARGET "/lib"), "lib", "extras/CUPTI/lib64", "lib/x86_64-linux-gnu", "lib/aarch64-linux-gnu",
 };
-/* From CUDA 13, CUB and libcu++ are one folder further down. */
-static const char *const include_folders[] = {TARGET "/include", "include"};
+static const char *const include_folders[] = {(TARGET "/include"), "include"};
 
 static char *root;
 static const char *includes[3];
@@ -68,6 +67,7 @@ static void consider_nvcc_on_path(void) {
     }
 }
 
+/* From CUDA 13, CUB and libcu++ are one folder further down. */
 static void find_includes(void) {
     for (size_t i = 0; i < LENGTH(include_folders) && !includes[0]; i++) {
         Text folder = {0}, header = {0}, cccl = {0};

@@ -1,0 +1,46 @@
+/* Compiles CUDA C++ on a pool of threads, through a disk cache. It needs no device. */
+#ifndef CUDALAB_COMPILE_COMPILE_H
+#define CUDALAB_COMPILE_COMPILE_H
+
+#include "base/hash.h"
+#include "base/interrupt.h"
+#include "base/text.h"
+
+/* The lists end in NULL. */
+typedef struct {
+    const char *source;
+    const char *path; /* what the source is called; its folder is searched for headers */
+    const char *arch; /* "sm_90" */
+    const char *const *options;
+    const char *const *expressions; /* addresses to instantiate and to lower: "&reduce<float>" */
+} CompileRequest;
+
+typedef enum {
+    PART_CUBIN,
+    PART_PTX,
+    PART_LOG,
+    PART_LOWERED, /* the mangled name of each expression, a line each */
+    PART_COUNT
+} CompilePart;
+
+typedef struct {
+    bool compiled; /* if not, the log says why */
+    bool cached;   /* it came from the cache */
+    Text parts[PART_COUNT];
+    Text headers;  /* the paths of the user's headers that the source can include, each ending in a NUL */
+    Digest digest; /* of all that decides the output; empty where that cannot be known */
+} CompileResult;
+
+typedef struct CompileJob CompileJob;
+
+/* Copies the request. */
+Status compile_start(const CompileRequest *, CompileJob **);
+/* An error in the source is no failure here. The result belongs to the job. */
+Status compile_wait(CompileJob *, Interrupt, const CompileResult **);
+/* At any time. A job that has not begun never will. */
+void compile_release(CompileJob *);
+
+/* Where cudalab keeps what it can make again. False where the cache is turned off. */
+bool cache_folder(Text *path);
+
+#endif

@@ -1,0 +1,121 @@
+/* Finds the headers of a source without preprocessing it. It follows every #include, live or not, into every
+ * folder that has the name, so it may find too many and never too few. */
+#include <string.h>
+
+#include "base/files.h"
+#include "base/list.h"
+#include "base/toolkit.h"
+#include "compile/steps.h"
+
+typedef struct {
+    LIST(const char *) folders;
+    LIST(char *) seen;
+    Text *key, *headers;
+    bool complete;
+} Scan;
+
+static void scan_text(Scan *, const char *text, const char *path);
+
+static bool is_first_visit(Scan *scan, const char *path) {
+    /* The same file in another folder, through a link, has other neighbours. */
+    char *folder = strndup(path, folder_length(path));
+    char *real = folder ? realpath(*folder ? folder : "/", NULL) : NULL;
+    Text name = {0};
+    text_format(&name, "%s%s", real ? real : "", path + folder_length(path));
+    free(folder);
+    free(real);
+    bool first = !name.failed;
+    for (size_t i = 0; first && i < scan->seen.count; i++)
+        first = strcmp(scan->seen.items[i], name.bytes) != 0;
+    if (name.failed || (first && LIST_PUSH(&scan->seen, name.bytes)))
+        first = scan->complete = false;
+    if (!first)
+        text_free(&name);
+    return first;
+}
+
+static void add_user_header(Scan *scan, const char *path) {
+    Text content = {0};
+    if (read_file(path, &content) != STATUS_OK)
+        scan->complete = false;
+    text_format(scan->key, "%s %s\n", path, digest_of(content.bytes, content.length).hex);
+    text_append(scan->headers, path, strlen(path) + 1);
+    scan_text(scan, text_string(&content), path);
+    text_free(&content);
+}
+
+/* The toolkit's headers change only with the toolkit, so their size and time stand for their content. */
+static void try_folder(Scan *scan, const char *folder, size_t length, const char *name, bool toolkit) {
+    Text path = {0};
+    text_format(&path, "%.*s/%s", *name == '/' ? 0 : (int)length, folder, name + (*name == '/'));
+    if (path.failed)
+        scan->complete = false;
+    else if (is_file(path.bytes) && is_first_visit(scan, path.bytes))
+        toolkit ? append_file_identity(scan->key, path.bytes) : add_user_header(scan, path.bytes);
+    text_free(&path);
+}
+
+static void follow(Scan *scan, const char *name, const char *includer) {
+    try_folder(scan, includer, folder_length(includer), name, false);
+    try_folder(scan, ".", 1, name, false);
+    for (size_t i = 0; i < scan->folders.count; i++)
+        try_folder(scan, scan->folders.items[i], strlen(scan->folders.items[i]), name, false);
+    for (const char *const *folder = toolkit_includes(); *folder; folder++)
+        try_folder(scan, *folder, strlen(*folder), name, true);
+}
+
+/* Whether the word "include" at `word` belongs to a directive or to __has_include. */
+static bool names_a_header(const char *text, const char *word) {
+    if (word - text >= 6 && memcmp(word - 6, "__has_", 6) == 0)
+        return true;
+    while (word > text && strchr(" \t", word[-1]))
+        word--;
+    return (word > text && word[-1] == '#') || (word - text >= 2 && memcmp(word - 2, "*/", 2) == 0);
+}
+
+static void scan_text(Scan *scan, const char *text, const char *path) {
+    for (const char *at = strstr(text, "include"); at; at = strstr(at + 1, "include")) {
+        if (!names_a_header(text, at))
+            continue;
+        const char *opener = at + strlen("include");
+        opener += strncmp(opener, "_next", 5) == 0 ? 5 : 0;
+        opener += strspn(opener, " \t(");
+        char *name = NULL;
+        if (*opener == '"' || *opener == '<')
+            name = strndup(opener + 1, strcspn(opener + 1, *opener == '<' ? ">\n" : "\"\n"));
+        if (name)
+            follow(scan, name, path);
+        else if (!strchr(")\r\n", *opener)) /* as in "#ifdef __has_include" */
+            scan->complete = false;
+        free(name);
+    }
+}
+
+/* The value of "-Ivalue", "-I value", "--include-path=value" and their like. */
+static const char *option_value(const char *const *option, const char *short_name, const char *long_name) {
+    const char *name = strncmp(*option, "--", 2) == 0 ? long_name : short_name;
+    if (strncmp(*option, name, strlen(name)) != 0)
+        return NULL;
+    const char *value = *option + strlen(name);
+    return *value ? value + strspn(value, "= ") : option[1];
+}
+
+bool scan_headers(const CompileRequest *request, Text *key, Text *headers) {
+    Scan scan = {.key = key, .headers = headers, .complete = true};
+    for (const char *const *option = request->options; *option; option++) {
+        const char *folder = option_value(option, "-I", "--include-path");
+        if (folder && LIST_PUSH(&scan.folders, folder))
+            scan.complete = false;
+    }
+    for (const char *const *option = request->options; *option; option++) {
+        const char *header = option_value(option, "-include", "--pre-include");
+        if (header)
+            follow(&scan, header, request->path);
+    }
+    scan_text(&scan, request->source, request->path);
+    for (size_t i = 0; i < scan.seen.count; i++)
+        free(scan.seen.items[i]);
+    LIST_FREE(&scan.seen);
+    LIST_FREE(&scan.folders);
+    return scan.complete;
+}

@@ -1,0 +1,126 @@
+#include <nvrtc.h>
+#include <pthread.h>
+#include <string.h>
+
+#include "base/files.h"
+#include "base/library.h"
+#include "base/list.h"
+#include "base/toolkit.h"
+#include "compile/steps.h"
+
+#define NVRTC_FUNCTIONS(X)                                                                                   \
+    X(Version) X(GetErrorString) X(CreateProgram) X(DestroyProgram) X(AddNameExpression) X(CompileProgram)   \
+    X(GetLoweredName) X(GetProgramLogSize) X(GetProgramLog) X(GetCUBINSize) X(GetCUBIN) X(GetPTXSize) X(GetPTX)
+
+#define DECLARE(name) __typeof__(nvrtc##name) *(name);
+#define IMPORT(name) {"nvrtc" #name, &nvrtc.name},
+
+static struct {
+    NVRTC_FUNCTIONS(DECLARE)
+    int version; /* 1209 for 12.9; 0 until it is loaded */
+} nvrtc;
+
+typedef LIST(const char *) Words;
+
+static Status import_functions(void) {
+    const Import imports[] = {NVRTC_FUNCTIONS(IMPORT)};
+    Text path = {0};
+    Status status = toolkit_library("libnvrtc", &path);
+    if (status == STATUS_OK)
+        status = library_load(text_string(&path), imports, LENGTH(imports));
+    int major, minor;
+    if (status == STATUS_OK && nvrtc.Version(&major, &minor) == NVRTC_SUCCESS) {
+        nvrtc.version = 100 * major + minor;
+        /* NVRTC asks for this by bare name, which finds it only where the folder is on the search path. */
+        text_truncate(&path, folder_length(text_string(&path)));
+        text_format(&path, "/libnvrtc-builtins.so.%d.%d", major, minor);
+        library_load(text_string(&path), NULL, 0);
+    }
+    text_free(&path);
+    return status;
+}
+
+static Status load(void) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    Status status = nvrtc.version ? STATUS_OK : import_functions();
+    pthread_mutex_unlock(&lock);
+    return status;
+}
+
+Status nvrtc_identify(Text *identity) {
+    Text path = {0};
+    Status status = toolkit_library("libnvrtc", &path);
+    if (status == STATUS_OK)
+        append_file_identity(identity, text_string(&path));
+    text_free(&path);
+    return status;
+}
+
+static Status check(nvrtcResult result) {
+    return result == NVRTC_SUCCESS ? STATUS_OK : fail(STATUS_FAILED, "%s", nvrtc.GetErrorString(result));
+}
+
+static Status list_options(const CompileRequest *request, Words *options) {
+    TRY(LIST_PUSH(options, "-arch"));
+    TRY(LIST_PUSH(options, request->arch));
+    TRY(LIST_PUSH(options, "--ptxas-options=-v"));
+    /* A hit in NVRTC's own cache would lose the log, which has the registers. */
+    if (nvrtc.version >= 1209)
+        TRY(LIST_PUSH(options, "--no-cache"));
+    for (const char *const *option = request->options; *option; option++)
+        TRY(LIST_PUSH(options, *option));
+    for (const char *const *folder = toolkit_includes(); *folder; folder++) {
+        TRY(LIST_PUSH(options, "-I"));
+        TRY(LIST_PUSH(options, *folder));
+    }
+    return STATUS_OK;
+}
+
+static Status fetch(nvrtcProgram program, __typeof__(nvrtcGetPTXSize) *get_size, __typeof__(nvrtcGetPTX) *get,
+                    Text *part) {
+    size_t size;
+    TRY(check(get_size(program, &size)));
+    char *room = text_extend(part, size);
+    if (!room)
+        return fail_no_memory();
+    return size ? check(get(program, room)) : STATUS_OK;
+}
+
+static Status fetch_text(nvrtcProgram program, __typeof__(nvrtcGetPTXSize) *get_size,
+                         __typeof__(nvrtcGetPTX) *get, Text *part) {
+    TRY(fetch(program, get_size, get, part));
+    text_truncate(part, strlen(text_string(part)));
+    return STATUS_OK;
+}
+
+static Status run(nvrtcProgram program, const CompileRequest *request, Words *options, CompileResult *result) {
+    TRY(list_options(request, options));
+    for (const char *const *expression = request->expressions; *expression; expression++)
+        TRY(check(nvrtc.AddNameExpression(program, *expression)));
+    nvrtcResult outcome = nvrtc.CompileProgram(program, (int)options->count, options->items);
+    TRY(fetch_text(program, nvrtc.GetProgramLogSize, nvrtc.GetProgramLog, &result->parts[PART_LOG]));
+    if (outcome != NVRTC_SUCCESS)
+        return result->parts[PART_LOG].length ? STATUS_OK : check(outcome);
+
+    TRY(fetch(program, nvrtc.GetCUBINSize, nvrtc.GetCUBIN, &result->parts[PART_CUBIN]));
+    TRY(fetch_text(program, nvrtc.GetPTXSize, nvrtc.GetPTX, &result->parts[PART_PTX]));
+    for (const char *const *expression = request->expressions; *expression; expression++) {
+        const char *lowered;
+        TRY(check(nvrtc.GetLoweredName(program, *expression, &lowered)));
+        text_format(&result->parts[PART_LOWERED], "%s\n", lowered);
+    }
+    result->compiled = true;
+    return text_status(&result->parts[PART_LOWERED]);
+}
+
+Status nvrtc_compile(const CompileRequest *request, CompileResult *result) {
+    TRY(load());
+    nvrtcProgram program;
+    TRY(check(nvrtc.CreateProgram(&program, request->source, request->path, 0, NULL, NULL)));
+    Words options = {0};
+    Status status = run(program, request, &options, result);
+    LIST_FREE(&options);
+    nvrtc.DestroyProgram(&program);
+    return status;
+}

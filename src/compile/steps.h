@@ -1,0 +1,18 @@
+/* The steps of one compile job. */
+#ifndef CUDALAB_COMPILE_STEPS_H
+#define CUDALAB_COMPILE_STEPS_H
+
+#include "compile/compile.h"
+
+/* Appends what tells this NVRTC from another, without loading it. */
+Status nvrtc_identify(Text *identity);
+Status nvrtc_compile(const CompileRequest *, CompileResult *);
+
+/* Appends to `key` the content of every header that the request can include, and to `headers` the paths of
+ * the user's. False where a macro names a header, which only the compiler can follow. */
+bool scan_headers(const CompileRequest *, Text *key, Text *headers);
+
+/* Takes the result from the cache, or compiles and stores it. A cache that cannot be used is no failure. */
+Status compile_through_cache(const CompileRequest *, CompileResult *);
+
+#endif

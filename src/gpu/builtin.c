@@ -1,0 +1,58 @@
+/* The kernels of kernels/builtin/device.cu, compiled for this GPU when one is first needed. */
+#include "base/embed.h"
+#include "compile/compile.h"
+#include "gpu/gpu.h"
+
+EMBED(builtin_source, FILE_BYTES("src/base/element_math.h") FILE_BYTES("kernels/builtin/device.cu"));
+
+const char *const builtin_names[BUILTIN_COUNT] = {
+    [BUILTIN_FILL] = "cudalab_fill",
+    [BUILTIN_GENERATE] = "cudalab_generate",
+    [BUILTIN_COMPARE] = "cudalab_compare",
+    [BUILTIN_FLUSH] = "cudalab_flush",
+    [BUILTIN_SPAN_BEGIN] = "cudalab_span_begin",
+    [BUILTIN_SPAN_END] = "cudalab_span_end",
+};
+
+static Status load_compiled(Gpu *gpu, CompileJob *job) {
+    const CompileResult *result;
+    TRY(compile_wait(job, gpu->device.interrupt, &result));
+    if (!result->compiled)
+        return fail(STATUS_FAILED, "cannot compile cudalab's own kernels for %s: %s", gpu->device.info.name,
+                    text_string(&result->parts[PART_LOG]));
+    const Text *cubin = &result->parts[PART_CUBIN];
+    return gpu_load_module(&gpu->device, &(ModuleImage){cubin->bytes, cubin->length, NULL}, &gpu->builtin_module);
+}
+
+Status load_builtins(Gpu *gpu) {
+    if (!gpu->builtin_module) {
+        char arch[16];
+        snprintf(arch, sizeof arch, "sm_%d%d", gpu->device.info.major, gpu->device.info.minor);
+        const char *const none[] = {NULL};
+        CompileJob *job;
+        TRY(compile_start(&(CompileRequest){builtin_source, "cudalab_builtin.cu", arch, none, none}, &job));
+        Status status = load_compiled(gpu, job);
+        compile_release(job);
+        TRY(status);
+    }
+    for (int i = 0; i < BUILTIN_COUNT && !gpu->builtins[BUILTIN_COUNT - 1]; i++) {
+        KernelHandle *kernel;
+        TRY(gpu_find_kernel(&gpu->device, gpu->builtin_module, builtin_names[i], &kernel));
+        gpu->builtins[i] = (CUfunction)kernel;
+    }
+    return STATUS_OK;
+}
+
+/* `threads` is 1, or a multiple of BUILTIN_THREADS. */
+Status launch_builtin(Gpu *gpu, Stream *stream, Builtin builtin, size_t threads, void **arguments) {
+    TRY(load_builtins(gpu));
+    unsigned block = threads < BUILTIN_THREADS ? (unsigned)threads : BUILTIN_THREADS;
+    Launch launch = {
+        .kernel = (KernelHandle *)gpu->builtins[builtin],
+        .grid = {(unsigned)(threads / block), 1, 1},
+        .block = {block, 1, 1},
+        .carveout = -1,
+        .arguments = arguments,
+    };
+    return gpu_launch(&gpu->device, (StreamHandle *)stream, &launch);
+}

@@ -1,0 +1,65 @@
+#include "gpu/cupti/api.h"
+
+#include "base/files.h"
+#include "base/library.h"
+#include "base/toolkit.h"
+
+Cupti cupti;
+
+static const struct {
+    CUptiResult result;
+    const char *reason;
+} refusals[] = {
+    {CUPTI_ERROR_INSUFFICIENT_PRIVILEGES,
+     "the driver keeps the GPU's counters for administrators. Run as root, give the container CAP_SYS_ADMIN, "
+     "or load the driver with NVreg_RestrictProfilingToAdminUsers=0"},
+    {CUPTI_ERROR_VIRTUALIZED_DEVICE_INSUFFICIENT_PRIVILEGES,
+     "profiling is turned off for this virtual GPU. Its administrator can turn it on"},
+    {CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED, "another profiler is attached. Run without it"},
+    {CUPTI_ERROR_HARDWARE_BUSY, "another program, such as DCGM or Nsight, holds the GPU's counters. Pause it"},
+    {CUPTI_ERROR_VIRTUALIZED_DEVICE_NOT_SUPPORTED, "CUPTI does not profile this virtual GPU"},
+    {CUPTI_ERROR_CONFIDENTIAL_COMPUTING_NOT_SUPPORTED, "CUPTI does not profile under confidential computing"},
+    {CUPTI_ERROR_CMP_DEVICE_NOT_SUPPORTED, "CUPTI does not profile mining cards"},
+    {CUPTI_ERROR_MIG_DEVICE_NOT_SUPPORTED, "CUPTI does not profile this MIG instance"},
+    {CUPTI_ERROR_SLI_DEVICE_NOT_SUPPORTED, "CUPTI does not profile with SLI. Turn it off"},
+    {CUPTI_ERROR_WSL_DEVICE_NOT_SUPPORTED, "CUPTI does not profile this GPU under WSL"},
+    {CUPTI_ERROR_NOT_SUPPORTED, "this CUPTI does not support the GPU or its driver. Use a matching toolkit"},
+};
+
+Status cupti_failure(CUptiResult result, const char *action) {
+    for (size_t i = 0; i < LENGTH(refusals); i++) {
+        if (refusals[i].result == result)
+            return fail(STATUS_FORBIDDEN, "%s", refusals[i].reason);
+    }
+    const char *name = "an unknown error";
+    cupti.GetResultString(result, &name);
+    return fail(STATUS_FAILED, "CUPTI cannot %s: %s", action, name);
+}
+
+/* CUPTI asks for these by bare name, and they must be the ones from its own folder. */
+static void load_companions(const char *cupti_path) {
+    static const char *const names[] = {"libnvperf_host.so", "libnvperf_target.so"};
+    for (size_t i = 0; i < LENGTH(names); i++) {
+        Text path = {0};
+        text_format(&path, "%.*s/%s", (int)folder_length(cupti_path), cupti_path, names[i]);
+        library_load(text_string(&path), NULL, 0);
+        text_free(&path);
+    }
+}
+
+Status cupti_load(void) {
+#define IMPORT(name) {"cupti" #name, &cupti.name},
+    static const Import imports[] = {CUPTI_FUNCTIONS(IMPORT)};
+    static bool loaded;
+    if (loaded)
+        return STATUS_OK;
+    Text path = {0};
+    Status status = toolkit_library("libcupti", &path);
+    if (status == STATUS_OK) {
+        load_companions(text_string(&path));
+        status = library_load(text_string(&path), imports, LENGTH(imports));
+    }
+    text_free(&path);
+    loaded = status == STATUS_OK;
+    return status;
+}

@@ -1,0 +1,148 @@
+#include "gpu/cupti/attach.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+enum { BUFFER_BYTES = 4 << 20, POLL_NANOSECONDS = 5000000 };
+
+static const CUpti_CallbackId launch_calls[] = {
+    CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel,
+    CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel_ptsz,
+    CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx,
+    CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx_ptsz,
+    CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel,
+    CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel_ptsz,
+};
+
+/* The lock guards `holder` and the delivery of records. The rest is the holder's alone. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct {
+    Gpu *holder;
+    pthread_t thread;
+    Listener listener;
+    CUpti_SubscriberHandle subscriber;
+    bool profiling;
+    size_t dropped;
+} state;
+
+static void CUPTIAPI on_call(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId call, const void *data) {
+    (void)unused, (void)call;
+    const CUpti_CallbackData *details = data;
+    if (domain == CUPTI_CB_DOMAIN_DRIVER_API && details->context == state.holder->context)
+        state.listener.on_launch(state.listener.context, details);
+}
+
+static void CUPTIAPI lend_buffer(uint8_t **buffer, size_t *bytes, size_t *most_records) {
+    *buffer = malloc(BUFFER_BYTES);
+    *bytes = *buffer ? BUFFER_BYTES : 0;
+    *most_records = 0;
+}
+
+static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, size_t bytes, size_t used) {
+    (void)bytes;
+    size_t dropped = 0;
+    cupti.ActivityGetNumDroppedRecords(context, stream, &dropped);
+    pthread_mutex_lock(&lock);
+    state.dropped += dropped;
+    for (CUpti_Activity *record = NULL;
+         state.listener.on_activity && cupti.ActivityGetNextRecord(buffer, used, &record) == CUPTI_SUCCESS;)
+        state.listener.on_activity(state.listener.context, record);
+    pthread_mutex_unlock(&lock);
+    free(buffer);
+}
+
+static void set_holder(Gpu *gpu, Listener listener) {
+    state.holder = gpu;
+    state.thread = pthread_self();
+    state.listener = listener;
+    state.profiling = false;
+    state.dropped = 0;
+}
+
+static Status take_turn(Gpu *gpu, Listener listener) {
+    for (;;) {
+        pthread_mutex_lock(&lock);
+        bool vacant = !state.holder, ours = !vacant && pthread_equal(state.thread, pthread_self());
+        if (vacant)
+            set_holder(gpu, listener);
+        pthread_mutex_unlock(&lock);
+        if (vacant)
+            return STATUS_OK;
+        if (ours)
+            return fail(STATUS_FAILED, "another instrument is running on this thread");
+        TRY(check_interrupt(gpu->device.interrupt));
+        nanosleep(&(struct timespec){.tv_nsec = POLL_NANOSECONDS}, NULL);
+    }
+}
+
+static void end_turn(void) {
+    pthread_mutex_lock(&lock);
+    set_holder(NULL, (Listener){0});
+    pthread_mutex_unlock(&lock);
+}
+
+/* Subscribing comes first, because it fails harmlessly where another tool holds CUPTI. */
+static Status subscribe(void) {
+    TRY(cupti_load());
+    Status status = cupti_check(cupti.Subscribe(&state.subscriber, on_call, NULL), "attach");
+    return status == STATUS_OK ? STATUS_OK : STATUS_FORBIDDEN;
+}
+
+static Status wake(void) {
+    TRY_CUPTI(cupti.ActivityRegisterCallbacks(lend_buffer, take_buffer), "attach");
+    /* After an earlier detach, the profiler does not start until an activity has been turned on. */
+    TRY_CUPTI(cupti.ActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL), "attach");
+    TRY_CUPTI(cupti.ActivityDisable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL), "attach");
+    for (size_t i = 0; state.listener.on_launch && i < LENGTH(launch_calls); i++)
+        TRY_CUPTI(cupti.EnableCallback(1, state.subscriber, CUPTI_CB_DOMAIN_DRIVER_API, launch_calls[i]),
+                  "watch launches");
+    return STATUS_OK;
+}
+
+Status cupti_attach(Gpu *gpu, Listener listener) {
+    const char *setting = getenv("CUDALAB_CUPTI");
+    if (setting && strcmp(setting, "0") == 0)
+        return fail(STATUS_FORBIDDEN, "CUDALAB_CUPTI=0 turns CUPTI off. Unset it");
+    TRY(gpu_synchronize(&gpu->device));
+    TRY(take_turn(gpu, listener));
+    IN_CONTEXT(gpu);
+    Status status = subscribe();
+    if (status != STATUS_OK)
+        end_turn();
+    else if ((status = wake()) != STATUS_OK)
+        cupti_detach(gpu);
+    return status;
+}
+
+Status cupti_start_profiler(Gpu *gpu, const char **chip) {
+    PARAMS(CUpti_Profiler_Initialize_Params, start, pPriv, .pPriv = NULL);
+    TRY_CUPTI(cupti.ProfilerInitialize(&start), "start its profiler");
+    state.profiling = true;
+    PARAMS(CUpti_Device_GetChipName_Params, name, pChipName, .deviceIndex = (size_t)gpu->handle);
+    TRY_CUPTI(cupti.DeviceGetChipName(&name), "name the chip");
+    *chip = name.pChipName;
+    return STATUS_OK;
+}
+
+Status cupti_flush(Gpu *gpu, size_t *dropped) {
+    TRY(gpu_synchronize(&gpu->device));
+    TRY_CUPTI(cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED), "deliver its records");
+    pthread_mutex_lock(&lock);
+    *dropped = state.dropped;
+    state.dropped = 0;
+    pthread_mutex_unlock(&lock);
+    return STATUS_OK;
+}
+
+/* In any other order, CUPTI either stays slow or stops collecting without a word. */
+void cupti_detach(Gpu *gpu) {
+    IN_CONTEXT(gpu);
+    cu.CtxSynchronize();
+    cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    PARAMS(CUpti_Profiler_DeInitialize_Params, stop, pPriv, .pPriv = NULL);
+    if (state.profiling)
+        cupti.ProfilerDeInitialize(&stop);
+    cupti.Unsubscribe(state.subscriber);
+    cupti.Finalize();
+    end_turn();
+}

@@ -1,0 +1,11 @@
+/* The collectors that CUPTI provides. Each attaches it when opened and detaches it when closed. */
+#ifndef CUDALAB_GPU_CUPTI_COLLECTORS_H
+#define CUDALAB_GPU_CUPTI_COLLECTORS_H
+
+#include "gpu/gpu.h"
+
+Status open_activity_timer(Gpu *, Collector **);
+Status open_range_profiler(Gpu *, const CollectRequest *, Collector **);
+Status open_sass_counter(Gpu *, const CollectRequest *, Collector **);
+
+#endif

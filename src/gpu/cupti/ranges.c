@@ -1,0 +1,227 @@
+/* Hardware counters, through the range profiler: a range for each kernel, and the caller replays the passes.
+ * Stopping the profiler ends a pass, so it runs from the first wanted launch to the last, and whatever is
+ * launched between them, a flush of L2 too, takes a range. A first pass without it finds out how many. */
+#include <stdlib.h>
+
+#include "base/list.h"
+#include "gpu/cupti/collectors.h"
+#include "gpu/cupti/watch.h"
+
+typedef struct {
+    Watch watch;
+    size_t metric_count;
+    size_t *columns;          /* of each known metric, among those of the request */
+    LIST(const char *) known; /* the metrics that this chip has */
+    size_t *ranges;           /* of each wanted launch */
+    size_t first_launch;
+    double *values;
+    CUpti_Profiler_Host_Object *host;
+    CUpti_RangeProfiler_Object *profiler;
+    uint8_t *availability, *configuration, *data;
+    size_t configuration_bytes, data_bytes;
+    bool running, finished;
+} Ranges;
+
+static size_t range_count(const Ranges *self) {
+    return self->ranges[self->watch.count - 1] + 1;
+}
+
+static Status stop(Ranges *self) {
+    self->running = false;
+    PARAMS(CUpti_RangeProfiler_Stop_Params, end, isAllPassSubmitted, .pRangeProfilerObject = self->profiler);
+    TRY_CUPTI(cupti.RangeProfilerStop(&end), "end a pass");
+    self->finished = end.isAllPassSubmitted;
+    return STATUS_OK;
+}
+
+static Status before_launch(Watch *watch, size_t index) {
+    Ranges *self = (Ranges *)watch;
+    if (index == 0)
+        self->first_launch = watch->launches;
+    size_t range = watch->launches - self->first_launch;
+    if (self->profiler && range != self->ranges[index])
+        return fail(STATUS_FAILED, "the work must launch the same kernels each time it is called, and did not");
+    self->ranges[index] = range;
+    if (!self->profiler || self->running)
+        return STATUS_OK;
+    TRY(gpu_synchronize(&watch->gpu->device));
+    PARAMS(CUpti_RangeProfiler_Start_Params, start, pRangeProfilerObject, .pRangeProfilerObject = self->profiler);
+    TRY_CUPTI(cupti.RangeProfilerStart(&start), "start a pass");
+    self->running = true;
+    return STATUS_OK;
+}
+
+static Status after_launch(Watch *watch, size_t index) {
+    Ranges *self = (Ranges *)watch;
+    return self->running && index + 1 == watch->count ? stop(self) : STATUS_OK;
+}
+
+static Status create_host(Ranges *self) {
+    PARAMS(CUpti_Profiler_GetCounterAvailability_Params, counters, pCounterAvailabilityImage,
+           .ctx = self->watch.gpu->context);
+    TRY_CUPTI(cupti.ProfilerGetCounterAvailability(&counters), "list the counters");
+    counters.pCounterAvailabilityImage = self->availability = malloc(counters.counterAvailabilityImageSize);
+    if (!self->availability)
+        return fail_no_memory();
+    TRY_CUPTI(cupti.ProfilerGetCounterAvailability(&counters), "list the counters");
+    PARAMS(CUpti_Profiler_Host_Initialize_Params, host, pHostObject,
+           .profilerType = CUPTI_PROFILER_TYPE_RANGE_PROFILER, .pChipName = self->watch.chip,
+           .pCounterAvailabilityImage = self->availability);
+    TRY_CUPTI(cupti.ProfilerHostInitialize(&host), "describe the chip");
+    self->host = host.pHostObject;
+    return STATUS_OK;
+}
+
+/* One unknown name would spoil the whole configuration. A name without a suffix passes for known. */
+static Status choose_metrics(Ranges *self, const CollectRequest *request) {
+    for (size_t i = 0; i < request->metric_count; i++) {
+        const char *name = names_keep(&self->watch.names, request->metrics[i]);
+        if (!name)
+            return fail_no_memory();
+        PARAMS(CUpti_Profiler_Host_GetMetricProperties_Params, properties, metricType,
+               .pHostObject = self->host, .pMetricName = name);
+        if (!strchr(name, '.') || cupti.ProfilerHostGetMetricProperties(&properties) != CUPTI_SUCCESS)
+            continue;
+        self->columns[self->known.count] = i;
+        TRY(LIST_PUSH(&self->known, name));
+    }
+    return STATUS_OK;
+}
+
+/* All in one call, because separate calls share no passes. */
+static Status schedule_metrics(Ranges *self) {
+    PARAMS(CUpti_Profiler_Host_ConfigAddMetrics_Params, add, numMetrics, .pHostObject = self->host,
+           .ppMetricNames = self->known.items, .numMetrics = self->known.count);
+    TRY_CUPTI(cupti.ProfilerHostConfigAddMetrics(&add), "collect these metrics");
+    PARAMS(CUpti_Profiler_Host_GetConfigImageSize_Params, size, configImageSize, .pHostObject = self->host);
+    TRY_CUPTI(cupti.ProfilerHostGetConfigImageSize(&size), "schedule the metrics");
+    self->configuration_bytes = size.configImageSize;
+    self->configuration = malloc(size.configImageSize);
+    if (!self->configuration)
+        return fail_no_memory();
+    PARAMS(CUpti_Profiler_Host_GetConfigImage_Params, image, pConfigImage, .pHostObject = self->host,
+           .configImageSize = size.configImageSize, .pConfigImage = self->configuration);
+    return cupti_check(cupti.ProfilerHostGetConfigImage(&image), "schedule the metrics");
+}
+
+static Status enable_profiler(Ranges *self) {
+    TRY(schedule_metrics(self));
+    PARAMS(CUpti_RangeProfiler_Enable_Params, enable, pRangeProfilerObject, .ctx = self->watch.gpu->context);
+    TRY_CUPTI(cupti.RangeProfilerEnable(&enable), "enable the range profiler");
+    self->profiler = enable.pRangeProfilerObject;
+    size_t ranges = range_count(self);
+    PARAMS(CUpti_RangeProfiler_GetCounterDataSize_Params, size, counterDataSize,
+           .pRangeProfilerObject = self->profiler, .pMetricNames = self->known.items,
+           .numMetrics = self->known.count, .maxNumOfRanges = ranges, .maxNumRangeTreeNodes = (uint32_t)ranges);
+    TRY_CUPTI(cupti.RangeProfilerGetCounterDataSize(&size), "size its counters");
+    self->data_bytes = size.counterDataSize;
+    self->data = calloc(1, self->data_bytes);
+    if (!self->data)
+        return fail_no_memory();
+    PARAMS(CUpti_RangeProfiler_CounterDataImage_Initialize_Params, image, pCounterData,
+           .pRangeProfilerObject = self->profiler, .counterDataSize = self->data_bytes, .pCounterData = self->data);
+    TRY_CUPTI(cupti.RangeProfilerCounterDataImageInitialize(&image), "prepare its counters");
+    PARAMS(CUpti_RangeProfiler_SetConfig_Params, configuration, targetNestingLevel,
+           .pRangeProfilerObject = self->profiler, .configSize = self->configuration_bytes,
+           .pConfig = self->configuration, .counterDataImageSize = self->data_bytes,
+           .pCounterDataImage = self->data, .range = CUPTI_AutoRange, .replayMode = CUPTI_UserReplay,
+           .maxRangesPerPass = ranges, .numNestingLevels = 1, .minNestingLevel = 1, .targetNestingLevel = 1);
+    return cupti_check(cupti.RangeProfilerSetConfig(&configuration), "configure the range profiler");
+}
+
+static Status end_pass(Collector *collector, bool *again) {
+    Ranges *self = (Ranges *)collector;
+    IN_CONTEXT(self->watch.gpu);
+    TRY(watch_end_pass(&self->watch));
+    *again = self->known.count > 0 && !self->finished;
+    return *again && !self->profiler ? enable_profiler(self) : STATUS_OK;
+}
+
+static Status decode(Ranges *self) {
+    PARAMS(CUpti_RangeProfiler_DecodeData_Params, data, numOfRangeDropped, .pRangeProfilerObject = self->profiler);
+    TRY_CUPTI(cupti.RangeProfilerDecodeData(&data), "read the counters");
+    PARAMS(CUpti_RangeProfiler_GetCounterDataInfo_Params, info, numTotalRanges, .pCounterDataImage = self->data,
+           .counterDataImageSize = self->data_bytes);
+    TRY_CUPTI(cupti.RangeProfilerGetCounterDataInfo(&info), "read the counters");
+    if (data.numOfRangeDropped || info.numTotalRanges != range_count(self))
+        return fail(STATUS_FAILED, "CUPTI profiled %zu kernels where %zu were launched",
+                    info.numTotalRanges + data.numOfRangeDropped, range_count(self));
+    return STATUS_OK;
+}
+
+static Status evaluate(Ranges *self, size_t index, double *row) {
+    double *packed = self->values + self->watch.count * self->metric_count; /* the spare row */
+    PARAMS(CUpti_Profiler_Host_EvaluateToGpuValues_Params, values, pMetricValues, .pHostObject = self->host,
+           .pCounterDataImage = self->data, .counterDataImageSize = self->data_bytes,
+           .rangeIndex = self->ranges[index], .ppMetricNames = self->known.items,
+           .numMetrics = self->known.count, .pMetricValues = packed);
+    TRY_CUPTI(cupti.ProfilerHostEvaluateToGpuValues(&values), "evaluate the metrics");
+    /* CUPTI's NaN, for a ratio of nothing to nothing, must not pass for a metric that the chip lacks. */
+    for (size_t i = 0; i < self->known.count; i++)
+        row[self->columns[i]] = isnan(packed[i]) ? INFINITY : packed[i];
+    return STATUS_OK;
+}
+
+static Status read_records(Collector *collector, const Record **records, size_t *count) {
+    Ranges *self = (Ranges *)collector;
+    IN_CONTEXT(self->watch.gpu);
+    if (self->profiler)
+        TRY(decode(self));
+    for (size_t index = 0; index < self->watch.count; index++) {
+        double *row = self->values + index * self->metric_count;
+        for (size_t i = 0; i < self->metric_count; i++)
+            row[i] = NAN;
+        if (self->profiler)
+            TRY(evaluate(self, index, row));
+        self->watch.records[index].metrics = row;
+    }
+    *records = self->watch.records;
+    *count = self->watch.count;
+    return STATUS_OK;
+}
+
+static void close_ranges(Collector *collector) {
+    Ranges *self = (Ranges *)collector;
+    IN_CONTEXT(self->watch.gpu);
+    if (self->running)
+        stop(self);
+    PARAMS(CUpti_RangeProfiler_Disable_Params, disable, pRangeProfilerObject, .pRangeProfilerObject = self->profiler);
+    if (self->profiler)
+        cupti.RangeProfilerDisable(&disable);
+    PARAMS(CUpti_Profiler_Host_Deinitialize_Params, host, pHostObject, .pHostObject = self->host);
+    if (self->host)
+        cupti.ProfilerHostDeinitialize(&host);
+    watch_close(&self->watch);
+    LIST_FREE(&self->known);
+    void *blocks[] = {self->columns, self->ranges, self->values, self->availability, self->configuration, self->data};
+    for (size_t i = 0; i < LENGTH(blocks); i++)
+        free(blocks[i]);
+    free(self);
+}
+
+static Status prepare(Ranges *self, const CollectRequest *request) {
+    IN_CONTEXT(self->watch.gpu);
+    TRY(watch_open(&self->watch, request));
+    self->metric_count = request->metric_count;
+    self->columns = calloc(self->metric_count + 1, sizeof *self->columns);
+    self->ranges = calloc(self->watch.count, sizeof *self->ranges);
+    self->values = calloc((self->watch.count + 1) * self->metric_count + 1, sizeof *self->values);
+    if (!self->columns || !self->ranges || !self->values)
+        return fail_no_memory();
+    TRY(create_host(self));
+    return choose_metrics(self, request);
+}
+
+Status open_range_profiler(Gpu *gpu, const CollectRequest *request, Collector **collector) {
+    static const CollectorOps operations = {watch_begin_span, watch_end_span, end_pass, read_records, close_ranges};
+    Ranges *self = malloc(sizeof *self);
+    if (!self)
+        return fail_no_memory();
+    *self = (Ranges){.watch = {{&operations, "hardware counters", 0}, gpu, .before = before_launch, .after = after_launch}};
+    Status status = prepare(self, request);
+    if (status == STATUS_OK)
+        *collector = &self->watch.collector;
+    else
+        close_ranges(&self->watch.collector);
+    return status;
+}

@@ -1,0 +1,236 @@
+/* Exact counts for each instruction, from CUPTI's SASS metrics, which patch a kernel to count for itself. */
+#include <stdlib.h>
+
+#include "base/list.h"
+#include "base/text.h"
+#include "gpu/cupti/collectors.h"
+#include "gpu/cupti/watch.h"
+
+enum { MOST_GPUS = 64 };
+
+/* CUPTI takes one set of metrics for the life of the process, so this is all that anyone may ask for. Each
+ * patches only the instructions that it counts. */
+static const struct {
+    const char *name;
+    CountKind kind;
+} metrics[] = {
+    {"smsp__sass_sectors_mem_global", COUNT_global_sectors},
+    {"smsp__sass_sectors_mem_global_ideal", COUNT_global_sectors_ideal},
+    {"smsp__sass_l1tex_tags_mem_global", COUNT_global_lines},
+    {"smsp__sass_inst_executed_op_global_ld", COUNT_global_load_requests},
+    {"smsp__sass_inst_executed_op_global_st", COUNT_global_store_requests},
+    {"smsp__sass_inst_executed_op_shared", COUNT_shared_requests},
+    {"smsp__sass_l1tex_pipe_lsu_wavefronts_mem_shared", COUNT_shared_wavefronts},
+    {"smsp__sass_l1tex_pipe_lsu_wavefronts_mem_shared_ideal", COUNT_shared_wavefronts_ideal},
+    {"smsp__sass_sectors_mem_local", COUNT_local_sectors},
+};
+
+/* Guarded by the attachment. */
+typedef struct {
+    size_t count; /* 0 until it is set */
+    CUpti_SassMetrics_Config metrics[LENGTH(metrics)];
+    CountKind kinds[LENGTH(metrics)];
+} Configuration;
+static Configuration configurations[MOST_GPUS];
+
+typedef struct {
+    Watch watch;
+    const Configuration *configuration;
+    bool enabled;
+    size_t drained; /* the launches whose counts have been taken */
+    LIST(LineCounts) lines;
+    const Module *module; /* the last one that was looked up, and its checksum */
+    uint32_t checksum;
+} Sass;
+
+static Status list_metrics(const char *chip, Configuration *chosen) {
+    PARAMS(CUpti_SassMetrics_GetNumOfMetrics_Params, count, numOfMetrics, .pChipName = chip);
+    TRY_CUPTI(cupti.SassMetricsGetNumOfMetrics(&count), "list its SASS metrics");
+    CUpti_SassMetrics_MetricDetails *all = calloc(count.numOfMetrics + 1, sizeof *all);
+    if (!all)
+        return fail_no_memory();
+    PARAMS(CUpti_SassMetrics_GetMetrics_Params, list, pMetricsList, .pChipName = chip,
+           .numOfMetrics = count.numOfMetrics, .pMetricsList = all);
+    Status status = cupti_check(cupti.SassMetricsGetMetrics(&list), "list its SASS metrics");
+    for (size_t i = 0; status == STATUS_OK && i < LENGTH(metrics); i++) {
+        size_t found = 0;
+        while (found < count.numOfMetrics && strcmp(all[found].pMetricName, metrics[i].name) != 0)
+            found++;
+        if (found == count.numOfMetrics)
+            continue;
+        chosen->kinds[chosen->count] = metrics[i].kind;
+        chosen->metrics[chosen->count++] =
+            (CUpti_SassMetrics_Config){all[found].metricId, CUPTI_SASS_METRICS_OUTPUT_GRANULARITY_GPU};
+    }
+    free(all);
+    return status;
+}
+
+static Status configure(Sass *self) {
+    CUdevice index = self->watch.gpu->handle;
+    if (index >= MOST_GPUS)
+        return fail(STATUS_FORBIDDEN, "only the first %d GPUs can be counted on", MOST_GPUS);
+    self->configuration = &configurations[index];
+    if (self->configuration->count)
+        return STATUS_OK;
+    Configuration chosen = {0};
+    TRY(list_metrics(self->watch.chip, &chosen));
+    if (chosen.count == 0)
+        return fail(STATUS_FORBIDDEN, "CUPTI has no SASS metrics for %s", self->watch.chip);
+    PARAMS(CUpti_SassMetricsSetConfig_Params, set, deviceIndex, .numOfMetricConfig = chosen.count,
+           .pConfigs = chosen.metrics, .deviceIndex = (uint32_t)index);
+    TRY_CUPTI(cupti.SassMetricsSetConfig(&set), "configure its SASS metrics");
+    configurations[index] = chosen;
+    return STATUS_OK;
+}
+
+static const Module *find_module(Sass *self, uint32_t checksum) {
+    if (self->module && self->checksum == checksum)
+        return self->module;
+    self->checksum = checksum;
+    for (self->module = self->watch.gpu->modules; self->module; self->module = self->module->next) {
+        CUpti_GetCubinCrcParams sum = {CUpti_GetCubinCrcParamsSize, self->module->cubin_bytes, self->module->cubin, 0};
+        if (cupti.GetCubinCrc(&sum) == CUPTI_SUCCESS && (uint32_t)sum.cubinCrc == checksum)
+            break;
+    }
+    return self->module;
+}
+
+/* Leaves the line unknown where the module is not ours or has no line information. */
+static void locate(Sass *self, const CUpti_SassMetrics_Data *instruction, LineCounts *line) {
+    const Module *module = find_module(self, instruction->cubinCrc);
+    if (!module)
+        return;
+    CUpti_GetSassToSourceCorrelationParams source = {
+        .size = CUpti_GetSassToSourceCorrelationParamsSize,
+        .cubin = module->cubin,
+        .cubinSize = module->cubin_bytes,
+        .functionName = instruction->functionName,
+        .pcOffset = instruction->pcOffset,
+    };
+    if (cupti.GetSassToSourceCorrelation(&source) != CUPTI_SUCCESS)
+        return;
+    Text path = {0};
+    bool relative = source.dirName && *source.dirName && source.fileName && *source.fileName != '/';
+    text_format(&path, "%s%s%s", relative ? source.dirName : "", relative ? "/" : "",
+                source.fileName ? source.fileName : "");
+    line->file = path.length ? names_keep(&self->watch.names, path.bytes) : NULL;
+    line->line = line->file ? source.lineNumber : 0;
+    text_free(&path);
+    free(source.fileName);
+    free(source.dirName);
+}
+
+static Status add_line(Sass *self, const CUpti_SassMetrics_Data *instruction, size_t value_count, Record *record) {
+    LineCounts line = {0};
+    uint64_t any = 0;
+    for (size_t i = 0; i < value_count; i++) {
+        const CUpti_SassMetrics_InstanceValue *value = &instruction->pInstanceValues[i];
+        for (size_t metric = 0; metric < self->configuration->count; metric++) {
+            if (self->configuration->metrics[metric].metricId == value->metricId)
+                any |= line.counts[self->configuration->kinds[metric]] += value->value;
+        }
+    }
+    if (!any)
+        return STATUS_OK;
+    if (line.counts[COUNT_global_load_requests])
+        line.counts[COUNT_global_load_sectors] = line.counts[COUNT_global_sectors];
+    if (line.counts[COUNT_global_store_requests])
+        line.counts[COUNT_global_store_sectors] = line.counts[COUNT_global_sectors];
+    locate(self, instruction, &line);
+    record->line_count++;
+    return LIST_PUSH(&self->lines, line);
+}
+
+/* Takes the counts since the last call, for `record` or, where that is NULL, for nobody. */
+static Status drain(Sass *self, Record *record) {
+    Gpu *gpu = self->watch.gpu;
+    TRY(gpu_synchronize(&gpu->device));
+    self->drained = self->watch.launches;
+    self->module = NULL; /* it may have been unloaded since */
+    PARAMS(CUpti_SassMetricsGetDataProperties_Params, size, numOfInstances, .ctx = gpu->context);
+    TRY_CUPTI(cupti.SassMetricsGetDataProperties(&size), "read its SASS metrics");
+    size_t count = size.numOfPatchedInstructionRecords, each = size.numOfInstances;
+    if (count == 0 || each == 0)
+        return STATUS_OK;
+    CUpti_SassMetrics_Data *instructions = calloc(count, sizeof *instructions);
+    CUpti_SassMetrics_InstanceValue *values = calloc(count * each, sizeof *values);
+    Status status = instructions && values ? STATUS_OK : fail_no_memory();
+    for (size_t i = 0; status == STATUS_OK && i < count; i++)
+        instructions[i] = (CUpti_SassMetrics_Data){sizeof *instructions, .pInstanceValues = values + i * each};
+    PARAMS(CUpti_SassMetricsFlushData_Params, flush, numOfInstances, .ctx = gpu->context,
+           .numOfPatchedInstructionRecords = count, .numOfInstances = each, .pMetricsData = instructions);
+    if (status == STATUS_OK)
+        status = cupti_check(cupti.SassMetricsFlushData(&flush), "read its SASS metrics");
+    for (size_t i = 0; record && status == STATUS_OK && i < count; i++)
+        status = add_line(self, &instructions[i], each, record);
+    free(instructions);
+    free(values);
+    return status;
+}
+
+static Status before_launch(Watch *watch, size_t index) {
+    (void)index;
+    return ((Sass *)watch)->drained == watch->launches ? STATUS_OK : drain((Sass *)watch, NULL);
+}
+
+static Status after_launch(Watch *watch, size_t index) {
+    return drain((Sass *)watch, &watch->records[index]);
+}
+
+static Status end_pass(Collector *collector, bool *again) {
+    *again = false;
+    return watch_end_pass((Watch *)collector);
+}
+
+static Status read_records(Collector *collector, const Record **records, size_t *count) {
+    Sass *self = (Sass *)collector;
+    for (size_t i = 0, first = 0; i < self->watch.count; first += self->watch.records[i++].line_count)
+        self->watch.records[i].lines = self->lines.items ? self->lines.items + first : NULL;
+    *records = self->watch.records;
+    *count = self->watch.count;
+    return STATUS_OK;
+}
+
+static void close_sass(Collector *collector) {
+    Sass *self = (Sass *)collector;
+    IN_CONTEXT(self->watch.gpu);
+    PARAMS(CUpti_SassMetricsDisable_Params, disable, numOfDroppedRecords, .ctx = self->watch.gpu->context);
+    if (self->enabled) {
+        cu.CtxSynchronize();
+        cupti.SassMetricsDisable(&disable);
+    }
+    watch_close(&self->watch);
+    LIST_FREE(&self->lines);
+    free(self);
+}
+
+static Status prepare(Sass *self, const CollectRequest *request) {
+    IN_CONTEXT(self->watch.gpu);
+    TRY(watch_open(&self->watch, request));
+    TRY(configure(self));
+    uint32_t *provided = &self->watch.collector.counts;
+    for (size_t i = 0; i < self->configuration->count; i++)
+        *provided |= 1U << self->configuration->kinds[i];
+    if (*provided >> COUNT_global_sectors & *provided >> COUNT_global_load_requests & 1)
+        *provided |= 1U << COUNT_global_load_sectors | 1U << COUNT_global_store_sectors;
+    PARAMS(CUpti_SassMetricsEnable_Params, enable, enableLazyPatching, .ctx = self->watch.gpu->context,
+           .enableLazyPatching = 1);
+    TRY_CUPTI(cupti.SassMetricsEnable(&enable), "enable its SASS metrics");
+    self->enabled = true;
+    return STATUS_OK;
+}
+
+Status open_sass_counter(Gpu *gpu, const CollectRequest *request, Collector **collector) {
+    static const CollectorOps operations = {watch_begin_span, watch_end_span, end_pass, read_records, close_sass};
+    Sass *self = malloc(sizeof *self);
+    if (!self)
+        return fail_no_memory();
+    *self = (Sass){.watch = {{&operations, "SASS metrics", 0}, gpu, .before = before_launch, .after = after_launch}};
+    Status status = prepare(self, request);
+    if (status == STATUS_OK)
+        *collector = &self->watch.collector;
+    else
+        close_sass(&self->watch.collector);
+    return status;
+}

@@ -1,0 +1,149 @@
+/* Lists, opens and closes GPUs. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "gpu/cupti/collectors.h"
+#include "gpu/gpu.h"
+
+static Status count_gpus(int *count) {
+    bool present;
+    *count = 0;
+    TRY(driver_load(&present));
+    return present ? driver_check(cu.DeviceGetCount(count), "count the GPUs") : STATUS_OK;
+}
+
+/* As nvidia-smi and NVML spell it. */
+static void spell_uuid(CUuuid uuid, char *text) {
+    text += sprintf(text, "GPU");
+    for (int i = 0; i < 16; i++) {
+        bool dash = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
+        text += sprintf(text, "%s%02x", dash ? "-" : "", (unsigned char)uuid.bytes[i]);
+    }
+}
+
+static Status describe(int index, DeviceInfo *info) {
+    CUdevice device;
+    CUuuid uuid;
+    int kilohertz = 0, memory_kilohertz = 0, bus_bits = 0;
+    *info = (DeviceInfo){0};
+    TRY_CUDA(cu.DeviceGet(&device, index), "find the GPU");
+    TRY_CUDA(cu.DeviceGetName(info->name, sizeof info->name, device), "describe the GPU");
+    TRY_CUDA(cu.DeviceGetUuid(&uuid, device), "describe the GPU");
+    TRY_CUDA(cu.DeviceTotalMem(&info->memory_bytes, device), "describe the GPU");
+    TRY_CUDA(cu.DriverGetVersion(&info->driver_version), "describe the GPU");
+    const struct {
+        int *value;
+        CUdevice_attribute attribute;
+    } attributes[] = {
+        {&info->major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR},
+        {&info->minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR},
+        {&info->sm_count, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT},
+        {&info->max_threads_per_block, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK},
+        {&info->max_threads_per_sm, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR},
+        {&info->max_blocks_per_sm, CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR},
+        {&info->max_block[0], CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X},
+        {&info->max_block[1], CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y},
+        {&info->max_block[2], CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z},
+        {&info->max_grid[0], CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X},
+        {&info->max_grid[1], CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y},
+        {&info->max_grid[2], CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z},
+        {&info->registers_per_block, CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK},
+        {&info->registers_per_sm, CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR},
+        {&info->shared_per_block, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK},
+        {&info->max_shared_per_block, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN},
+        {&info->shared_per_sm, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR},
+        {&info->reserved_shared_per_block, CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK},
+        {&info->l2_bytes, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE},
+        {&kilohertz, CU_DEVICE_ATTRIBUTE_CLOCK_RATE},
+        {&memory_kilohertz, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE},
+        {&bus_bits, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH},
+    };
+    for (size_t i = 0; i < LENGTH(attributes); i++)
+        TRY_CUDA(cu.DeviceGetAttribute(attributes[i].value, attributes[i].attribute, device), "describe the GPU");
+    spell_uuid(uuid, info->id);
+    snprintf(info->spec, sizeof info->spec, "gpu:%d", index);
+    info->clock = 1e3 * kilohertz;
+    info->dram_bandwidth = 2 * 1e3 * memory_kilohertz * bus_bits / 8; /* two transfers in each cycle */
+    return STATUS_OK;
+}
+
+static void close_gpu(Device *device) {
+    Gpu *gpu = gpu_of(device);
+    if (gpu->builtin_module)
+        gpu_unload_module(device, gpu->builtin_module);
+    if (gpu->comparison)
+        gpu_release(device, MEMORY_DEVICE, gpu->comparison);
+    if (gpu->flush_buffer)
+        gpu_release(device, MEMORY_DEVICE, gpu->flush_buffer);
+    if (gpu->service)
+        gpu_destroy_stream(device, (StreamHandle *)gpu->service);
+    if (gpu->context)
+        cu.DevicePrimaryCtxRelease(gpu->handle);
+    free(gpu);
+}
+
+static Status open_collector(Device *device, const CollectRequest *request, Collector **collector) {
+    Gpu *gpu = gpu_of(device);
+    if (request->kind == COLLECT_METRICS)
+        return open_range_profiler(gpu, request, collector);
+    if (request->kind == COLLECT_COUNTS)
+        return open_sass_counter(gpu, request, collector);
+    Status status = open_activity_timer(gpu, collector);
+    return status == STATUS_FORBIDDEN ? open_event_timer(gpu, collector) : status;
+}
+
+static const DeviceOps operations = {
+    .close = close_gpu,
+    .synchronize = gpu_synchronize,
+    .conditions = gpu_conditions,
+    .allocate = gpu_allocate,
+    .release = gpu_release,
+    .copy = gpu_copy,
+    .fill = gpu_fill,
+    .generate = gpu_generate,
+    .compare = gpu_compare,
+    .flush_cache = gpu_flush_cache,
+    .load_module = gpu_load_module,
+    .unload_module = gpu_unload_module,
+    .find_kernel = gpu_find_kernel,
+    .find_symbol = gpu_find_symbol,
+    .prepare_launch = gpu_prepare_launch,
+    .launch = gpu_launch,
+    .create_stream = gpu_create_stream,
+    .destroy_stream = gpu_destroy_stream,
+    .synchronize_stream = gpu_synchronize_stream,
+    .record_event = gpu_record_event,
+    .destroy_event = gpu_destroy_event,
+    .wait_event = gpu_wait_event,
+    .elapsed = gpu_elapsed,
+    .begin_capture = gpu_begin_capture,
+    .end_capture = gpu_end_capture,
+    .launch_graph = gpu_launch_graph,
+    .destroy_graph = gpu_destroy_graph,
+    .open_collector = open_collector,
+};
+
+static Status start(Gpu *gpu, int index) {
+    TRY(describe(index, &gpu->device.info));
+    TRY_CUDA(cu.DeviceGet(&gpu->handle, index), "find the GPU");
+    TRY_CUDA(cu.DevicePrimaryCtxRetain(&gpu->context, gpu->handle), "open the GPU");
+    StreamHandle *service;
+    TRY(gpu_create_stream(&gpu->device, &service));
+    gpu->service = stream_of(service);
+    return STATUS_OK;
+}
+
+static Status open_gpu(int index, Interrupt interrupt, Device **device) {
+    Gpu *gpu = calloc(1, sizeof *gpu);
+    if (!gpu)
+        return fail_no_memory();
+    gpu->device = (Device){&operations, .abilities = CAN_TIME | CAN_READ_METRICS | CAN_COUNT, interrupt};
+    Status status = start(gpu, index);
+    if (status == STATUS_OK)
+        *device = &gpu->device;
+    else
+        close_gpu(&gpu->device);
+    return status;
+}
+
+const Backend gpu_backend = {count_gpus, describe, open_gpu};

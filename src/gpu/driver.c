@@ -1,0 +1,97 @@
+#include "gpu/driver.h"
+
+#include <glob.h>
+#include <pthread.h>
+#include <stdio.h>
+
+#include "base/library.h"
+
+Driver cu;
+
+/* After one of these the context is lost, and a process cannot get another. */
+static const struct {
+    CUresult result;
+    const char *cause;
+} faults[] = {
+    {CUDA_ERROR_ILLEGAL_ADDRESS, "a kernel accessed memory out of bounds"},
+    {CUDA_ERROR_MISALIGNED_ADDRESS, "a kernel accessed a misaligned address"},
+    {CUDA_ERROR_INVALID_ADDRESS_SPACE, "a kernel used an address in the wrong memory space"},
+    {CUDA_ERROR_ILLEGAL_INSTRUCTION, "a kernel ran an illegal instruction"},
+    {CUDA_ERROR_HARDWARE_STACK_ERROR, "a kernel overflowed its stack"},
+    {CUDA_ERROR_INVALID_PC, "a kernel jumped to an invalid address"},
+    {CUDA_ERROR_ASSERT, "an assertion failed in a kernel"},
+    {CUDA_ERROR_LAUNCH_FAILED, "a kernel trapped or faulted"},
+    {CUDA_ERROR_LAUNCH_TIMEOUT, "the display's watchdog stopped a kernel"},
+};
+
+Status driver_failure(CUresult result, const char *action) {
+    const char *name = "an unknown error", *meaning = "the driver failed";
+    const char *text;
+    if (cu.GetErrorName(result, &text) == CUDA_SUCCESS)
+        name = text;
+    if (cu.GetErrorString(result, &text) == CUDA_SUCCESS)
+        meaning = text;
+    for (size_t i = 0; i < LENGTH(faults); i++) {
+        if (faults[i].result == result)
+            return fail(STATUS_FAULT,
+                        "%s (%s), and this process cannot use the GPU again. To find the source line, run "
+                        "the script with --device sim or under compute-sanitizer",
+                        faults[i].cause, name);
+    }
+    return fail(result == CUDA_ERROR_OUT_OF_MEMORY ? STATUS_NO_MEMORY : STATUS_FAILED, "cannot %s: %s (%s)",
+                action, meaning, name);
+}
+
+static bool kernel_driver_has_a_gpu(void) {
+    glob_t nodes = {0};
+    bool found = glob("/dev/nvidia[0-9]*", 0, NULL, &nodes) == 0;
+    globfree(&nodes);
+    return found;
+}
+
+static Status initialise(bool *present) {
+    PFN_cuGetProcAddress_v12000 find;
+    if (library_load("libcuda.so.1", NULL, 0) != STATUS_OK)
+        return kernel_driver_has_a_gpu()
+                   ? fail(STATUS_FAILED, "this machine has a GPU, but its driver does not load: %s",
+                          failure_message())
+                   : STATUS_OK;
+    if (library_load("libcuda.so.1", &(Import){"cuGetProcAddress_v2", &find}, 1) != STATUS_OK)
+        return fail(STATUS_FAILED, "the NVIDIA driver is older than CUDA 12; update it");
+
+#define ENTRY(name, version) {"cu" #name, version, &cu.name},
+    static const struct {
+        const char *name;
+        int version;
+        void *slot;
+    } entries[] = {DRIVER_FUNCTIONS(ENTRY)};
+    for (size_t i = 0; i < LENGTH(entries); i++) {
+        void **slot = entries[i].slot;
+        CUresult result = find(entries[i].name, slot, entries[i].version, CU_GET_PROC_ADDRESS_DEFAULT, NULL);
+        if (result == CUDA_ERROR_STUB_LIBRARY)
+            return STATUS_OK;
+        if (result != CUDA_SUCCESS || !*slot)
+            return fail(STATUS_FAILED, "the NVIDIA driver lacks %s; update it", entries[i].name);
+    }
+    CUresult result = cu.Init(0);
+    *present = result == CUDA_SUCCESS;
+    return result == CUDA_ERROR_NO_DEVICE ? STATUS_OK : driver_check(result, "start the NVIDIA driver");
+}
+
+static struct {
+    bool present;
+    Status status;
+    char message[FAILURE_MESSAGE_BYTES];
+} outcome;
+
+static void initialise_once(void) {
+    outcome.status = initialise(&outcome.present);
+    snprintf(outcome.message, sizeof outcome.message, "%s", failure_message());
+}
+
+Status driver_load(bool *present) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, initialise_once);
+    *present = outcome.present;
+    return outcome.status == STATUS_OK ? STATUS_OK : fail(outcome.status, "%s", outcome.message);
+}

@@ -1,0 +1,120 @@
+/* What the files of the GPU backend share. Functions named gpu_* implement the DeviceOps of that name. */
+#ifndef CUDALAB_GPU_GPU_H
+#define CUDALAB_GPU_GPU_H
+
+#include "device.h"
+#include "gpu/driver.h"
+
+typedef struct Stream {
+    struct Stream *next;
+    CUstream handle;
+    bool busy;     /* something was issued since it was last seen idle */
+    bool captured; /* it has joined the present capture */
+} Stream;
+
+typedef struct Module {
+    struct Module *next;
+    CUmodule handle;
+    size_t cubin_bytes;
+    unsigned char cubin[]; /* kept for its line information */
+} Module;
+
+typedef enum {
+    BUILTIN_FILL,
+    BUILTIN_GENERATE,
+    BUILTIN_COMPARE,
+    BUILTIN_FLUSH,
+    BUILTIN_SPAN_BEGIN,
+    BUILTIN_SPAN_END,
+    BUILTIN_COUNT
+} Builtin;
+
+typedef struct {
+    Device device;
+    CUdevice handle;
+    CUcontext context;
+    Stream *streams;
+    Stream *service; /* for what is complete on return, and for nothing else */
+    Module *modules;
+    Stream *capturing;      /* where the present capture began, or NULL */
+    CUevent capture_origin; /* recorded at its start */
+    ModuleHandle *builtin_module;
+    CUfunction builtins[BUILTIN_COUNT];
+    CUdeviceptr comparison, flush_buffer;
+} Gpu;
+
+static inline Gpu *gpu_of(Device *device) {
+    return (Gpu *)device;
+}
+
+static inline Stream *stream_of(StreamHandle *stream) {
+    return (Stream *)stream;
+}
+
+static inline void leave_context(const bool *entered) {
+    if (*entered)
+        cu.CtxPopCurrent(NULL);
+}
+
+/* Makes the GPU's context current until the enclosing block ends. */
+#define IN_CONTEXT(gpu)                                                                                      \
+    __attribute__((cleanup(leave_context), unused)) const bool entered_ =                                    \
+        cu.CtxPushCurrent((gpu)->context) == CUDA_SUCCESS
+
+/* streams.c */
+Status join_capture(Gpu *, Stream *);
+/* Comes before every operation on a stream. */
+static inline Status use_stream(Gpu *gpu, Stream *stream) {
+    if (gpu->capturing)
+        return stream->captured ? STATUS_OK : join_capture(gpu, stream);
+    stream->busy = true;
+    return STATUS_OK;
+}
+/* Makes `stream` wait for what has been issued to `other`. */
+Status follow_stream(Gpu *, Stream *stream, Stream *other);
+Status wait_for_stream(Gpu *, Stream *);
+Status gpu_synchronize(Device *);
+Status gpu_create_stream(Device *, StreamHandle **);
+void gpu_destroy_stream(Device *, StreamHandle *);
+Status gpu_synchronize_stream(Device *, StreamHandle *);
+Status gpu_record_event(Device *, StreamHandle *, EventHandle **);
+void gpu_destroy_event(Device *, EventHandle *);
+Status gpu_wait_event(Device *, StreamHandle *, EventHandle *);
+Status gpu_elapsed(Device *, EventHandle *from, EventHandle *to, double *seconds);
+
+/* graphs.c */
+Status gpu_begin_capture(Device *, StreamHandle *);
+Status gpu_end_capture(Device *, StreamHandle *, GraphHandle **);
+Status gpu_launch_graph(Device *, StreamHandle *, GraphHandle *);
+void gpu_destroy_graph(Device *, GraphHandle *);
+
+/* memory.c */
+Status gpu_allocate(Device *, MemoryKind, size_t bytes, uint64_t *address);
+void gpu_release(Device *, MemoryKind, uint64_t address);
+Status gpu_copy(Device *, StreamHandle *, View to, View from);
+Status gpu_fill(Device *, StreamHandle *, View, uint64_t bits);
+Status gpu_generate(Device *, StreamHandle *, View, const Generator *);
+Status gpu_compare(Device *, View actual, View expected, Tolerance, Comparison *);
+Status gpu_flush_cache(Device *, StreamHandle *);
+
+/* modules.c */
+Status gpu_load_module(Device *, const ModuleImage *, ModuleHandle **);
+void gpu_unload_module(Device *, ModuleHandle *);
+Status gpu_find_kernel(Device *, ModuleHandle *, const char *name, KernelHandle **);
+Status gpu_find_symbol(Device *, ModuleHandle *, const char *name, uint64_t *address, size_t *bytes);
+Status gpu_prepare_launch(Device *, const Launch *);
+Status gpu_launch(Device *, StreamHandle *, const Launch *);
+
+/* builtin.c */
+enum { BUILTIN_THREADS = 256 };
+extern const char *const builtin_names[BUILTIN_COUNT];
+Status load_builtins(Gpu *);
+Status launch_builtin(Gpu *, Stream *, Builtin, size_t threads, void **arguments);
+
+/* conditions.c */
+Conditions gpu_conditions(Device *);
+
+/* event_timer.c */
+Status open_event_timer(Gpu *, Collector **);
+
+#endif

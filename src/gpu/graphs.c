@@ -1,0 +1,74 @@
+/* Stream capture. Any stream that is used during a capture forks from its start and is joined at its end. */
+#include "gpu/gpu.h"
+
+Status join_capture(Gpu *gpu, Stream *stream) {
+    TRY_CUDA(cu.StreamWaitEvent(stream->handle, gpu->capture_origin, 0), "add the stream to the capture");
+    stream->captured = true;
+    return STATUS_OK;
+}
+
+Status gpu_begin_capture(Device *device, StreamHandle *handle) {
+    Gpu *gpu = gpu_of(device);
+    IN_CONTEXT(gpu);
+    Stream *stream = stream_of(handle);
+    TRY(load_builtins(gpu));
+    TRY_CUDA(cu.EventCreate(&gpu->capture_origin, CU_EVENT_DISABLE_TIMING), "begin the capture");
+    /* Relaxed, so that the threads of a host application go on undisturbed. */
+    CUresult result = cu.StreamBeginCapture(stream->handle, CU_STREAM_CAPTURE_MODE_RELAXED);
+    if (result != CUDA_SUCCESS) {
+        cu.EventDestroy(gpu->capture_origin);
+        return driver_failure(result, "begin the capture");
+    }
+    gpu->capturing = stream;
+    stream->captured = true;
+    result = cu.EventRecord(gpu->capture_origin, stream->handle);
+    if (result != CUDA_SUCCESS)
+        gpu_end_capture(device, handle, NULL);
+    return driver_check(result, "begin the capture");
+}
+
+static Status instantiate(Gpu *gpu, CUgraph graph, GraphHandle **instance) {
+    CUgraphExec executable;
+    TRY_CUDA(cu.GraphInstantiateWithFlags(&executable, graph, 0), "instantiate the graph");
+    Status status = driver_check(cu.GraphUpload(executable, gpu->service->handle), "upload the graph");
+    if (status == STATUS_OK)
+        status = wait_for_stream(gpu, gpu->service);
+    if (status == STATUS_OK)
+        *instance = (GraphHandle *)executable;
+    else
+        cu.GraphExecDestroy(executable);
+    return status;
+}
+
+Status gpu_end_capture(Device *device, StreamHandle *handle, GraphHandle **instance) {
+    Gpu *gpu = gpu_of(device);
+    IN_CONTEXT(gpu);
+    Stream *origin = stream_of(handle);
+    for (Stream *stream = gpu->streams; stream; stream = stream->next) {
+        if (stream->captured && stream != origin)
+            follow_stream(gpu, origin, stream); /* a failure shows when the capture ends */
+    }
+    for (Stream *stream = gpu->streams; stream; stream = stream->next)
+        stream->captured = false;
+    gpu->capturing = NULL;
+    CUgraph graph = NULL;
+    CUresult result = cu.StreamEndCapture(origin->handle, &graph);
+    cu.EventDestroy(gpu->capture_origin);
+    Status status = instance ? driver_check(result, "capture the graph") : STATUS_OK;
+    if (instance && status == STATUS_OK)
+        status = instantiate(gpu, graph, instance);
+    if (graph)
+        cu.GraphDestroy(graph);
+    return status;
+}
+
+Status gpu_launch_graph(Device *device, StreamHandle *stream, GraphHandle *graph) {
+    IN_CONTEXT(gpu_of(device));
+    TRY(use_stream(gpu_of(device), stream_of(stream)));
+    return driver_check(cu.GraphLaunch((CUgraphExec)graph, stream_of(stream)->handle), "launch the graph");
+}
+
+void gpu_destroy_graph(Device *device, GraphHandle *graph) {
+    IN_CONTEXT(gpu_of(device));
+    cu.GraphExecDestroy((CUgraphExec)graph);
+}

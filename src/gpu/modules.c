@@ -1,0 +1,85 @@
+/* Modules, their kernels and symbols, and launches. */
+#include <stdlib.h>
+
+#include "gpu/gpu.h"
+
+Status gpu_load_module(Device *device, const ModuleImage *image, ModuleHandle **loaded) {
+    Gpu *gpu = gpu_of(device);
+    IN_CONTEXT(gpu);
+    Module *module = malloc(sizeof *module + image->cubin_bytes);
+    if (!module)
+        return fail_no_memory();
+    *module = (Module){.next = gpu->modules, .cubin_bytes = image->cubin_bytes};
+    memcpy(module->cubin, image->cubin, image->cubin_bytes);
+    Status status = driver_check(cu.ModuleLoadData(&module->handle, module->cubin), "load the module");
+    if (status != STATUS_OK) {
+        free(module);
+        return status;
+    }
+    gpu->modules = module;
+    *loaded = (ModuleHandle *)module;
+    return STATUS_OK;
+}
+
+void gpu_unload_module(Device *device, ModuleHandle *handle) {
+    Gpu *gpu = gpu_of(device);
+    IN_CONTEXT(gpu);
+    Module *module = (Module *)handle, **link = &gpu->modules;
+    while (*link != module)
+        link = &(*link)->next;
+    *link = module->next;
+    cu.CtxSynchronize();
+    cu.ModuleUnload(module->handle);
+    free(module);
+}
+
+Status gpu_find_kernel(Device *device, ModuleHandle *module, const char *name, KernelHandle **kernel) {
+    IN_CONTEXT(gpu_of(device));
+    CUfunction function;
+    TRY_CUDA(cu.ModuleGetFunction(&function, ((Module *)module)->handle, name), "find the kernel");
+    *kernel = (KernelHandle *)function;
+    return STATUS_OK;
+}
+
+Status gpu_find_symbol(Device *device, ModuleHandle *module, const char *name, uint64_t *address,
+                       size_t *bytes) {
+    IN_CONTEXT(gpu_of(device));
+    CUdeviceptr pointer;
+    TRY_CUDA(cu.ModuleGetGlobal(&pointer, bytes, ((Module *)module)->handle, name), "find the symbol");
+    *address = pointer;
+    return STATUS_OK;
+}
+
+/* Beyond 48 KB of shared memory a kernel must opt in. The limit only rises, for other launches share it. */
+Status gpu_prepare_launch(Device *device, const Launch *launch) {
+    IN_CONTEXT(gpu_of(device));
+    const CUfunction_attribute limit = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+    CUfunction function = (CUfunction)launch->kernel;
+    int allowed;
+    TRY_CUDA(cu.FuncGetAttribute(&allowed, limit, function), "describe the kernel");
+    if (launch->shared_bytes > (unsigned)allowed)
+        TRY_CUDA(cu.FuncSetAttribute(function, limit, (int)launch->shared_bytes), "reserve the shared memory");
+    return STATUS_OK;
+}
+
+static CUresult launch_with_carveout(const Launch *launch, CUstream stream) {
+    CUlaunchAttribute carveout = {.id = CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
+                                  .value.sharedMemCarveout = (unsigned)launch->carveout};
+    Dim3 grid = launch->grid, block = launch->block;
+    CUlaunchConfig configuration = {grid.x, grid.y, grid.z, block.x, block.y, block.z, launch->shared_bytes,
+                                    stream, &carveout, 1};
+    return cu.LaunchKernelEx(&configuration, (CUfunction)launch->kernel, launch->arguments, NULL);
+}
+
+
+Status gpu_launch(Device *device, StreamHandle *handle, const Launch *launch) {
+    IN_CONTEXT(gpu_of(device));
+    Stream *stream = stream_of(handle);
+    TRY(use_stream(gpu_of(device), stream));
+    Dim3 grid = launch->grid, block = launch->block;
+    CUresult result = launch->carveout >= 0
+                          ? launch_with_carveout(launch, stream->handle)
+                          : cu.LaunchKernel((CUfunction)launch->kernel, grid.x, grid.y, grid.z, block.x, block.y,
+                                            block.z, launch->shared_bytes, stream->handle, launch->arguments, NULL);
+    return driver_check(result, "launch the kernel");
+}

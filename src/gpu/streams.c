@@ -1,0 +1,116 @@
+/* Streams, events, and waits. A wait polls, because the driver's own cannot be interrupted. */
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "gpu/gpu.h"
+
+/* A nap can overshoot by 0.2 ms, which is a thousandth of a wait as long as this. */
+static const double SPIN_SECONDS = 0.2;
+static const struct timespec NAP = {.tv_nsec = 100000};
+
+static Status poll_until_ready(Gpu *gpu, CUstream stream, CUevent event) {
+    for (double start = clock_now();;) {
+        CUresult result = event ? cu.EventQuery(event) : cu.StreamQuery(stream);
+        if (result != CUDA_ERROR_NOT_READY)
+            return driver_check(result, "wait for the GPU");
+        TRY(check_interrupt(gpu->device.interrupt));
+        if (clock_now() - start > SPIN_SECONDS)
+            nanosleep(&NAP, NULL);
+    }
+}
+
+Status wait_for_stream(Gpu *gpu, Stream *stream) {
+    TRY(poll_until_ready(gpu, stream->handle, NULL));
+    stream->busy = false;
+    return STATUS_OK;
+}
+
+Status gpu_synchronize_stream(Device *device, StreamHandle *stream) {
+    IN_CONTEXT(gpu_of(device));
+    return wait_for_stream(gpu_of(device), stream_of(stream));
+}
+
+Status gpu_synchronize(Device *device) {
+    Gpu *gpu = gpu_of(device);
+    IN_CONTEXT(gpu);
+    for (Stream *stream = gpu->streams; stream; stream = stream->next) {
+        if (stream->busy)
+            TRY(wait_for_stream(gpu, stream));
+    }
+    /* For streams that were destroyed while busy, and for those that are not ours. */
+    return driver_check(cu.CtxSynchronize(), "wait for the GPU");
+}
+
+Status gpu_create_stream(Device *device, StreamHandle **created) {
+    Gpu *gpu = gpu_of(device);
+    IN_CONTEXT(gpu);
+    CUstream handle;
+    TRY_CUDA(cu.StreamCreate(&handle, CU_STREAM_NON_BLOCKING), "create a stream");
+    Stream *stream = malloc(sizeof *stream);
+    if (!stream) {
+        cu.StreamDestroy(handle);
+        return fail_no_memory();
+    }
+    *stream = (Stream){.next = gpu->streams, .handle = handle};
+    gpu->streams = stream;
+    *created = (StreamHandle *)stream;
+    return STATUS_OK;
+}
+
+void gpu_destroy_stream(Device *device, StreamHandle *handle) {
+    Gpu *gpu = gpu_of(device);
+    IN_CONTEXT(gpu);
+    Stream *stream = stream_of(handle), **link = &gpu->streams;
+    while (*link != stream)
+        link = &(*link)->next;
+    *link = stream->next;
+    cu.StreamDestroy(stream->handle);
+    free(stream);
+}
+
+static Status record(Stream *stream, unsigned flags, CUevent *event) {
+    TRY_CUDA(cu.EventCreate(event, flags), "create an event");
+    Status status = driver_check(cu.EventRecord(*event, stream->handle), "record an event");
+    if (status != STATUS_OK)
+        cu.EventDestroy(*event);
+    return status;
+}
+
+Status follow_stream(Gpu *gpu, Stream *stream, Stream *other) {
+    CUevent event;
+    TRY(use_stream(gpu, stream));
+    TRY(record(other, CU_EVENT_DISABLE_TIMING, &event));
+    Status status = driver_check(cu.StreamWaitEvent(stream->handle, event, 0), "join two streams");
+    cu.EventDestroy(event);
+    return status;
+}
+
+Status gpu_record_event(Device *device, StreamHandle *stream, EventHandle **recorded) {
+    IN_CONTEXT(gpu_of(device));
+    CUevent event;
+    TRY(use_stream(gpu_of(device), stream_of(stream)));
+    TRY(record(stream_of(stream), CU_EVENT_DEFAULT, &event));
+    *recorded = (EventHandle *)event;
+    return STATUS_OK;
+}
+
+void gpu_destroy_event(Device *device, EventHandle *event) {
+    IN_CONTEXT(gpu_of(device));
+    cu.EventDestroy((CUevent)event);
+}
+
+Status gpu_wait_event(Device *device, StreamHandle *stream, EventHandle *event) {
+    IN_CONTEXT(gpu_of(device));
+    TRY(use_stream(gpu_of(device), stream_of(stream)));
+    return driver_check(cu.StreamWaitEvent(stream_of(stream)->handle, (CUevent)event, 0), "wait for the event");
+}
+
+Status gpu_elapsed(Device *device, EventHandle *from, EventHandle *to, double *seconds) {
+    IN_CONTEXT(gpu_of(device));
+    TRY(poll_until_ready(gpu_of(device), NULL, (CUevent)from));
+    TRY(poll_until_ready(gpu_of(device), NULL, (CUevent)to));
+    float milliseconds;
+    TRY_CUDA(cu.EventElapsedTime(&milliseconds, (CUevent)from, (CUevent)to), "read the events");
+    *seconds = 1e-3 * milliseconds;
+    return STATUS_OK;
+}
