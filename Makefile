@@ -87,8 +87,9 @@ $(BUILD)/obj/%.o: src/%.c $(COMPILE_INPUTS)
 	@mkdir -p $(@D)
 	$(call announce,CC,$<) $(CC) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 
-# The assembler embeds these two.
+# The assembler embeds these.
 $(BUILD)/obj/gpu/builtin.o: src/base/element_math.h kernels/builtin/device.cu
+$(BUILD)/obj/binding/system.o: kernels/builtin/roofs.cu
 
 # lua_close must not unload the module while CUPTI holds its callbacks.
 $(MODULE): $(MODULE_OBJECTS) $(BUILD)/link-command

@@ -1,0 +1,136 @@
+/* What the files of the binding share. They hold mechanism; lua/cudalab checks options and words errors. */
+#ifndef CUDALAB_BINDING_BINDING_H
+#define CUDALAB_BINDING_BINDING_H
+
+#include <lauxlib.h>
+#include <lua.h>
+
+#include "base/list.h"
+#include "device.h"
+
+typedef enum {
+    OBJECT_ARRAY,
+    OBJECT_STREAM,
+    OBJECT_EVENT,
+    OBJECT_MODULE,
+    OBJECT_LAUNCH,
+    OBJECT_GRAPH,
+    OBJECT_COLLECTOR,
+    OBJECT_KIND_COUNT
+} ObjectKind;
+
+/* What an object must give back to its device. */
+typedef struct {
+    ObjectKind kind;
+    void *handle; /* NULL where it owns nothing */
+    MemoryKind memory;
+} Resource;
+
+typedef struct Object Object;
+
+/* An open device, as a userdata. It lasts as long as the state. */
+typedef struct {
+    Device *device; /* NULL once the state is closing */
+    Object *stream; /* the current one */
+    bool capturing, observed;
+    int holds; /* while above 0, releases wait in `deferred` */
+    LIST(Resource) deferred;
+} Session;
+
+/* The start of every userdata that belongs to a device. It is made closed, before its resource is acquired. */
+struct Object {
+    Session *session;
+    const Object *owner; /* what it borrows from, and cannot outlive */
+    bool open;
+    Resource resource;
+};
+
+typedef struct {
+    Object object;
+    View view;
+} Array;
+
+/* The user values of an object, and of a session. */
+enum { SLOT_SESSION = 1, SLOT_KEPT, SLOT_FIELDS, OBJECT_SLOTS = SLOT_FIELDS };
+enum { SLOT_STREAM = 1, SLOT_OBSERVER, SESSION_SLOTS = SLOT_OBSERVER };
+
+#define SESSION_TYPE "cudalab.session"
+
+/* errors.c: errors name the user's line, however deep in cudalab they arise. */
+_Noreturn void raise_error(lua_State *, const char *format, ...); /* the format is lua_pushfstring's */
+_Noreturn void raise_status(lua_State *, Status);
+static inline void check_status(lua_State *L, Status status) {
+    if (status != STATUS_OK)
+        raise_status(L, status);
+}
+Interrupt interrupt_of(lua_State *);
+/* What to call a value in an error: "a string", "an array", "nil". */
+const char *describe_value(lua_State *, int index);
+
+/* object.c */
+extern const char *const object_types[OBJECT_KIND_COUNT];
+/* `session` is the stack index of a session or of an object that has one. */
+void *push_object(lua_State *, ObjectKind, size_t bytes, int session);
+/* Makes the object on top borrow from the one at `owner`. */
+void borrow_from(lua_State *, int owner);
+static inline bool is_alive(const Object *object) {
+    while (object && object->open)
+        object = object->owner;
+    return !object;
+}
+void *check_object(lua_State *, int index, ObjectKind); /* rejects a freed one */
+void check_same_device(lua_State *, const Object *, const Object *);
+void release_deferred(Session *);
+int object_index(lua_State *);
+/* Makes the type's metatable, with `metamethods` over the common ones, in the table on top. */
+void define_type(lua_State *, ObjectKind, const luaL_Reg *metamethods);
+
+/* session.c */
+Session *check_session(lua_State *, int index);
+/* Refuses, during a capture, what a graph cannot hold. `action` completes "cannot ...". */
+void check_not_capturing(lua_State *, const Session *, const char *action);
+/* Calls the session's observer, if any, with `event` and the object at `index`. */
+void notify_observer(lua_State *, const char *event, int index);
+
+/* stream.c */
+/* The stream at `index`, or the current one where that is nil, for an operation on `object`. */
+StreamHandle *check_stream_for(lua_State *, int index, const Object *object);
+
+/* array.c */
+extern const char *const memory_names[];
+/* Pushes an array that owns nothing yet. */
+Array *push_array(lua_State *, int session, View);
+
+/* element.c */
+ElementType check_element_type(lua_State *, int index);
+/* NULL, or why the value at `index` does not fit the type. */
+const char *to_element(lua_State *, int index, ElementType, uint64_t *bits);
+void push_element(lua_State *, ElementType, uint64_t bits);
+
+/* tables.c */
+void set_integer(lua_State *, const char *key, lua_Integer);
+void set_number(lua_State *, const char *key, lua_Number);
+void set_boolean(lua_State *, const char *key, bool);
+void set_string(lua_State *, const char *key, const char *);
+void set_dimensions(lua_State *, const char *key, Dim3);
+lua_Integer get_integer(lua_State *, int table, const char *key);
+Dim3 get_dimensions(lua_State *, int table, const char *key);
+/* The list of strings at `key`, ending in NULL. It leaves on the stack what keeps them. */
+const char **get_strings(lua_State *, int table, const char *key, size_t *count);
+
+/* Each adds its functions to the module's table, which is on top. */
+void open_errors(lua_State *);
+void open_objects(lua_State *);
+void open_sessions(lua_State *);
+void open_elements(lua_State *);
+void open_arrays(lua_State *);
+void open_transfers(lua_State *);
+void open_streams(lua_State *);
+void open_graphs(lua_State *);
+void open_compiler(lua_State *);
+void open_modules(lua_State *);
+void open_launches(lua_State *);
+void open_collectors(lua_State *);
+void open_system(lua_State *);
+
+#endif

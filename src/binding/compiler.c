@@ -1,0 +1,70 @@
+/* Compile jobs. */
+#include "binding/binding.h"
+#include "compile/compile.h"
+
+#define JOB_TYPE "cudalab.job"
+
+static const char *get_string(lua_State *L, const char *key) {
+    if (lua_getfield(L, 1, key) != LUA_TSTRING)
+        raise_error(L, "'%s' must be a string", key);
+    return lua_tostring(L, -1);
+}
+
+/* core.start_compile(request) -> job */
+static int core_start_compile(lua_State *L) {
+    luaL_checktype(L, 1, LUA_TTABLE);
+    size_t count;
+    CompileRequest request = {.source = get_string(L, "source")};
+    request.path = get_string(L, "path");
+    request.arch = get_string(L, "arch");
+    request.options = get_strings(L, 1, "options", &count);
+    request.expressions = get_strings(L, 1, "expressions", &count);
+    CompileJob **job = lua_newuserdatauv(L, sizeof(CompileJob *), 0);
+    *job = NULL;
+    luaL_setmetatable(L, JOB_TYPE);
+    check_status(L, compile_start(&request, job));
+    return 1;
+}
+
+static int job_release(lua_State *L) {
+    CompileJob **job = luaL_checkudata(L, 1, JOB_TYPE);
+    if (*job)
+        compile_release(*job);
+    *job = NULL;
+    return 0;
+}
+
+static void set_text(lua_State *L, const char *key, const Text *text) {
+    lua_pushlstring(L, text_string(text), text->length);
+    lua_setfield(L, -2, key);
+}
+
+/* core.wait_compile(job) -> output, once for each job */
+static int core_wait_compile(lua_State *L) {
+    static const char *const part_names[PART_COUNT] = {
+        [PART_CUBIN] = "cubin", [PART_PTX] = "ptx", [PART_LOG] = "log", [PART_LOWERED] = "lowered"};
+    CompileJob **job = luaL_checkudata(L, 1, JOB_TYPE);
+    if (!*job)
+        raise_error(L, "this job has been waited for");
+    const CompileResult *result;
+    check_status(L, compile_wait(*job, interrupt_of(L), &result));
+    lua_newtable(L);
+    set_boolean(L, "compiled", result->compiled);
+    set_boolean(L, "cached", result->cached);
+    for (int part = 0; part < PART_COUNT; part++)
+        set_text(L, part_names[part], &result->parts[part]);
+    set_text(L, "headers", &result->headers);
+    if (*result->digest.hex)
+        set_string(L, "digest", result->digest.hex);
+    job_release(L);
+    return 1;
+}
+
+void open_compiler(lua_State *L) {
+    static const luaL_Reg functions[] = {{"start_compile", core_start_compile}, {"wait_compile", core_wait_compile}, {NULL, NULL}};
+    luaL_setfuncs(L, functions, 0);
+    luaL_newmetatable(L, JOB_TYPE);
+    lua_pushcfunction(L, job_release);
+    lua_setfield(L, -2, "__gc");
+    lua_pop(L, 1);
+}

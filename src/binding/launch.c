@@ -1,0 +1,109 @@
+/* Launches. All the converting is done when one is made, so that calling it only checks and issues. */
+#include "binding/binding.h"
+
+/* Behind it lie the lists that it points to, and then the arguments' bytes. */
+typedef struct {
+    Object object;
+    Launch launch;
+    size_t use_count;
+    const Object **uses;
+} BoundLaunch;
+
+enum { ARGUMENT_ALIGNMENT = 8, MODULE_INDEX = 1, SHAPE_INDEX, ARGUMENTS_INDEX, USES_INDEX };
+
+static size_t aligned(size_t bytes) {
+    return (bytes + ARGUMENT_ALIGNMENT - 1) / ARGUMENT_ALIGNMENT * ARGUMENT_ALIGNMENT;
+}
+
+static const char *argument_at(lua_State *L, size_t position, size_t *bytes) {
+    if (lua_rawgeti(L, ARGUMENTS_INDEX, (lua_Integer)position + 1) != LUA_TSTRING)
+        raise_error(L, "an argument must be packed into a string");
+    const char *packed = lua_tolstring(L, -1, bytes);
+    lua_pop(L, 1);
+    return packed;
+}
+
+static BoundLaunch *push_launch(lua_State *L) {
+    size_t count = lua_rawlen(L, ARGUMENTS_INDEX), use_count = lua_rawlen(L, USES_INDEX);
+    size_t total = sizeof(BoundLaunch) + (use_count + count) * sizeof(void *) + count * sizeof(size_t);
+    for (size_t i = 0, bytes; i < count; i++) {
+        argument_at(L, i, &bytes);
+        total += aligned(bytes);
+    }
+    BoundLaunch *bound = push_object(L, OBJECT_LAUNCH, total, MODULE_INDEX);
+    bound->uses = (const Object **)(bound + 1);
+    bound->use_count = use_count;
+    void **arguments = (void **)(bound->uses + use_count);
+    size_t *sizes = (size_t *)(arguments + count);
+    char *room = (char *)(sizes + count);
+    for (size_t i = 0; i < count; room += aligned(sizes[i++])) {
+        const char *packed = argument_at(L, i, &sizes[i]);
+        arguments[i] = memcpy(room, packed, sizes[i]);
+    }
+    bound->launch = (Launch){.argument_count = count, .arguments = arguments, .argument_bytes = sizes};
+    return bound;
+}
+
+/* The launch is on top. */
+static void keep_what_it_uses(lua_State *L, BoundLaunch *bound) {
+    lua_createtable(L, (int)bound->use_count + 1, 0);
+    for (size_t i = 0; i < bound->use_count; i++) {
+        lua_rawgeti(L, USES_INDEX, (lua_Integer)i + 1);
+        bound->uses[i] = check_object(L, -1, OBJECT_ARRAY);
+        check_same_device(L, &bound->object, bound->uses[i]);
+        lua_rawseti(L, -2, (lua_Integer)i + 1);
+    }
+    bound->object.owner = lua_touserdata(L, MODULE_INDEX);
+    lua_pushvalue(L, MODULE_INDEX);
+    lua_rawseti(L, -2, (lua_Integer)bound->use_count + 1);
+    lua_setiuservalue(L, -2, SLOT_KEPT);
+}
+
+/* core.launch(image, shape, packed arguments, arrays) -> launch */
+static int core_launch(lua_State *L) {
+    const Object *module = check_object(L, MODULE_INDEX, OBJECT_MODULE);
+    for (int index = SHAPE_INDEX; index <= USES_INDEX; index++)
+        luaL_checktype(L, index, LUA_TTABLE);
+    lua_getfield(L, SHAPE_INDEX, "symbol");
+    const char *name = luaL_checkstring(L, -1);
+    BoundLaunch *bound = push_launch(L);
+    keep_what_it_uses(L, bound);
+    Launch *launch = &bound->launch;
+    launch->grid = get_dimensions(L, SHAPE_INDEX, "grid");
+    launch->block = get_dimensions(L, SHAPE_INDEX, "block");
+    launch->shared_bytes = (unsigned)get_integer(L, SHAPE_INDEX, "shared");
+    launch->carveout = (int)get_integer(L, SHAPE_INDEX, "carveout");
+    Device *device = module->session->device;
+    check_status(L, device->ops->find_kernel(device, module->resource.handle, name, &launch->kernel));
+    check_status(L, device->ops->prepare_launch(device, launch));
+    bound->object.open = true;
+    return 1;
+}
+
+static const BoundLaunch *check_launch(lua_State *L) {
+    const BoundLaunch *bound = check_object(L, 1, OBJECT_LAUNCH);
+    for (size_t i = 0; i < bound->use_count; i++) {
+        if (!is_alive(bound->uses[i]))
+            raise_error(L, "this launch uses an array that has been freed");
+    }
+    return bound;
+}
+
+/* launch(stream) */
+static int launch_call(lua_State *L) {
+    const BoundLaunch *bound = check_launch(L);
+    if (bound->object.session->observed) {
+        notify_observer(L, "launch", 1);
+        check_launch(L);
+    }
+    Device *device = bound->object.session->device;
+    check_status(L, device->ops->launch(device, check_stream_for(L, 2, &bound->object), &bound->launch));
+    return 0;
+}
+
+void open_launches(lua_State *L) {
+    static const luaL_Reg functions[] = {{"launch", core_launch}, {NULL, NULL}};
+    static const luaL_Reg metamethods[] = {{"__call", launch_call}, {NULL, NULL}};
+    luaL_setfuncs(L, functions, 0);
+    define_type(L, OBJECT_LAUNCH, metamethods);
+}

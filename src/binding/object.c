@@ -1,0 +1,188 @@
+/* What all objects have in common: a device, a lifetime, methods and fields. */
+#include "binding/binding.h"
+
+const char *const object_types[OBJECT_KIND_COUNT] = {
+    [OBJECT_ARRAY] = "cudalab.array",   [OBJECT_STREAM] = "cudalab.stream", [OBJECT_EVENT] = "cudalab.event",
+    [OBJECT_MODULE] = "cudalab.image", [OBJECT_LAUNCH] = "cudalab.launch", [OBJECT_GRAPH] = "cudalab.graph",
+    [OBJECT_COLLECTOR] = "cudalab.collector",
+};
+
+static const char *kind_name(ObjectKind kind) {
+    return kind == OBJECT_MODULE ? "module" : strchr(object_types[kind], '.') + 1;
+}
+
+static Object *test_any_object(lua_State *L, int index) {
+    Object *object = NULL;
+    for (int kind = 0; kind < OBJECT_KIND_COUNT && !object; kind++)
+        object = luaL_testudata(L, index, object_types[kind]);
+    return object;
+}
+
+static Object *check_any_object(lua_State *L, int index) {
+    Object *object = test_any_object(L, index);
+    if (!object)
+        raise_error(L, "expected an object of cudalab's, got %s (call methods with a colon)", describe_value(L, index));
+    return object;
+}
+
+void *push_object(lua_State *L, ObjectKind kind, size_t bytes, int session) {
+    if (luaL_testudata(L, session, SESSION_TYPE))
+        lua_pushvalue(L, session);
+    else
+        lua_getiuservalue(L, session, SLOT_SESSION);
+    Session *own = check_session(L, -1);
+    Object *object = lua_newuserdatauv(L, bytes, OBJECT_SLOTS);
+    memset(object, 0, bytes);
+    *object = (Object){.session = own, .resource.kind = kind};
+    luaL_setmetatable(L, object_types[kind]);
+    lua_insert(L, -2);
+    lua_setiuservalue(L, -2, SLOT_SESSION);
+    lua_newtable(L);
+    lua_setiuservalue(L, -2, SLOT_FIELDS);
+    return object;
+}
+
+void borrow_from(lua_State *L, int owner) {
+    ((Object *)lua_touserdata(L, -1))->owner = lua_touserdata(L, owner);
+    lua_pushvalue(L, owner);
+    lua_setiuservalue(L, -2, SLOT_KEPT);
+}
+
+void *check_object(lua_State *L, int index, ObjectKind kind) {
+    Object *object = luaL_testudata(L, index, object_types[kind]);
+    if (!object)
+        raise_error(L, "expected %s %s, got %s", strchr("aeiou", *kind_name(kind)) ? "an" : "a", kind_name(kind),
+                    describe_value(L, index));
+    if (!object->open || !object->session->device)
+        raise_error(L, "this %s has been freed", kind_name(kind));
+    if (!is_alive(object))
+        raise_error(L, "this %s depends on %s that has been freed", kind_name(kind),
+                    object->owner->resource.kind == OBJECT_ARRAY ? "an array" : "a module");
+    return object;
+}
+
+void check_same_device(lua_State *L, const Object *a, const Object *b) {
+    if (a->session != b->session)
+        raise_error(L, "the %s is on %s and the %s is on %s; make both after the same lab.use",
+                    kind_name(a->resource.kind), a->session->device->info.spec, kind_name(b->resource.kind),
+                    b->session->device->info.spec);
+}
+
+static void release(Device *device, Resource resource) {
+    const DeviceOps *ops = device->ops;
+    switch (resource.kind) {
+    case OBJECT_ARRAY:
+        ops->release(device, resource.memory, (uintptr_t)resource.handle);
+        break;
+    case OBJECT_STREAM:
+        ops->destroy_stream(device, resource.handle);
+        break;
+    case OBJECT_EVENT:
+        ops->destroy_event(device, resource.handle);
+        break;
+    case OBJECT_MODULE:
+        ops->unload_module(device, resource.handle);
+        break;
+    case OBJECT_GRAPH:
+        ops->destroy_graph(device, resource.handle);
+        break;
+    case OBJECT_COLLECTOR:
+        ((Collector *)resource.handle)->ops->close(resource.handle);
+        break;
+    default:
+        break;
+    }
+}
+
+void release_deferred(Session *session) {
+    for (size_t i = 0; i < session->deferred.count; i++)
+        release(session->device, session->deferred.items[i]);
+    LIST_FREE(&session->deferred);
+}
+
+/* object:free(), __close and __gc. A release would spoil a capture or a sample, so there it waits; with no
+ * memory to note it in, it is lost. */
+static int object_free(lua_State *L) {
+    Object *object = check_any_object(L, 1);
+    Session *session = object->session;
+    bool owns = object->open && object->resource.handle && session->device;
+    object->open = false;
+    if (owns && session->holds > 0 && object->resource.kind != OBJECT_COLLECTOR)
+        (void)LIST_PUSH(&session->deferred, object->resource);
+    else if (owns)
+        release(session->device, object->resource);
+    return 0;
+}
+
+int object_index(lua_State *L) {
+    check_any_object(L, 1);
+    lua_settop(L, 2);
+    luaL_getmetafield(L, 1, "methods");
+    lua_pushvalue(L, 2);
+    if (lua_rawget(L, -2) != LUA_TNIL)
+        return 1;
+    lua_getiuservalue(L, 1, SLOT_FIELDS);
+    lua_pushvalue(L, 2);
+    lua_rawget(L, -2);
+    return 1;
+}
+
+void define_type(lua_State *L, ObjectKind kind, const luaL_Reg *metamethods) {
+    static const luaL_Reg common[] = {
+        {"__gc", object_free}, {"__close", object_free}, {"__index", object_index}, {NULL, NULL}};
+    lua_getfield(L, -1, "types");
+    luaL_newmetatable(L, object_types[kind]);
+    luaL_setfuncs(L, common, 0);
+    if (metamethods)
+        luaL_setfuncs(L, metamethods, 0);
+    lua_newtable(L);
+    lua_pushcfunction(L, object_free);
+    lua_setfield(L, -2, "free");
+    lua_setfield(L, -2, "methods");
+    lua_setfield(L, -2, kind_name(kind));
+    lua_pop(L, 1);
+}
+
+/* core.kind(value) -> "array", "launch", ... or nil */
+static int core_kind(lua_State *L) {
+    const Object *object = test_any_object(L, 1);
+    lua_pushstring(L, object ? kind_name(object->resource.kind) : NULL);
+    return 1;
+}
+
+/* core.fields(object) -> the table behind its fields */
+static int core_fields(lua_State *L) {
+    check_any_object(L, 1);
+    lua_getiuservalue(L, 1, SLOT_FIELDS);
+    return 1;
+}
+
+/* core.is_alive(object) -> boolean */
+static int core_is_alive(lua_State *L) {
+    lua_pushboolean(L, is_alive(check_any_object(L, 1)));
+    return 1;
+}
+
+/* core.session_of(object) -> session. It rejects a freed object. */
+static int core_session_of(lua_State *L) {
+    check_object(L, 1, check_any_object(L, 1)->resource.kind);
+    lua_getiuservalue(L, 1, SLOT_SESSION);
+    return 1;
+}
+
+/* core.check_same_device(a, b) */
+static int core_check_same_device(lua_State *L) {
+    check_same_device(L, check_object(L, 1, check_any_object(L, 1)->resource.kind),
+                      check_object(L, 2, check_any_object(L, 2)->resource.kind));
+    return 0;
+}
+
+void open_objects(lua_State *L) {
+    static const luaL_Reg functions[] = {
+        {"kind", core_kind}, {"fields", core_fields}, {"is_alive", core_is_alive}, {"session_of", core_session_of},
+        {"check_same_device", core_check_same_device}, {NULL, NULL},
+    };
+    luaL_setfuncs(L, functions, 0);
+    lua_newtable(L);
+    lua_setfield(L, -2, "types");
+}

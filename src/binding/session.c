@@ -1,0 +1,191 @@
+/* Devices: listing them, and the session that an open one is. */
+#include "binding/binding.h"
+#include "compile/occupancy.h"
+
+static const struct {
+    const char *name;
+    const Backend *backend;
+} backends[] = {
+    {"gpu", &gpu_backend},
+};
+
+static const Backend *find_backend(lua_State *L, int index) {
+    const char *name = luaL_checkstring(L, index);
+    for (size_t i = 0; i < LENGTH(backends); i++) {
+        if (strcmp(backends[i].name, name) == 0)
+            return backends[i].backend;
+    }
+    return NULL;
+}
+
+Session *check_session(lua_State *L, int index) {
+    Session *session = luaL_checkudata(L, index, SESSION_TYPE);
+    if (!session->device)
+        raise_error(L, "the device has been closed");
+    return session;
+}
+
+void check_not_capturing(lua_State *L, const Session *session, const char *action) {
+    if (session->capturing)
+        raise_error(L, "cannot %s while a graph is being captured; do it before or after lab.graph", action);
+}
+
+void notify_observer(lua_State *L, const char *event, int index) {
+    if (!((Object *)lua_touserdata(L, index))->session->observed)
+        return;
+    lua_getiuservalue(L, index, SLOT_SESSION);
+    lua_getiuservalue(L, -1, SLOT_OBSERVER);
+    lua_pushstring(L, event);
+    lua_pushvalue(L, index);
+    lua_call(L, 2, 0);
+    lua_pop(L, 1);
+}
+
+static void push_info(lua_State *L, const DeviceInfo *info) {
+    lua_newtable(L);
+    set_string(L, "name", info->name);
+    set_string(L, "id", info->id);
+    set_string(L, "spec", info->spec);
+    lua_pushfstring(L, "sm_%d%d", info->major, info->minor);
+    lua_setfield(L, -2, "arch");
+    set_boolean(L, "simulated", info->simulated);
+    if (info->driver_version)
+        set_integer(L, "driver_version", info->driver_version);
+#define LIMIT(name) set_integer(L, #name, (lua_Integer)info->name)
+    LIMIT(sm_count);
+    LIMIT(max_threads_per_block);
+    LIMIT(max_threads_per_sm);
+    LIMIT(max_blocks_per_sm);
+    LIMIT(registers_per_block);
+    LIMIT(registers_per_sm);
+    LIMIT(shared_per_block);
+    LIMIT(max_shared_per_block);
+    LIMIT(shared_per_sm);
+    LIMIT(l2_bytes);
+    LIMIT(memory_bytes);
+    set_dimensions(L, "max_block", (Dim3){info->max_block[0], info->max_block[1], info->max_block[2]});
+    set_dimensions(L, "max_grid", (Dim3){info->max_grid[0], info->max_grid[1], info->max_grid[2]});
+    set_number(L, "clock", info->clock);
+    set_number(L, "dram_bandwidth", info->dram_bandwidth);
+}
+
+/* core.list_devices(family) -> list of descriptions */
+static int core_list_devices(lua_State *L) {
+    const Backend *backend = find_backend(L, 1);
+    int count = 0;
+    if (backend)
+        check_status(L, backend->count(&count));
+    lua_createtable(L, count, 0);
+    for (int i = 0; i < count; i++) {
+        DeviceInfo info;
+        check_status(L, backend->describe(i, &info));
+        push_info(L, &info);
+        lua_rawseti(L, -2, i + 1);
+    }
+    return 1;
+}
+
+/* core.open_session(family, index) -> session, abilities */
+static int core_open_session(lua_State *L) {
+    const Backend *backend = find_backend(L, 1);
+    lua_Integer index = luaL_checkinteger(L, 2);
+    int count = 0;
+    if (backend)
+        check_status(L, backend->count(&count));
+    if (index < 0 || index >= count)
+        raise_error(L, "there is no such device");
+    Session *session = lua_newuserdatauv(L, sizeof *session, SESSION_SLOTS);
+    *session = (Session){0};
+    luaL_setmetatable(L, SESSION_TYPE);
+    check_status(L, backend->open((int)index, interrupt_of(L), &session->device));
+    lua_newtable(L);
+    set_boolean(L, "time", session->device->abilities & CAN_TIME);
+    set_boolean(L, "read_metrics", session->device->abilities & CAN_READ_METRICS);
+    set_boolean(L, "count", session->device->abilities & CAN_COUNT);
+    set_boolean(L, "model_traffic", session->device->abilities & CAN_MODEL_TRAFFIC);
+    return 2;
+}
+
+/* Finalisers run in the reverse order of creation, so its objects have gone before. */
+static int session_close(lua_State *L) {
+    Session *session = luaL_checkudata(L, 1, SESSION_TYPE);
+    if (session->device) {
+        release_deferred(session);
+        session->device->ops->close(session->device);
+        session->device = NULL;
+    }
+    return 0;
+}
+
+/* core.sync(session) */
+static int core_sync(lua_State *L) {
+    Session *session = check_session(L, 1);
+    check_not_capturing(L, session, "wait for the device");
+    check_status(L, session->device->ops->synchronize(session->device));
+    return 0;
+}
+
+/* core.hold(session, on): releases wait from the first hold until the last one ends */
+static int core_hold(lua_State *L) {
+    Session *session = check_session(L, 1);
+    session->holds += lua_toboolean(L, 2) ? 1 : -1;
+    if (session->holds == 0)
+        release_deferred(session);
+    return 0;
+}
+
+/* core.observe(session, observer) */
+static int core_observe(lua_State *L) {
+    Session *session = check_session(L, 1);
+    lua_settop(L, 2);
+    session->observed = !lua_isnil(L, 2);
+    lua_setiuservalue(L, 1, SLOT_OBSERVER);
+    return 0;
+}
+
+/* core.conditions(session) -> table, or nil where they are unknown */
+static int core_conditions(lua_State *L) {
+    Device *device = check_session(L, 1)->device;
+    Conditions conditions = device->ops->conditions(device);
+    if (!conditions.known)
+        return 0;
+    lua_newtable(L);
+    set_boolean(L, "power_throttled", conditions.power_throttled);
+    set_boolean(L, "heat_throttled", conditions.heat_throttled);
+    set_boolean(L, "hardware_throttled", conditions.hardware_throttled);
+    set_integer(L, "other_processes", conditions.other_processes);
+    set_number(L, "clock", conditions.clock);
+    return 1;
+}
+
+/* core.occupancy(session, needs) -> blocks on an SM, limiter */
+static int core_occupancy(lua_State *L) {
+    Device *device = check_session(L, 1)->device;
+    luaL_checktype(L, 2, LUA_TTABLE);
+    BlockNeeds needs = {
+        .threads = (int)get_integer(L, 2, "threads"),
+        .registers = (int)get_integer(L, 2, "registers"),
+        .barriers = (int)get_integer(L, 2, "barriers"),
+        .static_shared = (size_t)get_integer(L, 2, "static_shared"),
+        .dynamic_shared = (size_t)get_integer(L, 2, "dynamic_shared"),
+        .carveout = (int)get_integer(L, 2, "carveout"),
+    };
+    Occupancy occupancy;
+    check_status(L, compute_occupancy(&device->info, needs, &occupancy));
+    lua_pushinteger(L, occupancy.blocks);
+    lua_pushstring(L, occupancy.limiter);
+    return 2;
+}
+
+void open_sessions(lua_State *L) {
+    static const luaL_Reg functions[] = {
+        {"list_devices", core_list_devices}, {"open_session", core_open_session}, {"sync", core_sync},
+        {"hold", core_hold}, {"observe", core_observe}, {"conditions", core_conditions},
+        {"occupancy", core_occupancy}, {NULL, NULL},
+    };
+    luaL_setfuncs(L, functions, 0);
+    luaL_newmetatable(L, SESSION_TYPE);
+    lua_pushcfunction(L, session_close);
+    lua_setfield(L, -2, "__gc");
+    lua_pop(L, 1);
+}
