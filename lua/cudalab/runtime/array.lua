@@ -1,0 +1,233 @@
+--- Arrays.
+
+local class = require "cudalab.runtime.class"
+local core = require "cudalab.core"
+local devices = require "cudalab.runtime.devices"
+local errors = require "cudalab.runtime.errors"
+local options = require "cudalab.runtime.options"
+
+local array = {}
+
+---@class cudalab.Array: userdata
+---@field type string
+---@field memory "device"|"pinned"|"pageable"
+---@field serial integer rises with the order of creation
+---@field free fun(self: cudalab.Array)
+---@field [integer] number
+---@operator len: integer
+local Array = {}
+
+-- stylua: ignore
+local TYPE_NAMES = {
+  "float", "double", "half", "bfloat16", "int", "unsigned",
+  "int8_t", "uint8_t", "int16_t", "uint16_t", "int32_t", "uint32_t", "int64_t", "uint64_t",
+}
+--- Small enough that sums of many do not overflow, and within every type's range.
+local DEFAULT_INTEGER_MAX = 100
+--- Far from the seeds that people choose.
+local FIRST_AUTOMATIC_SEED = 1 << 48
+
+local state = core.state
+state.arrays = state.arrays or 0
+state.seeds = state.seeds or 0
+
+--- Gives a new array or view its place in the order of creation.
+---@param created cudalab.Array
+---@return cudalab.Array
+function array.number(created)
+  state.arrays = state.arrays + 1
+  core.fields(created).serial = state.arrays
+  return created
+end
+
+--- The serial of the newest array.
+---@return integer
+function array.last_serial()
+  return state.arrays
+end
+
+---@param name any
+---@return string
+function array.check_type(name)
+  local canonical = type(name) == "string" and core.element_type(name)
+  if not canonical then
+    errors.raise("unknown element type %s%s", errors.show(name), errors.suggest(name, TYPE_NAMES))
+  end
+  return canonical --[[@as string]]
+end
+
+---@param value any
+---@param name string
+---@return cudalab.Array
+function array.check(value, name)
+  if core.kind(value) ~= "array" then
+    errors.raise("%s must be an array, got %s", name, errors.show(value))
+  end
+  return value
+end
+
+---@param device cudalab.Device
+---@param element_type string
+---@param content integer|number[] a count of zeros, or the values
+---@param memory? string
+---@return cudalab.Array
+function array.on(device, element_type, content, memory)
+  local values = type(content) == "table" and content
+  local count = values and #values or content --[[@as integer]]
+  local created = array.number(core.array(device.session, element_type, count, memory or "device"))
+  if values then
+    core.write_values(created, values)
+  end
+  return created
+end
+
+---@param element_type string
+---@param content number|number[]
+---@param given? { memory?: "device"|"pinned"|"pageable" }
+---@return cudalab.Array
+function array.new(element_type, content, given)
+  element_type = array.check_type(element_type)
+  local memory = options.check(given, "lab.array", { "memory" }).memory
+  options.choice(memory, "memory", { "device", "pinned", "pageable" })
+  if type(content) == "table" then
+    return array.on(devices.current(), element_type, options.list(content, "the values"), memory)
+  end
+  return array.on(devices.current(), element_type, options.whole(content, "an array's length", 0), memory)
+end
+
+--- Issues an operation that writes `target`. Outside `lab.on`, captures and instruments, and without a stream,
+--- it also waits, so that an array is ready for any stream once it has been set up.
+---@param target cudalab.Array
+---@param source? cudalab.Array
+---@param stream? cudalab.Stream
+---@param operation fun(stream: cudalab.Stream?)
+---@return cudalab.Array target
+local function issue(target, source, stream, operation)
+  local device = devices.of(target)
+  if device.observer then
+    device.observer("write", target)
+    if source then
+      device.observer("read", source)
+    end
+    if source or target.memory == "device" then
+      device.observer("replay", function(replay_stream)
+        issue(target, source, replay_stream, operation)
+      end)
+    end
+  end
+  operation(stream)
+  if not stream and device.stream == device.own_stream and not device.capture and not device.measuring then
+    core.sync_stream(device.stream)
+  end
+  return target
+end
+
+---@param self cudalab.Array
+---@param value any
+---@param name string
+---@return integer
+local function bits_of(self, value, name)
+  local bits, problem = core.to_bits(self.type, value)
+  if not bits then
+    errors.raise("%s for an array of %s: %s %s", name, self.type, errors.show(value), problem)
+  end
+  return bits --[[@as integer]]
+end
+
+---@param value number
+---@return cudalab.Array
+function Array:fill(value)
+  local bits = bits_of(self, value, "the value")
+  return issue(self, nil, nil, function(stream)
+    core.fill(self, bits, stream)
+  end)
+end
+
+--- 0, 1, 2, ...
+---@return cudalab.Array
+function Array:iota()
+  return issue(self, nil, nil, function(stream)
+    core.generate(self, nil, stream)
+  end)
+end
+
+--- Uniform: floats from 0 up to 1, and integers from 0 to 100, unless `min` and `max` say otherwise.
+---@param given? { seed?: integer, min?: number, max?: number }
+---@return cudalab.Array
+function Array:random(given)
+  given = options.check(given, "random", { "seed", "min", "max" })
+  local _, _, is_integer = core.element_type(self.type)
+  local low, high = given.min or 0, given.max or (is_integer and DEFAULT_INTEGER_MAX or 1)
+  local first, last = bits_of(self, low, "min"), bits_of(self, high, "max")
+  local wide = self.type == "uint64_t"
+  if is_integer and not wide then
+    first, last = low // 1 | 0, high // 1 | 0
+  end
+  local ordered = low <= high and high - low < math.huge
+  if wide then
+    ordered = not math.ult(last, first)
+  end
+  if not ordered then
+    errors.raise("random needs a finite range with min at most max, got %s to %s", low, high)
+  end
+  local generator = { low = low, width = high + 0.0 - low, first = first, gap = last - first }
+  if given.seed == nil then
+    state.seeds = state.seeds + 1
+  end
+  generator.seed = given.seed == nil and FIRST_AUTOMATIC_SEED + state.seeds or options.whole(given.seed, "seed")
+  return issue(self, nil, nil, function(stream)
+    core.generate(self, generator, stream)
+  end)
+end
+
+---@param from cudalab.Array|number[] of the same type and length
+---@param stream? cudalab.Stream
+---@return cudalab.Array
+function Array:copy(from, stream)
+  if type(from) == "table" then
+    options.list(from, "the values")
+  else
+    array.check(from, "the source of a copy")
+  end
+  if #from ~= #self then
+    errors.raise("cannot copy %d elements into an array of %d; take a part with sub", #from, #self)
+  elseif type(from) == "table" then
+    core.write_values(self, from)
+    return self
+  elseif from.type ~= self.type then
+    errors.raise("cannot copy an array of %s into an array of %s", from.type, self.type)
+  end
+  return issue(self, from, stream, function(on)
+    core.copy(self, from, on)
+  end)
+end
+
+--- A view of the elements from `first` to `last`, counted as `string.sub` counts.
+---@param first integer
+---@param last? integer
+---@return cudalab.Array
+function Array:sub(first, last)
+  local count = #self
+  first, last = options.whole(first, "the first index"), options.whole(last or -1, "the last index")
+  first = math.min(math.max(first < 0 and count + first + 1 or first, 1), count + 1)
+  last = math.min(last < 0 and count + last + 1 or last, count)
+  local _, size = core.element_type(self.type)
+  return array.number(core.view(self, (first - 1) * size, last < first and 0 or last - first + 1))
+end
+
+---@return number[]
+function Array:totable()
+  return core.read_values(self)
+end
+
+--- The content, as it lies in memory.
+---@return string
+function Array:bytes()
+  return core.read_bytes(self)
+end
+
+class.extend("array", Array --[[@as table]], function(self)
+  return ("array of %d %s in %s memory"):format(#self, self.type, self.memory)
+end)
+
+return array

@@ -1,0 +1,199 @@
+--- Choosing a device, and the state that goes with an open one.
+
+local core = require "cudalab.core"
+local errors = require "cudalab.runtime.errors"
+local tables = require "cudalab.runtime.tables"
+
+local devices = {}
+
+---@class cudalab.DeviceInfo
+---@field name string
+---@field id string
+---@field spec string what selects it: "gpu:0", "sim:h100"
+---@field arch string "sm_90"
+---@field simulated boolean
+---@field driver_version? integer
+---@field sm_count integer
+---@field max_threads_per_block integer
+---@field max_threads_per_sm integer
+---@field max_blocks_per_sm integer
+---@field max_block integer[]
+---@field max_grid integer[]
+---@field registers_per_block integer
+---@field registers_per_sm integer
+---@field shared_per_block integer
+---@field max_shared_per_block integer
+---@field shared_per_sm integer
+---@field l2_bytes integer
+---@field memory_bytes integer
+---@field clock number in Hz
+---@field dram_bandwidth number in bytes per second, theoretical
+
+---@class cudalab.Device
+---@field info cudalab.DeviceInfo
+---@field family string
+---@field index integer
+---@field session cudalab.Session once it is open
+---@field can cudalab.Abilities
+---@field own_stream cudalab.Stream
+---@field stream cudalab.Stream the current one
+---@field observer? cudalab.Observer
+---@field capture? table stands for the capture in progress
+---@field measuring? boolean an instrument is running
+---@field unroll? boolean graphs run one operation at a time
+---@field roofs? cudalab.Roofs
+---@field no_counters? string why they cannot be read
+
+local FAMILIES = { "gpu", "sim" }
+
+local state = core.state
+state.families = state.families or {}
+state.open = state.open or {}
+
+---@param family string
+---@return cudalab.Device[]
+local function members(family)
+  state.families[family] = state.families[family]
+    or tables.map(core.list_devices(family), function(info, position)
+      return { info = info, family = family, index = position - 1 }
+    end)
+  return state.families[family]
+end
+
+---@param family string
+---@return string[]
+local function specs_of(family)
+  return tables.map(members(family), function(device)
+    return device.info.spec
+  end)
+end
+
+---@return cudalab.Device
+local function choose()
+  local gpu = members("gpu")[1]
+  if gpu then
+    return gpu
+  end
+  local simulated = members("sim")[1] or errors.raise "there is no GPU"
+  errors.notice("no GPU found; using the simulator (%s): counts are exact, times are estimates", simulated.info.spec)
+  return simulated
+end
+
+---@param spec any
+---@param origin string where the spec came from
+---@return cudalab.Device
+local function find(spec, origin)
+  if spec == "auto" then
+    return choose()
+  elseif type(spec) ~= "string" then
+    errors.raise('%s takes a string such as "gpu", "gpu:1" or "sim", got %s', origin, errors.show(spec))
+  end
+  local family = spec:match "^[^:]*"
+  if not tables.set(FAMILIES)[family] then
+    local known = tables.join({ "auto" }, FAMILIES, specs_of "sim")
+    errors.raise("unknown device '%s' in %s%s", spec, origin, errors.suggest(spec, known))
+  end
+  for _, device in ipairs(members(family)) do
+    if spec == family or spec == device.info.spec then
+      return device
+    end
+  end
+  if #members(family) == 0 then
+    errors.raise("%s asks for '%s', but this machine has no GPU; \"sim\" simulates one", origin, spec)
+  end
+  error(errors.raise("there is no device '%s' (there are: %s)", spec, table.concat(specs_of(family), ", ")))
+end
+
+---@return cudalab.Device
+local function selected()
+  if not state.selected then
+    local spec = os.getenv "CUDALAB_DEVICE"
+    state.selected = find(spec ~= "" and spec or "auto", "CUDALAB_DEVICE")
+  end
+  return state.selected
+end
+
+--- The selected device, open.
+---@return cudalab.Device
+function devices.current()
+  local device = selected()
+  if not device.stream then
+    device.session, device.can = core.open_session(device.family, device.index)
+    device.own_stream = core.stream(device.session)
+    devices.set_stream(device, device.own_stream)
+    state.open[device.session] = device
+  end
+  return device
+end
+
+--- The device of an array, stream, launch or graph. It rejects a freed one.
+---@param object userdata
+---@return cudalab.Device
+function devices.of(object)
+  return state.open[core.session_of(object)]
+end
+
+---@return table<cudalab.Session, cudalab.Device>
+function devices.all_open()
+  return state.open
+end
+
+---@param device cudalab.Device
+---@param stream cudalab.Stream
+function devices.set_stream(device, stream)
+  core.set_stream(device.session, stream)
+  device.stream = stream
+end
+
+--- Keeps back every release of memory and handles, until the returned value is closed.
+---@param device cudalab.Device
+---@return table
+function devices.hold(device)
+  core.hold(device.session, true)
+  return tables.on_close(function()
+    core.hold(device.session, false)
+  end)
+end
+
+--- Is told of each operation before it is issued: "launch" and "replay" come with work that issues it again,
+--- and "read" and "write" with an array.
+---@alias cudalab.Observer fun(event: "launch"|"replay"|"read"|"write", subject: any)
+
+--- Makes `observer` the only one, until the returned value is closed.
+---@param device cudalab.Device
+---@param observer? cudalab.Observer
+---@return table
+function devices.observe(device, observer)
+  local function set(next_observer)
+    device.observer = next_observer
+    core.observe(device.session, next_observer)
+  end
+  local outer = device.observer
+  set(observer)
+  return tables.on_close(function()
+    set(outer)
+  end)
+end
+
+--- Selects the device for what is made from now on.
+---@param spec? string
+---@return cudalab.DeviceInfo
+function devices.use(spec)
+  state.selected = find(spec == nil and "auto" or spec, "lab.use")
+  return devices.describe()
+end
+
+---@return cudalab.DeviceInfo
+function devices.describe()
+  return tables.copy(selected().info)
+end
+
+--- The GPUs, then the simulated models.
+---@return cudalab.DeviceInfo[]
+function devices.list()
+  return tables.map(tables.join(members "gpu", members "sim"), function(device)
+    return tables.copy(device.info)
+  end)
+end
+
+return devices

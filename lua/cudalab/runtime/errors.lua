@@ -1,0 +1,117 @@
+--- Errors at the user's line, and messages on standard error.
+
+local core = require "cudalab.core"
+
+local errors = {}
+
+core.set_library(debug.getinfo(1, "S").source:match "^(.*[/\\])runtime[/\\]" or "\0")
+
+---@alias cudalab.FailureKind
+---| "failed" | "no_memory" | "forbidden" | "fault" | "timeout" | "interrupted"
+---| "compile_error" | "launch_error"
+
+--- Raises a failure that an experiment can tell from a mistake in the script.
+---@param kind cudalab.FailureKind
+---@param format string
+---@param ... any
+function errors.raise_as(kind, format, ...)
+  core.raise(format:format(...), kind)
+end
+
+---@param format string
+---@param ... any
+function errors.raise(format, ...)
+  core.raise(format:format(...))
+end
+
+--- A value as an error should show it: `"gpu:9"`, `1.5`, `a table`.
+---@param value any
+---@return string
+function errors.show(value)
+  if type(value) == "string" then
+    return "'" .. (#value > 60 and value:sub(1, 57) .. "..." or value) .. "'"
+  elseif type(value) == "number" or type(value) == "boolean" then
+    return tostring(value)
+  end
+  return core.describe(value)
+end
+
+--- An error's text without the place that it names.
+---@param message any
+---@return string
+function errors.without_place(message)
+  return (tostring(message):gsub("^[^\n]-:%d+: ", "", 1))
+end
+
+--- The least number of edits, counting a swap of neighbours as one.
+---@param a string
+---@param b string
+---@return integer
+local function distance(a, b)
+  local before, previous = {}, {}
+  for j = 0, #b do
+    previous[j] = j
+  end
+  for i = 1, #a do
+    local row = { [0] = i }
+    for j = 1, #b do
+      row[j] = math.min(previous[j] + 1, row[j - 1] + 1, previous[j - 1] + (a:byte(i) == b:byte(j) and 0 or 1))
+      if i > 1 and j > 1 and a:byte(i) == b:byte(j - 1) and a:byte(i - 1) == b:byte(j) then
+        row[j] = math.min(row[j], before[j - 2] + 1)
+      end
+    end
+    before, previous = previous, row
+  end
+  return previous[#b]
+end
+
+--- " (did you mean 'block'?)" where a known name is near, and otherwise the list of them.
+---@param name any
+---@param known string[]
+---@return string
+function errors.suggest(name, known)
+  local text = tostring(name):sub(1, 64):lower()
+  local nearest, least = nil, math.max(2, #text // 2) + 1
+  for _, candidate in ipairs(known) do
+    local edits = distance(text, candidate:lower())
+    if edits < least then
+      nearest, least = candidate, edits
+    end
+  end
+  if nearest then
+    return (" (did you mean '%s'?)"):format(nearest)
+  end
+  return #known > 0 and (" (expected one of: %s)"):format(table.concat(known, ", ")) or ""
+end
+
+--- Says something on standard error, once for each text, unless messages are silenced or redirected.
+---@param format string
+---@param ... any
+function errors.notice(format, ...)
+  local message, state = format:format(...), core.state
+  state.said = state.said or {}
+  if state.said[message] then
+    return
+  end
+  state.said[message] = true
+  local sink = state.messages
+  if sink == nil then
+    sink = (os.getenv "CUDALAB_QUIET" or "0"):find "^0?$" ~= nil
+  end
+  if type(sink) == "function" then
+    sink(message)
+  elseif sink then
+    io.stderr:write("cudalab: ", message, "\n")
+  end
+end
+
+--- `false` silences notices and warnings, `true` prints them, and a function receives each.
+---@param sink boolean|fun(message: string)
+function errors.set_messages(sink)
+  if type(sink) ~= "boolean" and type(sink) ~= "function" then
+    errors.raise("lab.messages takes true, false or a function, got %s", errors.show(sink))
+  end
+  core.state.messages, core.state.said = sink, nil
+end
+
+return errors

@@ -1,0 +1,44 @@
+--- Paths that users give, and the files behind them.
+
+local core = require "cudalab.core"
+local errors = require "cudalab.runtime.errors"
+
+local paths = {}
+
+--- The folder of the calling script, or the working one where the code came from no file.
+---@return string
+function paths.script_folder()
+  local folder = (core.caller() or ""):match "^@(.*/)"
+  return folder and core.real_path(folder) or core.real_path "." or "."
+end
+
+--- An absolute path. A relative one starts from the calling script's folder.
+---@param path string
+---@return string
+function paths.resolve(path)
+  local full = path:sub(1, 1) == "/" and path or paths.script_folder() .. "/" .. path
+  local folder, name = full:match "^(.*/)(.*)$"
+  local real = core.real_path(folder)
+  return real and real:gsub("/$", "") .. "/" .. name or full
+end
+
+---@param path string
+---@return string? content
+---@return string? problem
+function paths.try_read(path)
+  local file <close>, problem = io.open(path, "rb")
+  if not file then
+    return nil, problem
+  end
+  local content, failure = file:read "a"
+  return content, failure and path .. ": " .. failure
+end
+
+---@param path string
+---@return string
+function paths.read(path)
+  local content, problem = paths.try_read(path)
+  return content or error(errors.raise("cannot read %s", problem))
+end
+
+return paths

@@ -1,0 +1,122 @@
+--- The shape of a launch, checked against the kernel and the device.
+
+local errors = require "cudalab.runtime.errors"
+local options = require "cudalab.runtime.options"
+
+local shape = {}
+
+local AXES = { "x", "y", "z" }
+
+---@param format string
+---@param ... any
+local function refuse(format, ...)
+  errors.raise_as("launch_error", format, ...)
+end
+
+--- `256`, `{32, 8}` or `{x = 32, y = 8}`, as three integers.
+---@param value any
+---@param name string
+---@return integer[]
+function shape.dimensions(value, name)
+  if type(value) ~= "table" then
+    value = { value }
+  elseif value[1] == nil and next(value) ~= nil then
+    options.check(value, name, AXES)
+    value = { value.x or 1, value.y or 1, value.z or 1 }
+  elseif #options.list(value, name) > 3 then
+    errors.raise("%s has %d dimensions; the most is 3", name, #value)
+  end
+  local sizes = {}
+  for axis = 1, 3 do
+    sizes[axis] = axis > 1 and value[axis] == nil and 1 or options.whole(value[axis], name, 1, "launch_error")
+  end
+  return sizes
+end
+
+---@param sizes integer[]
+---@return string
+function shape.show(sizes)
+  local last = sizes[3] > 1 and 3 or sizes[2] > 1 and 2 or 1
+  return last == 1 and tostring(sizes[1]) or "{" .. table.concat(sizes, ", ", 1, last) .. "}"
+end
+
+---@param sizes integer[]
+---@param name string
+---@param limits integer[]
+---@param info cudalab.DeviceInfo
+local function check_axes(sizes, name, limits, info)
+  for axis, size in ipairs(sizes) do
+    if size > limits[axis] then
+      refuse("%s %s is %d along %s; %s allows %d", name, shape.show(sizes), size, AXES[axis], info.name, limits[axis])
+    end
+  end
+end
+
+--- A block that the device allows.
+---@param value any
+---@param info cudalab.DeviceInfo
+---@return integer[] block
+---@return integer threads
+function shape.block(value, info)
+  local block = shape.dimensions(value, "block")
+  local threads = 1.0 * block[1] * block[2] * block[3]
+  if threads > info.max_threads_per_block then
+    refuse("block %s has %.0f threads; %s allows %d", shape.show(block), threads, info.name, info.max_threads_per_block)
+  end
+  check_axes(block, "block", info.max_block, info)
+  return block, block[1] * block[2] * block[3]
+end
+
+---@param given table
+---@param block integer[]
+---@param info cudalab.DeviceInfo
+---@return integer[]
+local function grid_of(given, block, info)
+  if (given.grid == nil) == (given.threads == nil) then
+    errors.raise "bind needs either 'grid', in blocks, or 'threads', in all"
+  end
+  local grid = shape.dimensions(given.grid or given.threads, given.grid and "grid" or "threads")
+  for axis = 1, given.grid and 0 or 3 do
+    grid[axis] = (grid[axis] - 1) // block[axis] + 1
+  end
+  check_axes(grid, "grid", info.max_grid, info)
+  return grid
+end
+
+---@class cudalab.Shape
+---@field grid integer[]
+---@field block integer[]
+---@field shared integer dynamic bytes
+---@field carveout integer a percentage, or -1
+
+---@param kernel cudalab.Kernel
+---@param given table bind's options
+---@return cudalab.Shape
+function shape.check(kernel, given)
+  local info = kernel.module.device.info
+  if given.block == nil then
+    errors.raise "bind needs 'block', the threads of one block"
+  end
+  local block, threads = shape.block(given.block, info)
+  local grid = grid_of(given, block, info)
+  local shared = options.whole(given.shared or 0, "shared", 0, "launch_error")
+  local carveout = given.carveout == nil and -1 or options.whole(given.carveout, "carveout", 0, "launch_error")
+  if carveout > 100 then
+    refuse("carveout is a percentage of L1, from 0 to 100; got %d", carveout)
+  elseif shared > info.max_shared_per_block - kernel.shared_bytes then
+    refuse(
+      "%s asks for %d bytes of dynamic shared memory beside %d static; %s allows a block %d in all",
+      kernel.name, shared, kernel.shared_bytes, info.name, info.max_shared_per_block
+    )
+  elseif kernel.max_threads and threads > kernel.max_threads then
+    refuse("block %s has %d threads; the __launch_bounds__ of %s allow %d", shape.show(block), threads, kernel.name, kernel.max_threads)
+  elseif kernel:occupancy(block, shared) == 0 then
+    refuse(
+      "block %s does not fit an SM of %s: %s uses %d registers in each of %d threads. Use a smaller block, or max_registers",
+      shape.show(block), info.name, kernel.name, kernel.registers, threads
+    )
+  end
+  return { grid = grid, block = block, shared = shared, carveout = carveout }
+end
+
+return shape

@@ -1,0 +1,93 @@
+--- Small operations on tables.
+
+local tables = {}
+
+--- By bytes, because `<` on strings follows the locale.
+---@param a any
+---@param b any
+---@return boolean
+local function precedes(a, b)
+  if type(a) ~= type(b) then
+    return type(a) == "number" or (type(a) == "string" and type(b) ~= "number")
+  elseif type(a) ~= "string" then
+    return type(a) == "number" and a < b
+  end
+  for i = 1, math.min(#a, #b) do
+    if a:byte(i) ~= b:byte(i) then
+      return a:byte(i) < b:byte(i)
+    end
+  end
+  return #a < #b
+end
+
+--- Numbers, then strings, then the rest.
+---@param map table
+---@return any[]
+function tables.sorted_keys(map)
+  local keys = {}
+  for key in pairs(map) do
+    keys[#keys + 1] = key
+  end
+  table.sort(keys, precedes)
+  return keys
+end
+
+---@param list any[]
+---@return table<any, true>
+function tables.set(list)
+  local set = {}
+  for _, item in ipairs(list) do
+    set[item] = true
+  end
+  return set
+end
+
+--- The lists one after another, in a new one.
+---@param ... any[]
+---@return any[]
+function tables.join(...)
+  local joined = {}
+  for _, list in ipairs { ... } do
+    table.move(list, 1, #list, #joined + 1, joined)
+  end
+  return joined
+end
+
+---@param list any[]
+---@param convert fun(item: any, index: integer): any an item for which it gives nil is left out
+---@return any[]
+function tables.map(list, convert)
+  local converted = {}
+  for index, item in ipairs(list) do
+    converted[#converted + 1] = convert(item, index)
+  end
+  return converted
+end
+
+--- A copy that shares no table with the original.
+---@generic T
+---@param value T
+---@return T
+function tables.copy(value)
+  if type(value) ~= "table" then
+    return value
+  end
+  local copy = {}
+  for key, item in pairs(value) do
+    copy[key] = tables.copy(item)
+  end
+  return copy
+end
+
+--- A value for a `<close>` variable, which calls `action` with the error in flight, if any.
+---@param action fun(failure: any)
+---@return table
+function tables.on_close(action)
+  return setmetatable({}, {
+    __close = function(_, failure)
+      action(failure)
+    end,
+  })
+end
+
+return tables

@@ -1,0 +1,55 @@
+--- Work: anything that issues operations when it is called with a stream.
+
+local core = require "cudalab.core"
+local devices = require "cudalab.runtime.devices"
+local errors = require "cudalab.runtime.errors"
+local tables = require "cudalab.runtime.tables"
+
+local work = {}
+
+---@alias cudalab.Work cudalab.Launch|cudalab.Graph|fun(stream: cudalab.Stream)
+
+---@param value any
+---@return boolean
+function work.is(value)
+  local kind = core.kind(value)
+  return kind == "launch" or kind == "graph" or type(value) == "function"
+end
+
+---@param value any
+---@param name string
+---@return cudalab.Work
+function work.check(value, name)
+  if not work.is(value) then
+    local hint = core.describe(value) == "a kernel" and "; bind it first" or ""
+    errors.raise("%s must be a launch, a graph or a function, got %s%s", name, errors.show(value), hint)
+  end
+  return value
+end
+
+--- The device that the work belongs to. A function belongs to the selected one.
+---@param subject cudalab.Work
+---@return cudalab.Device
+function work.device(subject)
+  return type(subject) == "userdata" and devices.of(subject) or devices.current()
+end
+
+--- Runs the work with `stream` as the current one.
+---@param stream cudalab.Stream
+---@param subject cudalab.Work
+---@return any ... what a function returns
+function work.on(stream, subject)
+  if core.kind(stream) ~= "stream" then
+    errors.raise("lab.on takes a stream and then work, got %s first", errors.show(stream))
+  end
+  work.check(subject, "the work")
+  local device = devices.of(stream)
+  local outer = device.stream
+  local _ <close> = tables.on_close(function()
+    devices.set_stream(device, outer)
+  end)
+  devices.set_stream(device, stream)
+  return subject(stream)
+end
+
+return work
