@@ -1,0 +1,85 @@
+/* What the parts of the decoder share while they turn one kernel's tokens into a Program. */
+#ifndef CUDALAB_SIM_DECODE_DECODER_H
+#define CUDALAB_SIM_DECODE_DECODER_H
+
+#include "sim/ops/ops.h"
+
+typedef enum {
+    BOUND_NOTHING,
+    BOUND_REGISTER,  /* its Operand, or 0 until its first use gives it a row */
+    BOUND_LABEL,     /* a position in Decoder.labels */
+    BOUND_LOCAL,     /* an offset in the frame's local memory; also the parameters of calls */
+    BOUND_SHARED,    /* an address */
+    BOUND_PARAMETER, /* an offset among the kernel's parameters */
+} BindingKind;
+
+typedef struct {
+    BindingKind kind;
+    Type type;
+    uint32_t value, bytes;
+} Binding;
+
+typedef struct {
+    uint32_t name;
+    Binding binding;
+} Shadowed;
+
+/* A .loc, and the line that it is attributed to. */
+typedef struct {
+    uint32_t position[3]; /* file, line, column */
+    const PtxFile *file;
+    uint32_t line;
+} Location;
+
+typedef struct {
+    uint64_t value;
+    Operand operand;
+} Constant;
+
+typedef struct {
+    const PtxModule *module;
+    Program *program;
+    Function *function;
+    Cursor cursor;
+    Binding *bindings; /* by Token.name */
+    LIST(Shadowed) shadowed;
+    LIST(uint32_t) labels; /* pcs; for a branch table, its position in Program.tables */
+    LIST(Location) locations;
+    LIST(Constant) constants;
+    uint32_t constant_bytes;
+    uint32_t *shared_addresses; /* by Token.name */
+    Location location;
+    Operand carry;
+} Decoder;
+
+/* mnemonic.c: fills in what the name and its modifiers say. NULL where the simulator lacks either. */
+const Opcode *decode_mnemonic(const char *mnemonic, Op *);
+uint8_t flops_of(const Op *, const char *opcode);
+
+/* operands.c */
+Operand new_register(Decoder *, Type);
+Status constant_operand(Decoder *, Type, uint64_t value, Operand *);
+Status read_register(Decoder *, Operand *);
+Status read_value(Decoder *, Type, Operand *);
+Status read_label(Decoder *, uint32_t *label);
+Status read_operands(Decoder *, const char *pattern, Op *);
+
+/* instruction.c */
+Status decode_instruction(Decoder *);
+Status emit(Decoder *, Op);
+Status refuse(const Decoder *, const char *what);
+void choose_handler(Op *, const char *opcode);
+
+/* function.c */
+Status decode_function(Decoder *, const PtxFunction *);
+
+/* layout.c: marks the functions that the kernel reaches, and gives their shared variables addresses. */
+Status lay_out(Decoder *, const PtxFunction *kernel);
+
+/* flow.c: finds basic blocks, post-dominators, and the branches that would be predicated. */
+Status analyze_flow(Program *, const Function *);
+
+/* ptxas.c: does to a function what ptxas would, where that changes results or counts. */
+Status imitate_ptxas(Program *, const Function *);
+
+#endif

@@ -1,0 +1,199 @@
+/* The simulated Device: memory, streams and graphs, and the table of all its operations. */
+#include "sim/models.h"
+#include "sim/sim.h"
+#include "sim/simulator.h"
+
+static Simulator *simulator_of(Device *device) {
+    return (Simulator *)device;
+}
+
+static Status synchronize(Device *device) {
+    (void)device;
+    return STATUS_OK;
+}
+
+static Conditions conditions(Device *device) {
+    (void)device;
+    return (Conditions){.known = false};
+}
+
+static Status allocate(Device *device, MemoryKind kind, size_t bytes, uint64_t *address) {
+    Allocation *allocation;
+    TRY(heap_allocate(&simulator_of(device)->heap, kind, bytes, &allocation));
+    *address = allocation->address;
+    return STATUS_OK;
+}
+
+static void release(Device *device, MemoryKind kind, uint64_t address) {
+    (void)kind;
+    heap_release(&simulator_of(device)->heap, address);
+}
+
+static Status copy(Device *device, StreamHandle *stream, View to, View from) {
+    return operation_issue(simulator_of(device), (Operation){OPERATION_COPY, stream_number(stream), to, .from = from});
+}
+
+static Status fill(Device *device, StreamHandle *stream, View view, uint64_t bits) {
+    return operation_issue(simulator_of(device), (Operation){OPERATION_FILL, stream_number(stream), view, .bits = bits});
+}
+
+static Status generate(Device *device, StreamHandle *stream, View view, const Generator *generator) {
+    return operation_issue(simulator_of(device), (Operation){OPERATION_GENERATE, stream_number(stream), view, .generator = *generator});
+}
+
+static Status compare(Device *device, View actual, View expected, Tolerance tolerance, Comparison *result) {
+    (void)device;
+    *result = elements_compare(host_pointer(actual.address), actual.type, actual.count, host_pointer(expected.address),
+                               expected.type, expected.count, tolerance);
+    return STATUS_OK;
+}
+
+static Status flush_cache(Device *device, StreamHandle *stream) {
+    return operation_issue(simulator_of(device), (Operation){OPERATION_FLUSH, .stream = stream_number(stream)});
+}
+
+/* A stream is its number, and so is an event on it. */
+static Status new_number(uint64_t value, uint64_t **number) {
+    *number = malloc(sizeof **number);
+    if (!*number)
+        return fail_no_memory();
+    **number = value;
+    return STATUS_OK;
+}
+
+static Status create_stream(Device *device, StreamHandle **stream) {
+    uint64_t *number;
+    TRY(new_number(++simulator_of(device)->stream_count, &number));
+    *stream = (StreamHandle *)number;
+    return STATUS_OK;
+}
+
+static void destroy_stream(Device *device, StreamHandle *stream) {
+    (void)device;
+    free(stream);
+}
+
+static Status synchronize_stream(Device *device, StreamHandle *stream) {
+    (void)stream;
+    return synchronize(device);
+}
+
+static Status record_event(Device *device, StreamHandle *stream, EventHandle **event) {
+    (void)device;
+    uint64_t *number;
+    TRY(new_number(stream_number(stream), &number));
+    *event = (EventHandle *)number;
+    return STATUS_OK;
+}
+
+static void destroy_event(Device *device, EventHandle *event) {
+    (void)device;
+    free(event);
+}
+
+/* What came before the event has run, or is earlier in the graph. */
+static Status wait_event(Device *device, StreamHandle *stream, EventHandle *event) {
+    (void)device, (void)stream, (void)event;
+    return STATUS_OK;
+}
+
+static Status elapsed(Device *device, EventHandle *from, EventHandle *to, double *seconds) {
+    (void)device, (void)from, (void)to, (void)seconds;
+    return fail(STATUS_FORBIDDEN, "a simulated device has no clock, so no time passes between its events. "
+                                  "lab.time gives an estimate");
+}
+
+static void destroy_graph(Device *device, GraphHandle *handle) {
+    (void)device;
+    SimGraph *graph = (SimGraph *)handle;
+    for (size_t i = 0; i < graph->operations.count; i++)
+        free(graph->operations.items[i].grid.parameters);
+    LIST_FREE(&graph->operations);
+    free(graph);
+}
+
+static Status begin_capture(Device *device, StreamHandle *stream) {
+    (void)stream;
+    Simulator *simulator = simulator_of(device);
+    if (simulator->capture)
+        return fail(STATUS_FAILED, "a graph is already being captured");
+    simulator->capture = calloc(1, sizeof *simulator->capture);
+    return simulator->capture ? STATUS_OK : fail_no_memory();
+}
+
+static Status end_capture(Device *device, StreamHandle *stream, GraphHandle **graph) {
+    (void)stream;
+    GraphHandle *captured = (GraphHandle *)simulator_of(device)->capture;
+    simulator_of(device)->capture = NULL;
+    if (!captured)
+        return fail(STATUS_FAILED, "no graph is being captured");
+    if (graph)
+        *graph = captured;
+    else
+        destroy_graph(device, captured);
+    return STATUS_OK;
+}
+
+static Status launch_graph(Device *device, StreamHandle *stream, GraphHandle *handle) {
+    (void)stream;
+    const SimGraph *graph = (SimGraph *)handle;
+    for (size_t i = 0; i < graph->operations.count; i++) {
+        if (device->interrupt.pending && device->interrupt.pending(device->interrupt.context))
+            return fail(STATUS_INTERRUPTED, "interrupted");
+        TRY(operation_run(simulator_of(device), &graph->operations.items[i]));
+    }
+    return STATUS_OK;
+}
+
+static void close_device(Device *device) {
+    heap_free(&simulator_of(device)->heap);
+    free(device);
+}
+
+static const DeviceOps simulator_ops = {
+    .close = close_device,
+    .synchronize = synchronize,
+    .conditions = conditions,
+    .allocate = allocate,
+    .release = release,
+    .copy = copy,
+    .fill = fill,
+    .generate = generate,
+    .compare = compare,
+    .flush_cache = flush_cache,
+    .load_module = sim_load_module,
+    .unload_module = sim_unload_module,
+    .find_kernel = sim_find_kernel,
+    .find_symbol = sim_find_symbol,
+    .prepare_launch = sim_prepare_launch,
+    .launch = sim_launch,
+    .create_stream = create_stream,
+    .destroy_stream = destroy_stream,
+    .synchronize_stream = synchronize_stream,
+    .record_event = record_event,
+    .destroy_event = destroy_event,
+    .wait_event = wait_event,
+    .elapsed = elapsed,
+    .begin_capture = begin_capture,
+    .end_capture = end_capture,
+    .launch_graph = launch_graph,
+    .destroy_graph = destroy_graph,
+    .open_collector = sim_open_collector,
+};
+
+static Status open_device(int index, Interrupt interrupt, Device **device) {
+    DeviceInfo info;
+    TRY(models_describe(index, &info));
+    Simulator *simulator = malloc(sizeof *simulator);
+    if (!simulator)
+        return fail_no_memory();
+    *simulator = (Simulator){
+        .device = {&simulator_ops, info, CAN_COUNT | CAN_MODEL_TRAFFIC, interrupt},
+        .heap = {.device_capacity = info.memory_bytes},
+        .cache = cache_of_size((uint64_t)info.l2_bytes),
+    };
+    *device = &simulator->device;
+    return STATUS_OK;
+}
+
+const Backend sim_backend = {models_count, models_describe, open_device};

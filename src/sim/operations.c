@@ -1,0 +1,80 @@
+/* Operations run when they are issued. That is one of the orders that streams and events allow, because an
+ * event is recorded before anything waits for it. */
+#include <sched.h>
+
+#include "sim/run/grid.h"
+#include "sim/simulator.h"
+
+#define DEFAULT_PATIENCE (1ULL << 28)
+
+static Status read_setting(const char *name, uint64_t *value) {
+    const char *text = getenv(name);
+    if (!text || !*text)
+        return STATUS_OK;
+    char *end;
+    *value = strtoull(text, &end, 10);
+    if (*end || *text < '1' || *text > '9')
+        return fail(STATUS_FAILED, "%s is '%.40s'; expected a whole number above 0", name, text);
+    return STATUS_OK;
+}
+
+static unsigned core_count(void) {
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (unsigned)CPU_COUNT(&cores) : 1;
+}
+
+static Status run_launch(Simulator *simulator, const Operation *operation) {
+    Grid grid = operation->grid;
+    uint64_t threads = core_count();
+    grid.patience = DEFAULT_PATIENCE;
+    TRY(read_setting("CUDALAB_SIM_THREADS", &threads));
+    TRY(read_setting("CUDALAB_SIM_PATIENCE", &grid.patience));
+    grid.counting = collector_is_in_span(simulator->collector);
+    Counts *counts = grid.counting ? calloc(grid.program->ops.count, sizeof *counts) : NULL;
+    if (grid.counting && !counts)
+        return fail_no_memory();
+    cache_begin_launch(&simulator->cache);
+    Status status = grid_run(grid, (unsigned)threads, &simulator->cache, simulator->device.interrupt, counts);
+    if (status == STATUS_OK && counts)
+        status = collector_record(simulator->collector, operation, counts);
+    free(counts);
+    return status;
+}
+
+static void pass_through_cache(Simulator *simulator, View view) {
+    Allocation *allocation = view.count ? heap_find(&simulator->heap, view.address, view_bytes(view)) : NULL;
+    if (allocation)
+        cache_stream(&simulator->cache, allocation, view.address - allocation->address, view_bytes(view));
+}
+
+Status operation_run(Simulator *simulator, const Operation *operation) {
+    View to = operation->to;
+    switch (operation->kind) {
+    case OPERATION_LAUNCH:
+        return run_launch(simulator, operation);
+    case OPERATION_FLUSH:
+        cache_flush(&simulator->cache);
+        return STATUS_OK;
+    case OPERATION_COPY:
+        if (to.count)
+            memcpy(host_pointer(to.address), host_pointer(operation->from.address), view_bytes(to));
+        pass_through_cache(simulator, operation->from);
+        break;
+    case OPERATION_FILL:
+        elements_fill(host_pointer(to.address), to.type, to.count, operation->bits);
+        break;
+    case OPERATION_GENERATE:
+        elements_generate(host_pointer(to.address), to.type, to.count, &operation->generator);
+        break;
+    }
+    pass_through_cache(simulator, to);
+    return collector_is_in_span(simulator->collector) ? collector_record(simulator->collector, operation, NULL) : STATUS_OK;
+}
+
+Status operation_issue(Simulator *simulator, Operation operation) {
+    Status status = simulator->capture ? LIST_PUSH(&simulator->capture->operations, operation)
+                                       : operation_run(simulator, &operation);
+    if (!simulator->capture || status != STATUS_OK)
+        free(operation.grid.parameters);
+    return status;
+}

@@ -1,0 +1,234 @@
+/* Loads, stores and atomics. Blocks on other threads may use the same global memory: volatile and atomic
+ * accesses are atomic on the host too, and plain ones race only where the kernel does. */
+#include "sim/ops/ops.h"
+
+static uint64_t load_strong(const void *at, unsigned bytes) {
+    switch (bytes) {
+    case 1:
+        return __atomic_load_n((const uint8_t *)at, __ATOMIC_SEQ_CST);
+    case 2:
+        return __atomic_load_n((const uint16_t *)at, __ATOMIC_SEQ_CST);
+    case 4:
+        return __atomic_load_n((const uint32_t *)at, __ATOMIC_SEQ_CST);
+    default:
+        return __atomic_load_n((const uint64_t *)at, __ATOMIC_SEQ_CST);
+    }
+}
+
+static bool replace_strong(void *at, unsigned bytes, uint64_t old, uint64_t value) {
+    switch (bytes) {
+    case 1:
+        return __sync_bool_compare_and_swap((uint8_t *)at, (uint8_t)old, (uint8_t)value);
+    case 2:
+        return __sync_bool_compare_and_swap((uint16_t *)at, (uint16_t)old, (uint16_t)value);
+    case 4:
+        return __sync_bool_compare_and_swap((uint32_t *)at, (uint32_t)old, (uint32_t)value);
+    default:
+        return __sync_bool_compare_and_swap((uint64_t *)at, old, value);
+    }
+}
+
+/* The unsigned element of that size. */
+static ElementType element_of(unsigned bytes) {
+    return (ElementType)(2 * first_lane(bytes) + 1);
+}
+
+static void note_poll(Warp *warp, const Op *op) {
+    if (op->flags & FLAG_POLLS) {
+        warp->polled = true;
+        race_acquire(warp);
+    }
+}
+
+INLINE bool is_plain_word(const Op *op, Operand operand, const Request *request) {
+    return type_bytes(op->type) == 4 && !(operand & (OPERAND_WIDE | OPERAND_PREDICATE)) && !request->stride &&
+           !(op->flags & FLAG_STRONG);
+}
+
+VECTORIZED static void load_element(Warp *warp, const Op *op, const Request *request, unsigned element) {
+    Operand out = op->out[element];
+    uint32_t lanes = request->lanes;
+    if (is_plain_word(op, out, request)) {
+        const uint32_t *first = (const uint32_t *)request_pointer(request, 0) + element;
+        uint64_t base = request->base + 4ULL * element;
+        if (request->shape == SHAPE_UNIFORM)
+            ASSIGN_LANES(uint32_t, row_of(warp, out), lanes, *first);
+        else if (request->shape == SHAPE_CONTIGUOUS && op->vector == 1)
+            ASSIGN_LANES(uint32_t, row_of(warp, out), lanes, first[i]);
+        else
+            ASSIGN_LANES(uint32_t, row_of(warp, out), lanes, *(uint32_t *)host_pointer(base + request->addresses[i]));
+        return;
+    }
+    unsigned bytes = type_bytes(op->type);
+    uint64_t values[WARP_SIZE] = {0};
+    EACH_BIT(lane, lanes) {
+        const char *at = (char *)request_pointer(request, lane) + (size_t)element * bytes;
+        values[lane] = type_extend(op->type, op->flags & FLAG_STRONG ? load_strong(at, bytes) : element_load(at, element_of(bytes), 0));
+    }
+    write_lanes(warp, out, values, lanes);
+}
+
+static void run_load(Warp *warp, const Op *op, uint32_t lanes) {
+    note_poll(warp, op);
+    for (Request request; lanes; lanes &= ~request.lanes) {
+        request_open(warp, op, ACCESS_READ, lanes, &request);
+        if (request.space == SPACE_SHARED)
+            race_read(warp, op, request.addresses, request.lanes);
+        for (unsigned element = 0; element < op->vector; element++)
+            load_element(warp, op, &request, element);
+    }
+}
+
+/* For a parameter of the kernel, at an offset that the decoder has checked. */
+void run_load_parameter(Warp *warp, const Op *op, uint32_t lanes) {
+    for (unsigned element = 0; element < op->vector; element++) {
+        uint64_t bits = element_load(warp->block->grid->parameters + op->offset, element_of(type_bytes(op->type)), element);
+        broadcast(warp, op->out[element], type_extend(op->type, bits), lanes);
+    }
+}
+
+/* Returns the lanes that changed shared memory. */
+VECTORIZED static uint32_t store_element(Warp *warp, const Op *op, const Request *request, unsigned element) {
+    Operand in = op->in[1 + element];
+    uint32_t changing = 0;
+    bool shared = request->space == SPACE_SHARED;
+    if (is_plain_word(op, in, request) && request->shape == SHAPE_CONTIGUOUS && op->vector == 1) {
+        uint32_t *to = request_pointer(request, 0);
+        const uint32_t *from = row_of(warp, in);
+        if (shared) {
+            EVERY_LANE(i) { changing |= (0 - (uint32_t)(to[i] != from[i])) & lane_bit[i]; }
+        }
+        ASSIGN_LANES(uint32_t, to, ALL_LANES, from[i]);
+        return changing;
+    }
+    unsigned bytes = type_bytes(op->type);
+    uint64_t values[WARP_SIZE];
+    read_lanes(warp, in, values);
+    EACH_BIT(lane, request->lanes) {
+        char *at = (char *)request_pointer(request, lane) + (size_t)element * bytes;
+        if (shared && (element_load(at, element_of(bytes), 0) ^ values[lane]) << (64 - 8 * bytes))
+            changing |= lane_bit[lane];
+        if (shared || !(op->flags & FLAG_STRONG))
+            element_store(at, element_of(bytes), 0, values[lane]);
+        else
+            while (!replace_strong(at, bytes, load_strong(at, bytes), values[lane])) {
+            }
+    }
+    return changing;
+}
+
+static void note_write(Warp *warp, const Op *op, const Request *request, uint32_t changing) {
+    if (request->space == SPACE_SHARED)
+        race_write(warp, op, request->addresses, request->lanes, changing);
+    if (request->space == SPACE_LOCAL)
+        return;
+    warp->last_store = op;
+    warp->last_store_lanes = request->lanes;
+    if (op->flags & FLAG_RELEASE || op->mode == MODE_EXCH || op->mode == MODE_CAS)
+        race_release(warp);
+}
+
+static void run_store(Warp *warp, const Op *op, uint32_t lanes) {
+    for (Request request; lanes; lanes &= ~request.lanes) {
+        request_open(warp, op, ACCESS_WRITE, lanes, &request);
+        uint32_t changing = 0;
+        for (unsigned element = 0; element < op->vector; element++)
+            changing |= store_element(warp, op, &request, element);
+        warp->wrote |= request.space != SPACE_LOCAL;
+        note_write(warp, op, &request, changing);
+    }
+}
+
+static uint64_t add_floats(Type type, uint64_t a, uint64_t b, bool flush) {
+    Type half = ptx_types[type].half;
+    uint64_t result = 0;
+    for (unsigned shift = 0; shift <= (half ? 16U : 0); shift += 16) {
+        Type part = half ? half : type;
+        uint64_t sum = float_bits(part, float_value(part, a >> shift, flush) + float_value(part, b >> shift, flush), ROUND_NEAREST);
+        result |= (flush ? float_bits(part, float_value(part, sum, true), ROUND_NEAREST) : sum) << shift;
+    }
+    return result;
+}
+
+uint64_t combine_values(const Op *op, uint64_t old, uint64_t b, uint64_t c) {
+    old = type_extend(op->type, old);
+    b = type_extend(op->type, b);
+    bool less = ptx_types[op->type].is_signed ? (int64_t)old < (int64_t)b : old < b;
+    switch (op->mode) {
+    case MODE_AND:
+        return old & b;
+    case MODE_OR:
+        return old | b;
+    case MODE_XOR:
+        return old ^ b;
+    case MODE_INC:
+        return less ? old + 1 : 0;
+    case MODE_DEC:
+        return old == 0 || old > b ? b : old - 1;
+    case MODE_MIN:
+        return less ? old : b;
+    case MODE_MAX:
+        return less ? b : old;
+    case MODE_EXCH:
+        return b;
+    case MODE_CAS:
+        return old == b ? c : old;
+    default:
+        return old + b;
+    }
+}
+
+/* Returns the lanes that changed memory. Adding floats flushes subnormals in global memory only. */
+static uint32_t update_element(Warp *warp, const Op *op, const Request *request, unsigned element) {
+    unsigned bytes = type_bytes(op->type);
+    bool shared = request->space == SPACE_SHARED, adds_floats = op->mode == MODE_ADD && type_is_float(op->type);
+    uint64_t olds[WARP_SIZE] = {0};
+    uint32_t changing = 0;
+    EACH_BIT(lane, request->lanes) {
+        char *at = (char *)request_pointer(request, lane) + (size_t)element * bytes;
+        uint64_t b = read_lane(warp, op->in[1 + element], lane), c = read_lane(warp, op->in[2], lane), old, value;
+        do {
+            old = load_strong(at, bytes);
+            value = adds_floats ? add_floats(op->type, old, b, op->type == TYPE_F32 && !shared) : combine_values(op, old, b, c);
+        } while (!shared && !replace_strong(at, bytes, old, value));
+        if (shared)
+            element_store(at, element_of(bytes), 0, value);
+        changing |= (old ^ value) << (64 - 8 * bytes) ? lane_bit[lane] : 0;
+        olds[lane] = old;
+    }
+    write_lanes(warp, op->out[element], olds, request->lanes);
+    return changing;
+}
+
+static void run_atomic(Warp *warp, const Op *op, uint32_t lanes) {
+    note_poll(warp, op);
+    for (Request request; lanes; lanes &= ~request.lanes) {
+        request_open(warp, op, ACCESS_UPDATE, lanes, &request);
+        uint32_t changing = 0;
+        for (unsigned element = 0; element < op->vector; element++)
+            changing |= update_element(warp, op, &request, element);
+        warp->wrote |= changing != 0;
+        note_write(warp, op, &request, changing);
+    }
+}
+
+/* A locked instruction is a full fence on the host, and one that ThreadSanitizer understands. */
+static void run_fence(Warp *warp, const Op *op, uint32_t lanes) {
+    (void)op, (void)lanes;
+    __sync_fetch_and_add(&warp->executed, 0);
+    race_release(warp);
+}
+
+const Opcode memory_opcodes[] = {
+    {"ld", "da?_", .run = run_load},
+    {"ldu", "da", .run = run_load},
+    {"st", "at?_", .run = run_store},
+    {"atom", "dat?t_", .run = run_atomic, .flags = FLAG_STRONG},
+    {"red", "at?_", .run = run_atomic, .flags = FLAG_STRONG},
+    {"membar", "", .run = run_fence},
+    {"fence", "", .run = run_fence},
+    {"prefetch", "_", .run = run_nothing},
+    {"prefetchu", "_", .run = run_nothing},
+    {"createpolicy", "d?___", .run = run_nothing},
+    {0},
+};

@@ -1,0 +1,214 @@
+/* The instructions that kernels spend their time in, as loops over all 32 lanes that compile to SIMD. */
+#include <stdio.h>
+
+#include "sim/ops/ops.h"
+
+typedef uint32_t u32;
+typedef int32_t s32;
+typedef uint64_t u64;
+typedef int64_t s64;
+/* A register is written as bits and read as a number. */
+typedef float f32 __attribute__((may_alias));
+typedef double f64 __attribute__((may_alias));
+
+INLINE u32 raw(float value) {
+    u32 bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+INLINE u32 canonical(float value) {
+    u32 is_nan = 0 - (u32)(value != value);
+    return (raw(value) & ~is_nan) | is_nan >> 1;
+}
+
+INLINE u32 choose(bool condition, u32 yes, u32 no) {
+    return no ^ ((yes ^ no) & (0 - (u32)condition));
+}
+
+/* -0 is below +0, and NaN loses to any number. */
+INLINE u32 extreme(float a, float b, bool largest) {
+    u32 tie = largest ? raw(a) & raw(b) : raw(a) | raw(b);
+    return choose(a == b, tie, choose((b != b) | (largest ? a > b : a < b), canonical(a), raw(b)));
+}
+
+/* The mnemonic, a name for the handler, the types of the result and the three operands, and the value. */
+/* clang-format off */
+#define VECTOR_OPS(X) \
+    X("mov.32", move_32, u32, u32, u32, u32, a) \
+    X("mov.64", move_64, u64, u64, u64, u64, a) \
+    X("add.i32", add_32, u32, u32, u32, u32, a + b) \
+    X("add.i64", add_64, u64, u64, u64, u64, a + b) \
+    X("sub.i32", subtract_32, u32, u32, u32, u32, a - b) \
+    X("sub.i64", subtract_64, u64, u64, u64, u64, a - b) \
+    X("neg.i32", negate_32, u32, u32, u32, u32, 0 - a) \
+    X("mul.lo.i32", multiply_32, u32, u32, u32, u32, a * b) \
+    X("mul.lo.i64", multiply_64, u64, u64, u64, u64, a * b) \
+    X("mad.lo.i32", multiply_add_32, u32, u32, u32, u32, a * b + c) \
+    X("mad.lo.i64", multiply_add_64, u64, u64, u64, u64, a * b + c) \
+    X("mul.hi.u32", multiply_high_u32, u32, u32, u32, u32, (u64)a * b >> 32) \
+    X("mul.hi.s32", multiply_high_s32, u32, s32, s32, s32, (s64)a * b >> 32) \
+    X("mul.wide.u32", multiply_wide_u32, u64, u32, u32, u32, (u64)a * b) \
+    X("mul.wide.s32", multiply_wide_s32, u64, s32, s32, s32, (s64)a * b) \
+    X("mad.wide.u32", multiply_add_wide_u32, u64, u32, u32, u64, (u64)a * b + c) \
+    X("mad.wide.s32", multiply_add_wide_s32, u64, s32, s32, u64, (u64)((s64)a * b) + c) \
+    X("div.u32", divide_u32, u32, u32, u32, u32, b ? a / b : UINT32_MAX) \
+    X("rem.u32", modulo_u32, u32, u32, u32, u32, b ? a % b : UINT32_MAX) \
+    X("div.s32", divide_s32, u32, s32, s32, s32, b ? (s64)a / b : -1) \
+    X("rem.s32", modulo_s32, u32, s32, s32, s32, b ? (s64)a % b : -1) \
+    X("min.s32", minimum_s32, u32, s32, s32, s32, a < b ? a : b) \
+    X("min.u32", minimum_u32, u32, u32, u32, u32, a < b ? a : b) \
+    X("max.s32", maximum_s32, u32, s32, s32, s32, a > b ? a : b) \
+    X("max.u32", maximum_u32, u32, u32, u32, u32, a > b ? a : b) \
+    X("and.32", and_32, u32, u32, u32, u32, a & b) \
+    X("and.64", and_64, u64, u64, u64, u64, a & b) \
+    X("or.32", or_32, u32, u32, u32, u32, a | b) \
+    X("or.64", or_64, u64, u64, u64, u64, a | b) \
+    X("xor.32", xor_32, u32, u32, u32, u32, a ^ b) \
+    X("xor.64", xor_64, u64, u64, u64, u64, a ^ b) \
+    X("not.32", not_32, u32, u32, u32, u32, ~a) \
+    X("shl.u32", shift_left_32, u32, u32, u32, u32, choose(b < 32, a << (b & 31), 0)) \
+    X("shl.u64", shift_left_64, u64, u64, u32, u32, a << ((u64)b & 63) & (0 - (u64)(b < 64))) \
+    X("shr.u32", shift_right_u32, u32, u32, u32, u32, choose(b < 32, a >> (b & 31), 0)) \
+    X("shr.s32", shift_right_s32, u32, s32, u32, u32, a >> (b < 31 ? b : 31)) \
+    X("shr.u64", shift_right_u64, u64, u64, u32, u32, a >> ((u64)b & 63) & (0 - (u64)(b < 64))) \
+    X("shr.s64", shift_right_s64, u64, s64, u32, u32, a >> (b < 63 ? b : 63)) \
+    X("cvt.i64.s32", widen_s32, u64, s32, s32, s32, (s64)a) \
+    X("cvt.i64.u32", widen_u32, u64, u32, u32, u32, a) \
+    X("cvt.i32.u64", narrow_u64, u32, u64, u64, u64, a) \
+    X("cvt.f32.s32", f32_of_s32, u32, s32, s32, s32, raw((float)a)) \
+    X("cvt.f32.u32", f32_of_u32, u32, u32, u32, u32, raw((float)a)) \
+    X("cvt.f64.s32", f64_of_s32, u64, s32, s32, s32, bits_of_double(a)) \
+    X("cvt.f64.f32", f64_of_f32, u64, f32, f32, f32, bits_of_double(a)) \
+    X("cvt.f32.f64", f32_of_f64, u32, f64, f64, f64, raw((float)a)) \
+    X("add.f32", add_f32, u32, f32, f32, f32, canonical(a + b)) \
+    X("sub.f32", subtract_f32, u32, f32, f32, f32, canonical(a - b)) \
+    X("mul.f32", multiply_f32, u32, f32, f32, f32, canonical(a * b)) \
+    X("div.f32", divide_f32, u32, f32, f32, f32, canonical(a / b)) \
+    X("rcp.f32", reciprocal_f32, u32, f32, f32, f32, canonical(1 / a)) \
+    X("sqrt.f32", root_f32, u32, f32, f32, f32, canonical(sqrtf(a))) \
+    X("fma.f32", fma_f32, u32, f32, f32, f32, canonical(fmaf(a, b, c))) \
+    X("neg.f32", negate_f32, u32, f32, f32, f32, canonical(-a)) \
+    X("abs.f32", absolute_f32, u32, f32, f32, f32, canonical(fabsf(a))) \
+    X("min.f32", minimum_f32, u32, f32, f32, f32, extreme(a, b, false)) \
+    X("max.f32", maximum_f32, u32, f32, f32, f32, extreme(a, b, true)) \
+    X("add.f64", add_f64, u64, f64, f64, f64, bits_of_double(a + b)) \
+    X("sub.f64", subtract_f64, u64, f64, f64, f64, bits_of_double(a - b)) \
+    X("mul.f64", multiply_f64, u64, f64, f64, f64, bits_of_double(a * b)) \
+    X("div.f64", divide_f64, u64, f64, f64, f64, bits_of_double(a / b)) \
+    X("fma.f64", fma_f64, u64, f64, f64, f64, bits_of_double(fma(a, b, c)))
+/* clang-format on */
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): types */
+#define DEFINE_HANDLER(mnemonic, name, Result, A, B, C, value)                                               \
+    INLINE Result name##_lane(A a, B b, C c) {                                                               \
+        (void)b, (void)c;                                                                                    \
+        return (Result)(value);                                                                              \
+    }                                                                                                        \
+    VECTORIZED static void name(Warp *warp, const Op *op, uint32_t lanes) {                                  \
+        const A *a = row_of(warp, op->in[0]);                                                                \
+        const B *b = row_of(warp, op->in[1]);                                                                \
+        const C *c = row_of(warp, op->in[2]);                                                                \
+        ASSIGN_LANES(Result, row_of(warp, op->out[0]), lanes, name##_lane(a[i], b[i], c[i]));                \
+    }
+VECTOR_OPS(DEFINE_HANDLER)
+
+#define DEFINE_COMPARISON(Number)                                                                            \
+    VECTORIZED static void compare_##Number(Warp *warp, const Op *op, uint32_t lanes) {                      \
+        const Number *a = row_of(warp, op->in[0]), *b = row_of(warp, op->in[1]);                             \
+        uint32_t less = 0, equal = 0, greater = 0;                                                           \
+        EVERY_LANE(i) {                                                                                      \
+            less |= (0 - (uint32_t)(a[i] < b[i])) & lane_bit[i];                                             \
+            equal |= (0 - (uint32_t)(a[i] == b[i])) & lane_bit[i];                                           \
+            greater |= (0 - (uint32_t)(a[i] > b[i])) & lane_bit[i];                                          \
+        }                                                                                                    \
+        write_predicate(warp, op->out[0], lanes_that_hold(op->comparison, less, equal, greater), lanes);     \
+    }
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+INLINE uint32_t lanes_that_hold(unsigned comparison, uint32_t less, uint32_t equal, uint32_t greater) {
+    return (comparison & ORDER_LESS ? less : 0) | (comparison & ORDER_EQUAL ? equal : 0) |
+           (comparison & ORDER_GREATER ? greater : 0) | (comparison & ORDER_NONE ? ~(less | equal | greater) : 0);
+}
+
+DEFINE_COMPARISON(u32)
+DEFINE_COMPARISON(s32)
+DEFINE_COMPARISON(u64)
+DEFINE_COMPARISON(s64)
+DEFINE_COMPARISON(f32)
+DEFINE_COMPARISON(f64)
+
+VECTORIZED static void select_32(Warp *warp, const Op *op, uint32_t lanes) {
+    const u32 *a = row_of(warp, op->in[0]), *b = row_of(warp, op->in[1]);
+    uint32_t first = read_predicate(warp, op->in[2]);
+    ASSIGN_LANES(u32, row_of(warp, op->out[0]), lanes, choose(first & lane_bit[i], a[i], b[i]));
+}
+
+VECTORIZED static void select_64(Warp *warp, const Op *op, uint32_t lanes) {
+    const u64 *a = row_of(warp, op->in[0]), *b = row_of(warp, op->in[1]);
+    uint32_t first = read_predicate(warp, op->in[2]);
+    ASSIGN_LANES(u64, row_of(warp, op->out[0]), lanes, b[i] ^ ((a[i] ^ b[i]) & (u64)lane_select(first, i)));
+}
+
+#define DEFINE_LOGIC(name, value)                                                                            \
+    static void name(Warp *warp, const Op *op, uint32_t lanes) {                                             \
+        uint32_t a = read_predicate(warp, op->in[0]), b __attribute__((unused)) = read_predicate(warp, op->in[1]); \
+        write_predicate(warp, op->out[0], value, lanes);                                                     \
+    }
+DEFINE_LOGIC(move_predicate, a)
+DEFINE_LOGIC(not_predicate, ~a)
+DEFINE_LOGIC(and_predicate, (a & b))
+DEFINE_LOGIC(or_predicate, (a | b))
+DEFINE_LOGIC(xor_predicate, (a ^ b))
+
+typedef struct {
+    const char *key;
+    Handler *run;
+    uint8_t bytes[4]; /* of a lane of the result and of each operand; 0 for a predicate */
+} Entry;
+
+#define TABLE_ENTRY(mnemonic, name, Result, A, B, C, value) {mnemonic, name, {sizeof(Result), sizeof(A), sizeof(B), sizeof(C)}},
+static const Entry entries[] = {
+    {"setp.u32", compare_u32, {0, 4, 4}}, {"setp.s32", compare_s32, {0, 4, 4}}, {"setp.f32", compare_f32, {0, 4, 4}},
+    {"setp.u64", compare_u64, {0, 8, 8}}, {"setp.s64", compare_s64, {0, 8, 8}}, {"setp.f64", compare_f64, {0, 8, 8}},
+    {"selp.32", select_32, {4, 4, 4, 0}}, {"selp.64", select_64, {8, 8, 8, 0}}, {"mov.pred", move_predicate, {0}},
+    {"not.pred", not_predicate, {0}}, {"and.pred", and_predicate, {0}}, {"or.pred", or_predicate, {0}},
+    {"xor.pred", xor_predicate, {0}},
+    VECTOR_OPS(TABLE_ENTRY)};
+
+static bool fits(const Entry *entry, const Op *op) {
+    for (unsigned i = 0; i < LENGTH(entry->bytes); i++) {
+        Operand operand = i ? op->in[i - 1] : op->out[0];
+        if (operand && entry->bytes[i] != (operand & OPERAND_PREDICATE ? 0 : operand & OPERAND_WIDE ? 8 : 4))
+            return false;
+    }
+    return true;
+}
+
+/* In a key, "i32" stands for both signs, and "32" for any type that lives in a register of that width. */
+static bool matches(const Entry *entry, const Op *op, const char *stem) {
+    size_t length = strlen(stem);
+    if (strncmp(entry->key, stem, length) != 0)
+        return false;
+    const char *key = entry->key + length, *name = ptx_types[op->type].name;
+    if (strcmp(key, "32") == 0 || strcmp(key, "64") == 0)
+        return true;
+    bool integer = op->type >= TYPE_U8 && op->type <= TYPE_S64;
+    length = strlen(name);
+    if (!length || !(key[0] == name[0] || (key[0] == 'i' && integer)) || strncmp(key + 1, name + 1, length - 1) != 0)
+        return false;
+    return key[length] ? strcmp(key + length + 1, ptx_types[op->source_type].name) == 0 : !op->source_type;
+}
+
+Handler *vector_handler(const Op *op, const char *opcode) {
+    const uint32_t understood = FLAG_LO | FLAG_HI | FLAG_WIDE | FLAG_UNCOUNTED | FLAG_LEADER | FLAG_FULL;
+    if (op->flags & ~understood || op->rounding > ROUND_NEAREST || op->mode || op->out[1])
+        return NULL;
+    char stem[32];
+    const char *part = op->flags & FLAG_LO ? "lo." : op->flags & FLAG_HI ? "hi." : op->flags & FLAG_WIDE ? "wide." : "";
+    snprintf(stem, sizeof stem, "%s.%s", opcode, part);
+    for (size_t i = 0; i < LENGTH(entries); i++)
+        if (entries[i].key[0] == stem[0] && matches(&entries[i], op, stem) && fits(&entries[i], op))
+            return entries[i].run;
+    return NULL;
+}

@@ -1,0 +1,158 @@
+/* A kernel and the functions that it reaches, decoded once into what a warp executes. */
+#ifndef CUDALAB_SIM_PROGRAM_H
+#define CUDALAB_SIM_PROGRAM_H
+
+#include "sim/ptx/module.h"
+
+enum { WARP_SIZE = 32, MAX_WARPS = 32, ROW_BYTES = 4 * WARP_SIZE };
+#define ALL_LANES 0xFFFFFFFFU
+#define NO_PC 0xFFFFFFFFU
+
+/* The generic address of a shared, local or parameter byte is its window plus its address in that space.
+ * Global and constant addresses are generic already. */
+#define WINDOW_OF(space) (0x7E00000000000000ULL + ((uint64_t)(space) << 32))
+/* Shared variables start above the part that the system reserves. */
+enum { SHARED_START = 1024, MAX_LOCAL_BYTES = 512 << 10 };
+
+/* The offset of a row in a frame or among the constants, with flags in its low bits. A row holds a value for
+ * each lane: 32 bits, of which a narrower type defines only its own, or 64 bits where it is wide. The row of
+ * a predicate starts with a mask of lanes. Operand 0 is a row that takes unwanted results. */
+typedef uint32_t Operand;
+enum { OPERAND_CONSTANT = 1, OPERAND_WIDE = 2, OPERAND_PREDICATE = 4, OPERAND_NEGATED = 8, OPERAND_FLAGS = 15 };
+
+typedef enum {
+    FLOW_NEXT, /* only this one is run through Op.run alone */
+    FLOW_BRANCH, FLOW_TABLE, FLOW_CALL, FLOW_RETURN, FLOW_EXIT, FLOW_BARRIER, FLOW_COLLECTIVE,
+} Flow;
+
+typedef enum { ROUND_DEFAULT, ROUND_NEAREST, ROUND_ZERO, ROUND_DOWN, ROUND_UP, ROUND_AWAY } Rounding;
+
+/* A comparison is the set of orderings for which it holds. */
+enum { ORDER_LESS = 1, ORDER_EQUAL = 2, ORDER_GREATER = 4, ORDER_NONE = 8 };
+
+typedef enum {
+    MODE_NONE,
+    MODE_AND, MODE_OR, MODE_XOR, MODE_ADD, MODE_INC, MODE_DEC, MODE_MIN, MODE_MAX, MODE_EXCH, MODE_CAS, MODE_POPC,
+    MODE_UP, MODE_DOWN, MODE_BFLY, MODE_IDX, MODE_ALL, MODE_ANY, MODE_UNI, MODE_BALLOT, MODE_LEFT, MODE_RIGHT,
+    MODE_FINITE, MODE_INFINITE, MODE_NUMBER, MODE_NOT_A_NUMBER, MODE_NORMAL, MODE_SUBNORMAL,
+    MODE_F4E, MODE_B4E, MODE_RC8, MODE_ECL, MODE_ECR, MODE_RC16,
+} Mode;
+
+enum {
+    FLAG_LO = 1 << 0,
+    FLAG_HI = 1 << 1,
+    FLAG_WIDE = 1 << 2,
+    FLAG_SAT = 1 << 3,
+    FLAG_CARRY_OUT = 1 << 4,
+    FLAG_FTZ = 1 << 5,
+    FLAG_APPROX = 1 << 6,
+    FLAG_FULL = 1 << 7,
+    FLAG_NAN = 1 << 8,
+    FLAG_RELU = 1 << 9,
+    FLAG_XORSIGN = 1 << 10,
+    FLAG_INTEGRAL = 1 << 11, /* the rounding is to a whole number */
+    FLAG_SATFINITE = 1 << 12,
+    FLAG_CLAMP = 1 << 13,
+    FLAG_SHIFT_AMOUNT = 1 << 14,
+    FLAG_TO = 1 << 15,
+    FLAG_STRONG = 1 << 16, /* volatile or atomic: meant to be seen by other threads */
+    FLAG_RELEASE = 1 << 17,
+    FLAG_ARRIVE = 1 << 18,
+    FLAG_WARP = 1 << 19,
+    FLAG_ALIGNED = 1 << 20,
+    FLAG_SYNC = 1 << 21,
+    /* The decoder's own. */
+    FLAG_POLLS = 1 << 22,      /* it reads what another thread may be about to write */
+    FLAG_UNCOUNTED = 1 << 23,  /* the GPU has no such instruction */
+    FLAG_PREDICATED = 1 << 24, /* a branch that ptxas turns into predicates */
+    FLAG_LEADER = 1 << 25,     /* the first of a basic block */
+    FLAG_TRAPS = 1 << 26,
+    FLAG_NEGATE_PRODUCT = 1 << 27,
+    FLAG_NEGATE_ADDEND = 1 << 28,
+    FLAG_CARRY_IN = 1 << 29,
+};
+
+typedef struct Op Op;
+typedef struct Warp Warp;
+typedef struct Exchange Exchange;
+
+/* One lane's operands, and the second result of an instruction that has two. */
+typedef struct {
+    uint64_t a, b, c, d, second;
+    Type type; /* the instruction's, or that of a half where it works on pairs */
+} Lane;
+
+typedef void Handler(Warp *, const Op *, uint32_t lanes);
+typedef uint64_t Scalar(const Op *, Lane *);
+typedef void Collective(Exchange *, const Op *, uint32_t lanes);
+
+enum { MAX_OUTPUTS = 4, MAX_INPUTS = 5, MEMBER_MASK = 3 /* the input of a collective that names its lanes */ };
+
+struct Op {
+    Handler *run;
+    Operand guard; /* 0 without one */
+    Operand out[MAX_OUTPUTS], in[MAX_INPUTS]; /* a memory access has its address first */
+    uint32_t flags;
+    uint8_t flow, type, source_type, space, vector, rounding, comparison, mode;
+    uint32_t pc;
+    uint32_t target; /* of a branch; the position of a branch table, a call or a special register */
+    uint32_t join;   /* the immediate post-dominator, or NO_PC */
+    int64_t offset;  /* added to an address */
+    /* The access that the GPU makes: wider where ptxas merges others into it, and 0 bytes for those. */
+    int8_t counted_shift;
+    uint8_t counted_bytes;
+    uint8_t flops; /* for each lane */
+    Scalar *scalar;
+    Collective *collective;
+    const char *mnemonic, *file;
+    uint32_t line;
+};
+
+/* The parameters and results of a call are in its frame's local memory. */
+typedef struct {
+    uint32_t offset, bytes;
+} Slot;
+
+/* Positions in Program.slots: the results, and then the parameters. */
+typedef struct {
+    uint32_t first, results, parameters;
+} Signature;
+
+typedef struct {
+    bool reached;
+    uint32_t entry, end; /* pcs */
+    uint32_t frame_bytes, local_bytes;
+    Operand local_base; /* the register that holds where its local memory starts, or 0 */
+    Signature signature;
+} Function;
+
+typedef struct {
+    LIST(Op) ops;
+    LIST(Slot) slots;
+    LIST(Signature) calls;
+    LIST(uint32_t) tables; /* for each branch table, its length and then its pcs */
+    char *constants;
+    Function *functions; /* in the module's order */
+    size_t function_count;
+    const Function *kernel;
+    const char *name;
+    uint32_t parameter_bytes;
+    uint32_t static_shared_bytes, dynamic_shared_start;
+    uint32_t shared_grain; /* the narrowest access that may be to shared memory, at most 4 bytes */
+    bool uses_reserved_shared, prints;
+    bool polls_global; /* what it executes may depend on the order of its blocks */
+} Program;
+
+/* Refuses a kernel that reaches an instruction which the simulator lacks. */
+Status program_decode(const PtxModule *, const PtxFunction *kernel, Program **);
+void program_free(Program *);
+/* "kernel 'saxpy'", for messages. */
+void program_describe(const Program *, char *text, size_t capacity);
+/* "saxpy.cu:12" */
+void op_describe_place(const Op *, char *text, size_t capacity);
+
+static inline unsigned op_access_bytes(const Op *op) {
+    return type_bytes(op->type) * op->vector;
+}
+
+#endif

@@ -1,0 +1,134 @@
+/* Barriers of a block. A warp arrives once all its live lanes have, and threads that have ended are not
+ * waited for. */
+#include "sim/run/lanes.h"
+
+enum { INPUT_BARRIER, INPUT_THREADS, INPUT_VOTE };
+
+static unsigned first_thread(const Warp *warp) {
+    return warp->index * WARP_SIZE + first_lane(warp->paths[0].lanes);
+}
+
+static _Noreturn void report_absence(Warp *warp, unsigned absent, const char *instead, const Op *elsewhere) {
+    fault(warp, op_at(warp, warp->paths[0].pc), first_lane(warp->paths[0].lanes), STATUS_FAULT,
+          "not all threads reach this barrier: %s %s %s. Move the barrier out of the divergent code",
+          describe_thread(warp->block, absent).text, instead, describe_place(elsewhere).text);
+}
+
+static bool leads_to(const Warp *warp, const Op *from, const Op *to) {
+    uint32_t pc = from->join;
+    while (pc != NO_PC && pc != to->pc)
+        pc = op_at(warp, pc)->join;
+    return pc != NO_PC && to->pc > from->pc;
+}
+
+/* A thread that ended is no error, unless it first ran the code that follows the barrier. */
+static void check_for_skippers(Block *block, const Barrier *barrier) {
+    Warp *waiter = &block->warps[first_lane(barrier->waiting)];
+    for (uint32_t i = 0; i < block->warp_count; i++) {
+        Warp *warp = &block->warps[i];
+        if (warp->parting_store && leads_to(warp, op_at(waiter, waiter->paths[0].pc), warp->parting_store))
+            report_absence(waiter, i * WARP_SIZE + warp->parting_lane, "skips it and goes on to", warp->parting_store);
+        warp->parting_store = NULL;
+        warp->last_store_lanes = 0;
+    }
+}
+
+static void tally_votes(Block *block, uint32_t warps, uint32_t *voters, uint32_t *ayes) {
+    EACH_BIT(index, warps) {
+        Warp *warp = &block->warps[index];
+        for (const Path *path = warp->paths; path < warp->paths + warp->path_count; path++) {
+            warp_enter(warp, path->frame);
+            *voters += lane_count(path->lanes);
+            *ayes += lane_count(path->lanes & read_predicate(warp, op_at(warp, path->pc)->in[INPUT_VOTE]));
+        }
+    }
+}
+
+static void resume(Warp *warp, uint32_t voters, uint32_t ayes) {
+    for (Path *path = warp->paths; path < warp->paths + warp->path_count; path++) {
+        const Op *op = op_at(warp, path->pc++);
+        path->state = PATH_READY;
+        if (!op->out[0])
+            continue;
+        uint64_t results[WARP_SIZE];
+        EVERY_LANE(i) { results[i] = op->mode == MODE_POPC ? ayes : op->mode == MODE_AND ? ayes == voters : ayes > 0; }
+        warp_enter(warp, path->frame);
+        write_lanes(warp, op->out[0], results, path->lanes);
+    }
+    warp->barrier = -1;
+    warp_merge_paths(warp);
+}
+
+static void open_if_complete(Block *block, Barrier *barrier) {
+    bool everyone = (block->live_warps & ~barrier->arrived) == 0;
+    if (!barrier->arrived ||
+        !(barrier->threads ? lane_count(barrier->arrived) * WARP_SIZE >= barrier->threads : everyone))
+        return;
+    if (!barrier->threads && barrier->waiting)
+        check_for_skippers(block, barrier);
+    if (everyone && barrier->waiting == barrier->arrived)
+        race_order_block(block);
+    else
+        race_order_warps(block, barrier->waiting, barrier->arrived);
+    uint32_t voters = 0, ayes = 0;
+    if (barrier->op->out[0])
+        tally_votes(block, barrier->waiting, &voters, &ayes);
+    EACH_BIT(index, barrier->waiting) { resume(&block->warps[index], voters, ayes); }
+    *barrier = (Barrier){0};
+}
+
+/* All threads must be at the same __syncthreads(). Barriers with a count, and unaligned ones, may pair up
+ * across instructions. */
+static bool may_pair(const Op *a, const Op *b) {
+    return a == b || !(a->flags & b->flags & FLAG_ALIGNED) || a->in[INPUT_THREADS] || b->in[INPUT_THREADS];
+}
+
+static uint32_t read_input(Warp *warp, const Path *path, unsigned input) {
+    Operand operand = op_at(warp, path->pc)->in[input];
+    warp_enter(warp, path->frame);
+    return operand ? (uint32_t)read_lane(warp, operand, first_lane(path->lanes)) : 0;
+}
+
+void barrier_arrive(Warp *warp) {
+    Block *block = warp->block;
+    const Op *op = op_at(warp, warp->paths[0].pc);
+    uint32_t number = read_input(warp, &warp->paths[0], INPUT_BARRIER);
+    if (number >= BARRIER_COUNT)
+        fault(warp, op, first_lane(warp->paths[0].lanes), STATUS_FAULT, "there is no barrier %u", number);
+    for (const Path *path = warp->paths + 1; path < warp->paths + warp->path_count; path++)
+        if (read_input(warp, path, INPUT_BARRIER) != number || !may_pair(op, op_at(warp, path->pc)))
+            report_absence(warp, warp->index * WARP_SIZE + first_lane(path->lanes), "waits at another, at",
+                           op_at(warp, path->pc));
+    Barrier *barrier = &block->barriers[number];
+    if (barrier->waiting && !may_pair(op, barrier->op))
+        report_absence(warp, first_thread(&block->warps[first_lane(barrier->waiting)]), "waits at another, at",
+                       barrier->op);
+    barrier->op = op;
+    barrier->threads = read_input(warp, &warp->paths[0], INPUT_THREADS);
+    barrier->arrived |= lane_bit[warp->index];
+    if (op->flags & FLAG_ARRIVE) {
+        resume(warp, 0, 0);
+    } else {
+        barrier->waiting |= lane_bit[warp->index];
+        warp->barrier = (int)number;
+    }
+    open_if_complete(block, barrier);
+}
+
+void barrier_notice_exit(Block *block) {
+    for (unsigned i = 0; i < BARRIER_COUNT; i++)
+        if (block->barriers[i].waiting)
+            open_if_complete(block, &block->barriers[i]);
+}
+
+void barrier_report_deadlock(Block *block) {
+    Warp *warp = &block->warps[first_lane(block->live_warps)];
+    const Barrier *barrier = &block->barriers[warp->barrier];
+    EACH_BIT(index, block->live_warps & ~barrier->waiting) {
+        const Warp *other = &block->warps[index];
+        report_absence(warp, first_thread(other), "waits at another, at", op_at(other, other->paths[0].pc));
+    }
+    fault(warp, op_at(warp, warp->paths[0].pc), first_lane(warp->paths[0].lanes), STATUS_FAULT,
+          "not all threads reach this barrier: it waits for %u, and %u can come", barrier->threads,
+          lane_count(barrier->arrived) * WARP_SIZE);
+}

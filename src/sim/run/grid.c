@@ -1,0 +1,248 @@
+/* Threads take chunks of consecutive blocks. What depends on order, which is the L2 model and printf's output,
+ * is handed in chunk by chunk, so that it is the same as if one thread had run them all. */
+#include "sim/run/grid.h"
+
+#include <fenv.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+
+#include "base/clock.h"
+
+enum { MAX_THREADS = 256, MAX_CHUNK = 64, CHUNKS_PER_THREAD = 16, MAX_PENDING = 1 << 18 };
+/* A launch that ends sooner than this is not worth a thread. */
+static const double SECONDS_ALONE = 200e-6;
+static const double SECONDS_BETWEEN_POLLS = 0.01;
+
+struct Schedule {
+    const Grid *grid;
+    Cache *cache;
+    Counts *counts;
+    uint64_t chunk; /* blocks */
+    bool ordered;
+    _Atomic uint64_t next_block;
+    _Atomic uint64_t limit; /* blocks from this one on are no longer wanted */
+    /* The calling thread's. */
+    const Block *caller;
+    Interrupt interrupt;
+    double started, last_poll;
+    unsigned helpers_wanted, helper_count;
+    pthread_t helpers[MAX_THREADS];
+    /* Under the lock. */
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    uint64_t turn; /* the first block of the chunk that may hand in */
+    unsigned helpers_done;
+    LIST(Allocation *) used;
+    Status status;
+    char message[FAILURE_MESSAGE_BYTES];
+};
+
+static void *help(void *schedule);
+
+/* Keeps the failure of the earliest block. `limit` is the first block that need not finish. */
+static void stop(Schedule *schedule, uint64_t limit, Status status) {
+    pthread_mutex_lock(&schedule->lock);
+    if (limit < schedule->limit || (schedule->status == STATUS_OK && limit == schedule->limit)) {
+        schedule->limit = limit;
+        schedule->status = status;
+        snprintf(schedule->message, sizeof schedule->message, "%s", failure_message());
+    }
+    pthread_cond_broadcast(&schedule->changed);
+    pthread_mutex_unlock(&schedule->lock);
+}
+
+/* Helpers block all signals, which are the host's business. Where one cannot start, the rest do its share. */
+static void start_helpers(Schedule *schedule) {
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    while (schedule->helper_count < schedule->helpers_wanted &&
+           pthread_create(&schedule->helpers[schedule->helper_count], NULL, help, schedule) == 0)
+        schedule->helper_count++;
+    schedule->helpers_wanted = 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+/* What only the calling thread does. */
+static void supervise(Schedule *schedule) {
+    double now = clock_now();
+    if (schedule->helpers_wanted && now - schedule->started > SECONDS_ALONE)
+        start_helpers(schedule);
+    if (now - schedule->last_poll < SECONDS_BETWEEN_POLLS || schedule->limit == 0)
+        return;
+    schedule->last_poll = now;
+    if (schedule->interrupt.pending && schedule->interrupt.pending(schedule->interrupt.context))
+        stop(schedule, 0, fail(STATUS_INTERRUPTED, "interrupted"));
+}
+
+/* With the lock held. It may return early. */
+static void wait_for_change(Schedule *schedule, bool is_caller) {
+    if (!is_caller) {
+        pthread_cond_wait(&schedule->changed, &schedule->lock);
+        return;
+    }
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    until.tv_nsec += (long)(SECONDS_BETWEEN_POLLS * 1e9);
+    until.tv_sec += until.tv_nsec / 1000000000;
+    until.tv_nsec %= 1000000000;
+    pthread_cond_timedwait(&schedule->changed, &schedule->lock, &until);
+    pthread_mutex_unlock(&schedule->lock);
+    supervise(schedule);
+    pthread_mutex_lock(&schedule->lock);
+}
+
+/* Waits until all earlier chunks have handed in. Whoever has the turn has the cache and stdout to itself. */
+static Status hand_in(Schedule *schedule, Block *block) {
+    uint64_t first = block->index - block->index % schedule->chunk;
+    pthread_mutex_lock(&schedule->lock);
+    while (schedule->turn != first && first < schedule->limit)
+        wait_for_change(schedule, block == schedule->caller);
+    pthread_mutex_unlock(&schedule->lock);
+    if (first >= schedule->limit)
+        return STATUS_INTERRUPTED;
+    if (block->output.length) {
+        fwrite(block->output.bytes, 1, block->output.length, stdout);
+        fflush(stdout);
+        text_truncate(&block->output, 0);
+    }
+    size_t count = block->touches.count;
+    block->touches.count = 0;
+    return cache_replay(schedule->cache, block->touches.items, count);
+}
+
+Status schedule_poll(Block *block) {
+    Schedule *schedule = block->grid->schedule;
+    if (block == schedule->caller)
+        supervise(schedule);
+    if (block->index >= schedule->limit)
+        return STATUS_INTERRUPTED;
+    return block->touches.count + block->output.length > MAX_PENDING ? hand_in(schedule, block) : STATUS_OK;
+}
+
+static bool run_chunk(Schedule *schedule, Block *block, uint64_t first) {
+    Status status = STATUS_OK;
+    for (uint64_t i = first; i < first + schedule->chunk && i < schedule->limit && status == STATUS_OK; i++)
+        status = block_run(block, i);
+    if (status != STATUS_OK)
+        stop(schedule, block->index + 1, status);
+    if (!schedule->ordered || block->index < first)
+        return status == STATUS_OK;
+    /* A block that failed still shows what it printed. */
+    Status handed = hand_in(schedule, block);
+    if (handed != STATUS_OK)
+        stop(schedule, block->index + 1, handed);
+    if (status != STATUS_OK || handed != STATUS_OK)
+        return false;
+    pthread_mutex_lock(&schedule->lock);
+    schedule->turn = first + schedule->chunk;
+    pthread_cond_broadcast(&schedule->changed);
+    pthread_mutex_unlock(&schedule->lock);
+    return true;
+}
+
+static Status add_results(Schedule *schedule, const Block *block) {
+    for (size_t pc = 0; block->counts && pc < schedule->grid->program->ops.count; pc++)
+        for (unsigned kind = 0; kind < COUNT_KIND_COUNT; kind++)
+            schedule->counts[pc][kind] += block->counts[pc][kind];
+    for (size_t i = 0; i < block->used.count; i++)
+        TRY(LIST_PUSH(&schedule->used, block->used.items[i]));
+    return STATUS_OK;
+}
+
+static void work(Schedule *schedule, Block *block) {
+    for (;;) {
+        uint64_t first = atomic_fetch_add(&schedule->next_block, schedule->chunk);
+        if (first >= schedule->limit || !run_chunk(schedule, block, first))
+            break;
+    }
+    pthread_mutex_lock(&schedule->lock);
+    Status status = add_results(schedule, block);
+    pthread_mutex_unlock(&schedule->lock);
+    if (status != STATUS_OK)
+        stop(schedule, 0, status);
+}
+
+static void *help(void *argument) {
+    Schedule *schedule = argument;
+    Block *block;
+    fesetenv(FE_DFL_ENV);
+    if (block_create(schedule->grid, &block) == STATUS_OK) {
+        work(schedule, block);
+        block_destroy(block);
+    }
+    pthread_mutex_lock(&schedule->lock);
+    schedule->helpers_done++;
+    pthread_cond_broadcast(&schedule->changed);
+    pthread_mutex_unlock(&schedule->lock);
+    return NULL;
+}
+
+static void join_helpers(Schedule *schedule) {
+    schedule->helpers_wanted = 0;
+    pthread_mutex_lock(&schedule->lock);
+    while (schedule->helpers_done < schedule->helper_count)
+        wait_for_change(schedule, true);
+    pthread_mutex_unlock(&schedule->lock);
+    for (unsigned i = 0; i < schedule->helper_count; i++)
+        pthread_join(schedule->helpers[i], NULL);
+}
+
+static int by_serial(const void *a, const void *b) {
+    uint64_t x = (*(Allocation *const *)a)->serial, y = (*(Allocation *const *)b)->serial;
+    return (x > y) - (x < y);
+}
+
+/* A launch that is not counted keeps no trace, so it warms the cache with the whole of each array it used. */
+static void warm_cache(Schedule *schedule) {
+    Allocation **used = schedule->used.items;
+    if (used)
+        qsort(used, schedule->used.count, sizeof(Allocation *), by_serial);
+    for (size_t i = 0; used && i < schedule->used.count; i++)
+        if (i == 0 || used[i] != used[i - 1])
+            cache_stream(schedule->cache, used[i], 0, used[i]->bytes);
+}
+
+static uint64_t clamp(uint64_t value, uint64_t low, uint64_t high) {
+    return value < low ? low : value > high ? high : value;
+}
+
+Status grid_run(Grid grid, unsigned threads, Cache *cache, Interrupt interrupt, Counts *counts) {
+    uint64_t block_count = (uint64_t)grid.size.x * grid.size.y * grid.size.z;
+    /* Where blocks can see each other's progress, only one order of them gives counts that repeat. */
+    if (grid.counting && grid.program->polls_global)
+        threads = 1;
+    threads = (unsigned)clamp(threads, 1, clamp(block_count, 1, MAX_THREADS));
+    Schedule schedule = {
+        .grid = &grid,
+        .cache = cache,
+        .counts = counts,
+        .chunk = clamp(block_count / threads / CHUNKS_PER_THREAD, 1, MAX_CHUNK),
+        .ordered = grid.counting || grid.program->prints,
+        .limit = block_count,
+        .interrupt = interrupt,
+        .started = clock_now(),
+        .helpers_wanted = threads - 1,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .changed = PTHREAD_COND_INITIALIZER,
+    };
+    schedule.last_poll = schedule.started;
+    grid.schedule = &schedule;
+    Block *block;
+    TRY(block_create(&grid, &block));
+    schedule.caller = block;
+    fenv_t environment;
+    fegetenv(&environment);
+    fesetenv(FE_DFL_ENV);
+    work(&schedule, block);
+    join_helpers(&schedule);
+    fesetenv(&environment);
+    block_destroy(block);
+    warm_cache(&schedule);
+    LIST_FREE(&schedule.used);
+    pthread_cond_destroy(&schedule.changed);
+    pthread_mutex_destroy(&schedule.lock);
+    return schedule.status == STATUS_OK ? STATUS_OK : fail(schedule.status, "%s", schedule.message);
+}

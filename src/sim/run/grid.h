@@ -1,0 +1,11 @@
+/* Runs a launch on all the CPU's cores. */
+#ifndef CUDALAB_SIM_RUN_GRID_H
+#define CUDALAB_SIM_RUN_GRID_H
+
+#include "sim/run/machine.h"
+
+/* `counts` has an entry for each pc where grid.counting is set, and is added to. The threads that this starts
+ * have ended when it returns. Of several faults, that of the first block is reported. */
+Status grid_run(Grid grid, unsigned threads, Cache *, Interrupt, Counts *counts);
+
+#endif

@@ -1,0 +1,219 @@
+/* The state of a running launch. A Grid is shared by all threads; each thread has one Block, which it uses
+ * for one block of the launch after another. */
+#ifndef CUDALAB_SIM_RUN_MACHINE_H
+#define CUDALAB_SIM_RUN_MACHINE_H
+
+#include <setjmp.h>
+
+#include "base/text.h"
+#include "sim/cache.h"
+#include "sim/program.h"
+
+typedef struct Block Block;
+typedef struct Schedule Schedule;
+typedef uint64_t Counts[COUNT_KIND_COUNT];
+
+typedef struct {
+    const Program *program;
+    const DeviceInfo *info;
+    const Heap *heap;
+    Dim3 size, block_size;
+    uint32_t dynamic_shared_bytes;
+    char *parameters;
+    bool counting;
+    uint64_t patience; /* the instructions that a block may execute without progress */
+    Schedule *schedule;
+} Grid;
+
+/* One call of a function, by some lanes of a warp. */
+typedef struct Frame {
+    struct Frame *next_free, *next_made;
+    const Function *function;
+    uint32_t local_start, local_end, depth;
+    _Alignas(64) char registers[];
+} Frame;
+
+/* Where lanes that went separate ways, or into a call, wait for each other. */
+typedef struct Join {
+    struct Join *outer, *next; /* `next` is the warp's next older join, or the next free one */
+    uint32_t pc;
+    Frame *frame, *callee; /* a call's join owns the frame of the callee; others have none */
+    uint32_t expected, arrived;
+} Join;
+
+typedef enum { PATH_READY, PATH_AT_COLLECTIVE, PATH_AT_BARRIER } PathState;
+
+/* Lanes that execute together. Each live lane is in one path, or has arrived at one join. */
+typedef struct {
+    uint32_t pc, lanes;
+    PathState state;
+    Frame *frame;
+    Join *join; /* the innermost */
+} Path;
+
+/* clocks[a][b] is the time before which all that b did is ordered before what a does now. */
+typedef uint32_t Clocks[WARP_SIZE][WARP_SIZE];
+
+struct Warp {
+    char *rows[2]; /* by OPERAND_CONSTANT: the registers of the running frame, and the constants */
+    Block *block;
+    Frame *frame, *first_frame;
+    uint32_t index, live;
+    Path paths[WARP_SIZE];
+    unsigned path_count;
+    Join *joins;
+    int barrier; /* the one that it waits at, or -1 */
+    char *local; /* `local_stride` bytes for each lane */
+    uint32_t local_stride;
+    uint32_t thread_index[3][WARP_SIZE];
+    uint64_t executed;
+    /* To tell a wait for another thread from work. */
+    bool polled, wrote;
+    uint32_t spins;
+    /* To tell threads that skip a barrier from those that return before it. Since the last barrier. */
+    const Op *last_store, *parting_store;
+    uint32_t last_store_lanes, parting_lane;
+    /* For the race detector: times on the block's clock. */
+    uint32_t converged, released, acquired;
+    Clocks lane_clocks;
+};
+
+typedef struct {
+    uint32_t arrived, waiting; /* warps */
+    uint32_t threads;          /* how many it waits for; 0 for all that are live */
+    const Op *op;
+} Barrier;
+
+/* What one memory instruction touched last, and the furthest that it has gone. */
+typedef struct {
+    Allocation *allocation;
+    uint64_t lowest, highest;
+} Site;
+
+typedef struct Shadow Shadow;
+
+enum { BARRIER_COUNT = 16, FILTER_SIZE = 512 };
+/* What an access to memory and a printf cost of a block's patience, in instructions. */
+enum { MEMORY_PATIENCE = 8, PRINT_PATIENCE = 4096 };
+
+struct Block {
+    const Grid *grid;
+    uint64_t index;
+    uint32_t position[3];
+    Warp *warps;
+    uint32_t warp_count, live_warps;
+    Barrier barriers[BARRIER_COUNT];
+    char *shared;
+    uint32_t shared_start, shared_end;
+    Site *sites;    /* by pc */
+    Counts *counts; /* by pc; NULL unless counting */
+    uint64_t idle; /* instructions since the last progress */
+    uint32_t until_poll;
+    bool watching;
+    /* Memory that is recycled from block to block. */
+    Frame **free_frames, *frames; /* the first by function */
+    Join *free_joins;
+    LIST(Join *) joins;
+    /* The race detector's. */
+    Shadow *shadows;
+    uint32_t clock, epoch;
+    Clocks warp_clocks;
+    /* What must leave in the order of the blocks. */
+    LIST(Touch) touches;
+    Touch filter[FILTER_SIZE];
+    Text output;
+    LIST(Allocation *) used;
+    /* A failure leaves its message with the thread and jumps here. All memory is reachable from above. */
+    jmp_buf escape;
+    Status status;
+};
+
+typedef enum { ACCESS_READ, ACCESS_WRITE, ACCESS_UPDATE } AccessKind;
+/* All active lanes have one address; or all 32 are active, each right after the one before; or neither. */
+typedef enum { SHAPE_UNIFORM, SHAPE_CONTIGUOUS, SHAPE_SCATTERED } Shape;
+
+/* One warp's access to one space, which has been checked. Lane i is at base + i * stride + addresses[i]. */
+typedef struct {
+    uint64_t addresses[WARP_SIZE];
+    uint64_t base, stride;
+    uint32_t lanes;
+    AccessKind kind;
+    Space space;
+    Shape shape;
+    Allocation *allocation; /* where all of a global access is in one */
+} Request;
+
+/* request.c: makes a request of those of `lanes` that address the same space as the first, and counts it. */
+void request_open(Warp *, const Op *, AccessKind, uint32_t lanes, Request *);
+/* For what printf and assert read on a lane's behalf. */
+const void *request_bytes(Warp *, const Op *, unsigned lane, uint64_t generic_address, unsigned bytes);
+
+/* block.c */
+Status block_create(const Grid *, Block **);
+Status block_run(Block *, uint64_t index);
+void block_destroy(Block *);
+Frame *block_take_frame(Block *, const Function *);
+void block_return_frame(Block *, Frame *);
+Join *block_take_join(Block *);
+/* Accounts for executed instructions; ends a block that is stuck, interrupted or no longer wanted. */
+void block_tick(Warp *, const Op *, uint32_t lanes, uint32_t instructions);
+
+/* warp.c: runs until the warp ends, waits at a barrier, or spins. */
+void warp_run(Warp *);
+
+/* paths.c */
+void warp_start(Warp *, uint32_t lanes);
+void path_add(Warp *, Path);
+void path_open_join(Warp *, Path *, uint32_t pc, Frame *callee);
+void path_arrive(Warp *, Path);
+void path_exit(Warp *, Path);
+void path_call(Warp *, Path, const Op *);
+void path_return(Warp *, Path);
+/* Lets the lanes at the newest join that has any go on without the rest. False where there are none. */
+bool warp_abandon_join(Warp *);
+void warp_merge_paths(Warp *);
+
+/* barrier.c */
+void barrier_arrive(Warp *); /* all of its paths are at barriers */
+void barrier_notice_exit(Block *);
+_Noreturn void barrier_report_deadlock(Block *);
+
+/* exchange.c */
+bool exchange_at_once(Warp *, const Op *, uint32_t lanes); /* false where other lanes must come first */
+bool exchange_among_paths(Warp *);
+
+/* race.c */
+Status race_create(Block *);
+void race_order_block(Block *);
+void race_order_warps(Block *, uint32_t waiting, uint32_t arrived);
+void race_order_lanes(Warp *, uint32_t lanes);
+void race_release(Warp *);
+void race_acquire(Warp *);
+void race_read(Warp *, const Op *, const uint64_t *addresses, uint32_t lanes);
+/* `changing` are the lanes that wrote another value than was there. */
+void race_write(Warp *, const Op *, const uint64_t *addresses, uint32_t lanes, uint32_t changing);
+
+/* traffic.c: the counts of one request. */
+void count_global(Warp *, const Op *, const Request *);
+void count_shared(Warp *, const Op *, const Request *);
+void count_local(Warp *, const Op *, const Request *);
+
+/* fault.c */
+_Noreturn void block_escape(Block *, Status);
+_Noreturn void fault(Warp *, const Op *, unsigned lane, Status, const char *format, ...)
+    __attribute__((format(printf, 5, 6)));
+typedef struct {
+    char text[512];
+} Phrase;
+Phrase describe_thread(const Block *, unsigned thread);
+Phrase describe_place(const Op *);
+
+/* grid.c: called now and then from a running block. Any other status than STATUS_OK ends the block. */
+Status schedule_poll(Block *);
+
+static inline void require(Block *block, Status status) {
+    if (status != STATUS_OK)
+        block_escape(block, status);
+}
+
+#endif

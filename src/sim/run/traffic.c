@@ -1,0 +1,150 @@
+/* What one request costs: sectors of global and local memory, and wavefronts of shared memory. */
+#include "sim/run/lanes.h"
+
+enum { BANKS = 32, BANK_BYTES = 4 };
+
+static unsigned divide_up(unsigned value, unsigned divisor) {
+    return (value + divisor - 1) / divisor;
+}
+
+/* The different values among `lanes`, in rising order. Lanes mostly come sorted. */
+static unsigned sort_distinct(const uint64_t *values, uint32_t lanes, uint64_t *sorted) {
+    unsigned count = 0;
+    EACH_BIT(lane, lanes) {
+        unsigned place = count;
+        while (place > 0 && sorted[place - 1] > values[lane])
+            place--;
+        if (place > 0 && sorted[place - 1] == values[lane])
+            continue;
+        for (unsigned i = count++; i > place; i--)
+            sorted[i] = sorted[i - 1];
+        sorted[place] = values[lane];
+    }
+    return count;
+}
+
+/* The filter drops what this block has just touched, as L1 would. */
+static void touch_line(Block *block, Allocation *allocation, uint64_t address, unsigned sectors, AccessKind kind) {
+    if (allocation->kind != MEMORY_DEVICE)
+        return;
+    Touch touch = {allocation, (address - allocation->address) / LINE_BYTES, kind == ACCESS_WRITE ? 0 : sectors,
+                   kind == ACCESS_READ ? 0 : sectors};
+    Touch *seen = &block->filter[((touch.line + (allocation->serial << 20)) * 0x9E3779B97F4A7C15ULL >> 40) % FILTER_SIZE];
+    if (seen->allocation == allocation && seen->line == touch.line && !(touch.reads & ~seen->reads) &&
+        !(touch.writes & ~seen->writes))
+        return;
+    *seen = touch;
+    require(block, LIST_PUSH(&block->touches, touch));
+}
+
+typedef struct {
+    unsigned lines, sectors, bytes;
+} Footprint;
+
+static Footprint touch_run(Block *block, Allocation *allocation, uint64_t start, unsigned bytes, AccessKind kind) {
+    uint64_t first = start / SECTOR_BYTES, last = (start + bytes - 1) / SECTOR_BYTES;
+    Footprint footprint = {.sectors = (unsigned)(last - first + 1), .bytes = bytes};
+    uint64_t address = start - start % LINE_BYTES;
+    for (uint32_t sectors = ((1U << footprint.sectors) - 1) << first % 4; sectors; sectors >>= 4)
+        touch_line(block, allocation, address + (uint64_t)LINE_BYTES * footprint.lines++, sectors & 0xF, kind);
+    return footprint;
+}
+
+static Footprint touch_scattered(Block *block, const Request *request, unsigned bytes) {
+    uint64_t sorted[WARP_SIZE];
+    unsigned count = sort_distinct(request->addresses, request->lanes, sorted);
+    Footprint footprint = {.bytes = count * bytes};
+    for (unsigned i = 0; i < count; footprint.lines++) {
+        uint64_t first = sorted[i];
+        unsigned sectors = 0;
+        for (; i < count && sorted[i] / LINE_BYTES == first / LINE_BYTES; i++) {
+            unsigned sector = 1U << (sorted[i] / SECTOR_BYTES % 4);
+            footprint.sectors += !(sectors & sector);
+            sectors |= sector;
+        }
+        touch_line(block, request->allocation ? request->allocation : heap_find(block->grid->heap, first, 1), first,
+                   sectors, request->kind);
+    }
+    return footprint;
+}
+
+void count_global(Warp *warp, const Op *op, const Request *request) {
+    Block *block = warp->block;
+    unsigned bytes = op_access_bytes(op);
+    uint64_t start = request->addresses[first_lane(request->lanes)];
+    Footprint footprint =
+        request->shape == SHAPE_SCATTERED || !request->allocation
+            ? touch_scattered(block, request, bytes)
+            : touch_run(block, request->allocation, start, request->shape == SHAPE_UNIFORM ? bytes : bytes * WARP_SIZE, request->kind);
+    uint64_t *counts = block->counts[op->pc];
+    if (request->kind != ACCESS_UPDATE) {
+        bool loads = request->kind == ACCESS_READ;
+        counts[loads ? COUNT_global_load_requests : COUNT_global_store_requests]++;
+        counts[loads ? COUNT_global_load_sectors : COUNT_global_store_sectors] += footprint.sectors;
+    }
+    counts[COUNT_global_sectors] += footprint.sectors;
+    counts[COUNT_global_sectors_ideal] += divide_up(footprint.bytes, SECTOR_BYTES);
+    counts[COUNT_global_lines] += footprint.lines;
+}
+
+/* The most different words that `lanes` ask of one bank. With `each_lane`, lanes do not share a word. */
+static unsigned deepest_bank(const uint32_t *words, uint32_t lanes, bool each_lane) {
+    uint32_t held[BANKS][WARP_SIZE], seen[BANKS] = {0};
+    uint8_t depths[BANKS] = {0};
+    unsigned deepest = 0;
+    EACH_BIT(lane, lanes) {
+        uint32_t word = words[lane], bank = word % BANKS, row_bit = 1U << (word / BANKS % 32);
+        unsigned depth = depths[bank], i = seen[bank] & row_bit && !each_lane ? 0 : depth;
+        while (i < depth && held[bank][i] != word)
+            i++;
+        if (i < depth)
+            continue;
+        seen[bank] |= row_bit;
+        held[bank][depths[bank]++] = word;
+        deepest = depth + 1 > deepest ? depth + 1 : deepest;
+    }
+    return deepest;
+}
+
+static bool neighbours_agree(const uint32_t *words, uint32_t lanes, unsigned distance) {
+    EACH_BIT(lane, lanes) {
+        if (lanes & lane_bit[lane ^ distance] && words[lane] != words[lane ^ distance])
+            return false;
+    }
+    return true;
+}
+
+/* Accesses of 8 bytes are served half a warp at a time, and those of 16 a quarter at a time. A load serves
+ * twice as many lanes at once where they come in pairs that want the same address. An access is aligned to its
+ * size, so its first word stands for all of them. */
+void count_shared(Warp *warp, const Op *op, const Request *request) {
+    unsigned bytes = op->counted_bytes;
+    if (!bytes)
+        return;
+    uint64_t *counts = warp->block->counts[op->pc];
+    counts[COUNT_shared_requests]++;
+    if (bytes <= BANK_BYTES && request->shape != SHAPE_SCATTERED && request->kind != ACCESS_UPDATE) {
+        counts[COUNT_shared_wavefronts]++;
+        counts[COUNT_shared_wavefronts_ideal]++;
+        return;
+    }
+    uint32_t words[WARP_SIZE], lanes = request->lanes;
+    EVERY_LANE(i) { words[i] = ((uint32_t)request->addresses[i] + (uint32_t)op->counted_shift) / BANK_BYTES; }
+    unsigned width = bytes <= BANK_BYTES ? WARP_SIZE : WARP_SIZE * BANK_BYTES / bytes;
+    if (width < WARP_SIZE && request->kind == ACCESS_READ &&
+        (neighbours_agree(words, lanes, 1) || neighbours_agree(words, lanes, 2)))
+        width *= 2;
+    for (unsigned first = 0; first < WARP_SIZE; first += width) {
+        uint32_t phase = lanes & (ALL_LANES >> (WARP_SIZE - width) << first);
+        counts[COUNT_shared_wavefronts] += deepest_bank(words, phase, request->kind == ACCESS_UPDATE);
+        counts[COUNT_shared_wavefronts_ideal] += phase != 0;
+    }
+}
+
+/* Local memory is interleaved: a sector holds the same word of eight neighbouring lanes. */
+void count_local(Warp *warp, const Op *op, const Request *request) {
+    uint64_t sectors[WARP_SIZE], sorted[WARP_SIZE];
+    EVERY_LANE(i) { sectors[i] = request->addresses[i] / 4 * 4 + i / 8; }
+    warp->block->counts[op->pc][COUNT_local_sectors] +=
+        (uint64_t)sort_distinct(sectors, request->lanes, sorted) * divide_up(op_access_bytes(op), 4);
+}
