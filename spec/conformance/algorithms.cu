@@ -10,100 +10,112 @@
 namespace cg = cooperative_groups;
 
 KERNEL(interleaved_sum) {
-  __shared__ unsigned s[256];
-  unsigned t = threadIdx.x;
-  s[t] = in[THREAD];
-  for (unsigned step = 1; step < blockDim.x; step *= 2) {
-    __syncthreads();
-    if (2 * step * t < blockDim.x) s[2 * step * t] += s[2 * step * t + step];
-  }
-  if (t == 0) out[blockIdx.x] = s[0];
+    __shared__ unsigned s[256];
+    unsigned t = threadIdx.x;
+    s[t] = in[THREAD];
+    for (unsigned step = 1; step < blockDim.x; step *= 2) {
+        __syncthreads();
+        if (2 * step * t < blockDim.x)
+            s[2 * step * t] += s[2 * step * t + step];
+    }
+    if (t == 0)
+        out[blockIdx.x] = s[0];
 }
 KERNEL(volatile_sum) {
-  __shared__ unsigned s[256];
-  unsigned t = threadIdx.x;
-  s[t] = in[THREAD];
-  __syncthreads();
-  for (unsigned step = 128; step > 32; step /= 2) {
-    if (t < step) s[t] += s[t + step];
+    __shared__ unsigned s[256];
+    unsigned t = threadIdx.x;
+    s[t] = in[THREAD];
     __syncthreads();
-  }
-  volatile unsigned *v = s;
-  if (t < 32)
-    for (unsigned step = 32; step; step /= 2) v[t] += v[t + step];
-  if (t == 0) out[blockIdx.x] = s[0];
+    for (unsigned step = 128; step > 32; step /= 2) {
+        if (t < step)
+            s[t] += s[t + step];
+        __syncthreads();
+    }
+    volatile unsigned *v = s;
+    if (t < 32)
+        for (unsigned step = 32; step; step /= 2)
+            v[t] += v[t + step];
+    if (t == 0)
+        out[blockIdx.x] = s[0];
 }
 KERNEL(prefix_sum) {
-  __shared__ unsigned s[2][256];
-  unsigned t = threadIdx.x, side = 0;
-  s[0][t] = in[THREAD];
-  for (unsigned step = 1; step < blockDim.x; step *= 2, side ^= 1) {
-    __syncthreads();
-    s[side ^ 1][t] = s[side][t] + (t >= step ? s[side][t - step] : 0);
-  }
-  out[THREAD] = s[side][t];
+    __shared__ unsigned s[2][256];
+    unsigned t = threadIdx.x, side = 0;
+    s[0][t] = in[THREAD];
+    for (unsigned step = 1; step < blockDim.x; step *= 2, side ^= 1) {
+        __syncthreads();
+        s[side ^ 1][t] = s[side][t] + (t >= step ? s[side][t - step] : 0);
+    }
+    out[THREAD] = s[side][t];
 }
 KERNEL(bitonic_sort) {
-  __shared__ unsigned s[256];
-  unsigned t = threadIdx.x;
-  s[t] = in[THREAD];
-  for (unsigned size = 2; size <= blockDim.x; size *= 2)
-    for (unsigned step = size / 2; step; step /= 2) {
-      __syncthreads();
-      if ((t ^ step) > t) {
-        unsigned a = s[t], b = s[t ^ step];
-        if ((a > b) == !(t & size)) s[t] = b, s[t ^ step] = a;
-      }
-    }
-  __syncthreads();
-  out[THREAD] = s[t];
+    __shared__ unsigned s[256];
+    unsigned t = threadIdx.x;
+    s[t] = in[THREAD];
+    for (unsigned size = 2; size <= blockDim.x; size *= 2)
+        for (unsigned step = size / 2; step; step /= 2) {
+            __syncthreads();
+            if ((t ^ step) > t) {
+                unsigned a = s[t], b = s[t ^ step];
+                if ((a > b) == !(t & size))
+                    s[t] = b, s[t ^ step] = a;
+            }
+        }
+    __syncthreads();
+    out[THREAD] = s[t];
 }
 KERNEL(histogram) {
-  __shared__ unsigned bins[256];
-  bins[threadIdx.x] = 0;
-  __syncthreads();
-  atomicAdd(bins + ((const unsigned char *)in)[THREAD], 1);
-  __syncthreads();
-  atomicAdd(out + threadIdx.x, bins[threadIdx.x]);
+    __shared__ unsigned bins[256];
+    bins[threadIdx.x] = 0;
+    __syncthreads();
+    atomicAdd(bins + ((const unsigned char *)in)[THREAD], 1);
+    __syncthreads();
+    atomicAdd(out + threadIdx.x, bins[threadIdx.x]);
 }
 KERNEL(stencil) {
-  __shared__ float s[258];
-  for (int i = threadIdx.x; i < 258; i += 256) s[i] = in[blockIdx.x * 256 + i] % 1000;
-  __syncthreads();
-  ((float *)out)[THREAD] = 0.3f * s[threadIdx.x] - 0.7f * s[threadIdx.x + 1] + 0.3f * s[threadIdx.x + 2];
+    __shared__ float s[258];
+    for (int i = threadIdx.x; i < 258; i += 256)
+        s[i] = in[blockIdx.x * 256 + i] % 1000;
+    __syncthreads();
+    ((float *)out)[THREAD] = 0.3f * s[threadIdx.x] - 0.7f * s[threadIdx.x + 1] + 0.3f * s[threadIdx.x + 2];
 }
 KERNEL(register_blocked_product) {
-  __shared__ float a[8][64], b[8][64];
-  int x = threadIdx.x % 16, y = threadIdx.x / 16;
-  float sums[4][4] = {};
-  for (int i = threadIdx.x; i < 512; i += 256) a[i / 64][i % 64] = in[i] % 100 * 0.1f, b[i / 64][i % 64] = in[i + 512] % 7;
-  __syncthreads();
-  for (int k = 0; k < 8; k++)
-    for (int i = 0; i < 4; i++)
-      for (int j = 0; j < 4; j++) sums[i][j] += a[k][4 * y + i] * b[k][4 * x + j];
-  for (int i = 0; i < 16; i++) ((float *)out)[blockIdx.x * 4096 + (4 * y + i / 4) * 64 + 4 * x + i % 4] = sums[i / 4][i % 4];
+    __shared__ float a[8][64], b[8][64];
+    int x = threadIdx.x % 16, y = threadIdx.x / 16;
+    float sums[4][4] = {};
+    for (int i = threadIdx.x; i < 512; i += 256)
+        a[i / 64][i % 64] = in[i] % 100 * 0.1f, b[i / 64][i % 64] = in[i + 512] % 7;
+    __syncthreads();
+    for (int k = 0; k < 8; k++)
+        for (int i = 0; i < 4; i++)
+            for (int j = 0; j < 4; j++)
+                sums[i][j] += a[k][4 * y + i] * b[k][4 * x + j];
+    for (int i = 0; i < 16; i++)
+        ((float *)out)[blockIdx.x * 4096 + (4 * y + i / 4) * 64 + 4 * x + i % 4] = sums[i / 4][i % 4];
 }
 KERNEL(cub_sum) {
-  __shared__ cub::BlockReduce<unsigned, 256>::TempStorage storage;
-  unsigned sum = cub::BlockReduce<unsigned, 256>(storage).Sum(in[THREAD]);
-  if (threadIdx.x == 0) out[blockIdx.x] = sum;
+    __shared__ cub::BlockReduce<unsigned, 256>::TempStorage storage;
+    unsigned sum = cub::BlockReduce<unsigned, 256>(storage).Sum(in[THREAD]);
+    if (threadIdx.x == 0)
+        out[blockIdx.x] = sum;
 }
 KERNEL(cub_scan) {
-  __shared__ cub::BlockScan<unsigned, 256>::TempStorage storage;
-  cub::BlockScan<unsigned, 256>(storage).InclusiveSum(in[THREAD], out[THREAD]);
+    __shared__ cub::BlockScan<unsigned, 256>::TempStorage storage;
+    cub::BlockScan<unsigned, 256>(storage).InclusiveSum(in[THREAD], out[THREAD]);
 }
 KERNEL(cub_sort) {
-  __shared__ cub::BlockRadixSort<unsigned, 256, 1>::TempStorage storage;
-  unsigned keys[1] = {in[THREAD]};
-  cub::BlockRadixSort<unsigned, 256, 1>(storage).Sort(keys);
-  out[THREAD] = keys[0];
+    __shared__ cub::BlockRadixSort<unsigned, 256, 1>::TempStorage storage;
+    unsigned keys[1] = {in[THREAD]};
+    cub::BlockRadixSort<unsigned, 256, 1>(storage).Sort(keys);
+    out[THREAD] = keys[0];
 }
 KERNEL(tile_groups) {
-  Columns put(out);
-  cg::thread_block block = cg::this_thread_block();
-  auto tile = cg::tiled_partition<8>(block);
-  unsigned v = in[THREAD];
-  put(cg::reduce(tile, v, cg::plus<unsigned>()), cg::inclusive_scan(tile, v), tile.shfl(v, 2), tile.ballot(v & 1));
-  block.sync();
-  put(cg::reduce(cg::labeled_partition(cg::tiled_partition<32>(block), v % 3), v, cg::greater<unsigned>()));
+    Columns put(out);
+    cg::thread_block block = cg::this_thread_block();
+    auto tile = cg::tiled_partition<8>(block);
+    unsigned v = in[THREAD];
+    put(cg::reduce(tile, v, cg::plus<unsigned>()), cg::inclusive_scan(tile, v), tile.shfl(v, 2),
+        tile.ballot(v & 1));
+    block.sync();
+    put(cg::reduce(cg::labeled_partition(cg::tiled_partition<32>(block), v % 3), v, cg::greater<unsigned>()));
 }

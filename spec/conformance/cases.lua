@@ -6,8 +6,16 @@ local INPUT_WORDS, OUTPUT_WORDS = 16 * COLUMN, 32 * COLUMN
 
 --- The counts that the hardware makes the same way every time.
 local COUNTS = {
-  "global_sectors", "global_sectors_ideal", "global_load_requests", "global_load_sectors", "global_store_requests",
-  "global_store_sectors", "shared_wavefronts", "shared_wavefronts_ideal", "flops_fp32", "flops_fp64",
+  "global_sectors",
+  "global_sectors_ideal",
+  "global_load_requests",
+  "global_load_sectors",
+  "global_store_requests",
+  "global_store_sectors",
+  "shared_wavefronts",
+  "shared_wavefronts_ideal",
+  "flops_fp32",
+  "flops_fp64",
 }
 
 local STRIDES = { 0, 1, 2, 3, 4, 8, 16, 17, 32, 33 }
@@ -30,7 +38,8 @@ local function add_patterns(cases, kernel)
   local function add(p, mask)
     local name = ("%s/%d/%x"):format(kernel, p, mask)
     local q = mask < 2 ^ 31 and mask or mask - (1 << 32)
-    cases[#cases + 1] = { name = name, file = "memory.cu", kernel = kernel, grid = 1, block = 32, p = p, q = q }
+    cases[#cases + 1] =
+      { name = name, file = "memory.cu", kernel = kernel, grid = 1, block = 32, p = p, q = q }
   end
   for _, stride in ipairs(STRIDES) do
     add(stride, 0xFFFFFFFF)
@@ -53,7 +62,15 @@ local function list_cases()
         add_patterns(cases, kernel)
       else
         local block = kernel:find("^merge_") and 512 or 256
-        cases[#cases + 1] = { name = kernel, file = file, kernel = kernel, grid = block == 512 and 1 or 4, block = block, p = 0, q = 0 }
+        cases[#cases + 1] = {
+          name = kernel,
+          file = file,
+          kernel = kernel,
+          grid = block == 512 and 1 or 4,
+          block = block,
+          p = 0,
+          q = 0,
+        }
       end
     end
   end

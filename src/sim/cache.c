@@ -19,7 +19,8 @@ void cache_begin_launch(Cache *cache) {
 }
 
 static uint64_t bytes_of(unsigned sectors) {
-    return SECTOR_BYTES * (uint64_t)((sectors & 1) + (sectors >> 1 & 1) + (sectors >> 2 & 1) + (sectors >> 3));
+    return SECTOR_BYTES *
+           (uint64_t)((sectors & 1) + (sectors >> 1 & 1) + (sectors >> 2 & 1) + (sectors >> 3));
 }
 
 static void replay_one(Cache *cache, Touch touch) {

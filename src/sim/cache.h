@@ -15,7 +15,7 @@ typedef struct {
 
 typedef struct {
     Allocation *allocation;
-    uint64_t line : 56; /* from the start of the allocation */
+    uint64_t line : 56;             /* from the start of the allocation */
     uint64_t reads : 4, writes : 4; /* a bit for each sector */
 } Touch;
 

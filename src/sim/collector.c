@@ -34,7 +34,9 @@ static void add_counts(LineCounts *line, const Op *op, const uint64_t *counts) {
         return;
     for (unsigned kind = 0; kind < COUNT_KIND_COUNT; kind++)
         line->counts[kind] += counts[kind];
-    CountKind precision = op->type == TYPE_F64 ? COUNT_flops_fp64 : op->type == TYPE_F32 ? COUNT_flops_fp32 : COUNT_flops_fp16;
+    CountKind precision = op->type == TYPE_F64   ? COUNT_flops_fp64
+                          : op->type == TYPE_F32 ? COUNT_flops_fp32
+                                                 : COUNT_flops_fp16;
     line->counts[precision] += op->flops * counts[COUNT_thread_instructions];
 }
 
@@ -45,7 +47,8 @@ static Status sum_by_line(SimCollector *collector, const Program *program, Count
         if (!counts[op->pc][COUNT_instructions])
             continue;
         size_t after = lines->count;
-        while (after && (lines->items[after - 1].line != op->line || lines->items[after - 1].file != op->file))
+        while (after &&
+               (lines->items[after - 1].line != op->line || lines->items[after - 1].file != op->file))
             after--;
         if (!after) {
             TRY(LIST_PUSH(lines, (LineCounts){.file = op->file, .line = op->line}));

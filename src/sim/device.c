@@ -30,26 +30,30 @@ static void release(Device *device, MemoryKind kind, uint64_t address) {
 }
 
 static Status copy(Device *device, StreamHandle *stream, View to, View from) {
-    return operation_issue(simulator_of(device), (Operation){OPERATION_COPY, stream_number(stream), to, .from = from});
+    return operation_issue(simulator_of(device),
+                           (Operation){OPERATION_COPY, stream_number(stream), to, .from = from});
 }
 
 static Status fill(Device *device, StreamHandle *stream, View view, uint64_t bits) {
-    return operation_issue(simulator_of(device), (Operation){OPERATION_FILL, stream_number(stream), view, .bits = bits});
+    return operation_issue(simulator_of(device),
+                           (Operation){OPERATION_FILL, stream_number(stream), view, .bits = bits});
 }
 
 static Status generate(Device *device, StreamHandle *stream, View view, const Generator *generator) {
-    return operation_issue(simulator_of(device), (Operation){OPERATION_GENERATE, stream_number(stream), view, .generator = *generator});
+    return operation_issue(simulator_of(device), (Operation){OPERATION_GENERATE, stream_number(stream), view,
+                                                             .generator = *generator});
 }
 
 static Status compare(Device *device, View actual, View expected, Tolerance tolerance, Comparison *result) {
     (void)device;
-    *result = elements_compare(host_pointer(actual.address), actual.type, actual.count, host_pointer(expected.address),
-                               expected.type, expected.count, tolerance);
+    *result = elements_compare(host_pointer(actual.address), actual.type, actual.count,
+                               host_pointer(expected.address), expected.type, expected.count, tolerance);
     return STATUS_OK;
 }
 
 static Status flush_cache(Device *device, StreamHandle *stream) {
-    return operation_issue(simulator_of(device), (Operation){OPERATION_FLUSH, .stream = stream_number(stream)});
+    return operation_issue(simulator_of(device),
+                           (Operation){OPERATION_FLUSH, .stream = stream_number(stream)});
 }
 
 /* A stream is its number, and so is an event on it. */

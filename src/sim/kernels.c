@@ -25,7 +25,8 @@ static Status load(Simulator *simulator, SimModule *module, const char *ptx) {
 
 Status sim_load_module(Device *device, const ModuleImage *image, ModuleHandle **handle) {
     if (!image->ptx)
-        return fail(STATUS_FAILED, "the simulator runs PTX, and this module has none. Compile it from source");
+        return fail(STATUS_FAILED,
+                    "the simulator runs PTX, and this module has none. Compile it from source");
     SimModule *module = calloc(1, sizeof *module);
     if (!module)
         return fail_no_memory();
@@ -55,7 +56,8 @@ Status sim_find_kernel(Device *device, ModuleHandle *handle, const char *name, K
     return STATUS_OK;
 }
 
-Status sim_find_symbol(Device *device, ModuleHandle *handle, const char *name, uint64_t *address, size_t *bytes) {
+Status sim_find_symbol(Device *device, ModuleHandle *handle, const char *name, uint64_t *address,
+                       size_t *bytes) {
     (void)device;
     const SimModule *module = (SimModule *)handle;
     uint32_t found = look_up(module, name).variable;
@@ -70,11 +72,13 @@ Status sim_find_symbol(Device *device, ModuleHandle *handle, const char *name, u
 static Status check_arguments(const Program *program, const Launch *launch, const char *kernel) {
     Signature signature = program->kernel->signature;
     if (launch->argument_count != signature.parameters || signature.results)
-        return fail(STATUS_FAILED, "%s takes %u arguments, not %zu", kernel, signature.parameters, launch->argument_count);
+        return fail(STATUS_FAILED, "%s takes %u arguments, not %zu", kernel, signature.parameters,
+                    launch->argument_count);
     for (size_t i = 0; i < launch->argument_count; i++) {
         uint32_t bytes = program->slots.items[signature.first + i].bytes;
         if (launch->argument_bytes[i] != bytes)
-            return fail(STATUS_FAILED, "argument %zu of %s has %u bytes, not %zu", i + 1, kernel, bytes, launch->argument_bytes[i]);
+            return fail(STATUS_FAILED, "argument %zu of %s has %u bytes, not %zu", i + 1, kernel, bytes,
+                        launch->argument_bytes[i]);
     }
     return STATUS_OK;
 }
@@ -89,11 +93,12 @@ Status sim_prepare_launch(Device *device, const Launch *launch) {
     uint64_t most = (uint64_t)device->info.max_threads_per_block, bound = kernel->source->max_threads;
     most = bound && bound < most ? bound : most;
     if (threads == 0 || threads > most)
-        return fail(STATUS_FAILED, "%s takes blocks of 1 to %" PRIu64 " threads, not %" PRIu64, name.text, most, threads);
+        return fail(STATUS_FAILED, "%s takes blocks of 1 to %" PRIu64 " threads, not %" PRIu64, name.text,
+                    most, threads);
     uint64_t shared = (uint64_t)kernel->program->static_shared_bytes + launch->shared_bytes;
     if (shared > (uint64_t)device->info.max_shared_per_block)
-        return fail(STATUS_FAILED, "%s needs %" PRIu64 " bytes of shared memory; %s allows %d", name.text, shared,
-                    device->info.name, device->info.max_shared_per_block);
+        return fail(STATUS_FAILED, "%s needs %" PRIu64 " bytes of shared memory; %s allows %d", name.text,
+                    shared, device->info.name, device->info.max_shared_per_block);
     return check_arguments(kernel->program, launch, name.text);
 }
 
@@ -107,7 +112,7 @@ Status sim_launch(Device *device, StreamHandle *stream, const Launch *launch) {
         Slot slot = program->slots.items[program->kernel->signature.first + i];
         memcpy(parameters + slot.offset, launch->arguments[i], slot.bytes);
     }
-    Grid grid = {program, &device->info, &simulator->heap, launch->grid, launch->block, launch->shared_bytes,
-                 .parameters = parameters};
+    Grid grid = {program,       &device->info,        &simulator->heap,        launch->grid,
+                 launch->block, launch->shared_bytes, .parameters = parameters};
     return operation_issue(simulator, (Operation){OPERATION_LAUNCH, stream_number(stream), .grid = grid});
 }

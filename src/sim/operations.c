@@ -68,7 +68,9 @@ Status operation_run(Simulator *simulator, const Operation *operation) {
         break;
     }
     pass_through_cache(simulator, to);
-    return collector_is_in_span(simulator->collector) ? collector_record(simulator->collector, operation, NULL) : STATUS_OK;
+    return collector_is_in_span(simulator->collector)
+               ? collector_record(simulator->collector, operation, NULL)
+               : STATUS_OK;
 }
 
 Status operation_issue(Simulator *simulator, Operation operation) {

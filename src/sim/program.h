@@ -18,11 +18,23 @@ enum { SHARED_START = 1024, MAX_LOCAL_BYTES = 512 << 10 };
  * each lane: 32 bits, of which a narrower type defines only its own, or 64 bits where it is wide. The row of
  * a predicate starts with a mask of lanes. Operand 0 is a row that takes unwanted results. */
 typedef uint32_t Operand;
-enum { OPERAND_CONSTANT = 1, OPERAND_WIDE = 2, OPERAND_PREDICATE = 4, OPERAND_NEGATED = 8, OPERAND_FLAGS = 15 };
+enum {
+    OPERAND_CONSTANT = 1,
+    OPERAND_WIDE = 2,
+    OPERAND_PREDICATE = 4,
+    OPERAND_NEGATED = 8,
+    OPERAND_FLAGS = 15
+};
 
 typedef enum {
     FLOW_NEXT, /* only this one is run through Op.run alone */
-    FLOW_BRANCH, FLOW_TABLE, FLOW_CALL, FLOW_RETURN, FLOW_EXIT, FLOW_BARRIER, FLOW_COLLECTIVE,
+    FLOW_BRANCH,
+    FLOW_TABLE,
+    FLOW_CALL,
+    FLOW_RETURN,
+    FLOW_EXIT,
+    FLOW_BARRIER,
+    FLOW_COLLECTIVE,
 } Flow;
 
 typedef enum { ROUND_DEFAULT, ROUND_NEAREST, ROUND_ZERO, ROUND_DOWN, ROUND_UP, ROUND_AWAY } Rounding;
@@ -32,10 +44,39 @@ enum { ORDER_LESS = 1, ORDER_EQUAL = 2, ORDER_GREATER = 4, ORDER_NONE = 8 };
 
 typedef enum {
     MODE_NONE,
-    MODE_AND, MODE_OR, MODE_XOR, MODE_ADD, MODE_INC, MODE_DEC, MODE_MIN, MODE_MAX, MODE_EXCH, MODE_CAS, MODE_POPC,
-    MODE_UP, MODE_DOWN, MODE_BFLY, MODE_IDX, MODE_ALL, MODE_ANY, MODE_UNI, MODE_BALLOT, MODE_LEFT, MODE_RIGHT,
-    MODE_FINITE, MODE_INFINITE, MODE_NUMBER, MODE_NOT_A_NUMBER, MODE_NORMAL, MODE_SUBNORMAL,
-    MODE_F4E, MODE_B4E, MODE_RC8, MODE_ECL, MODE_ECR, MODE_RC16,
+    MODE_AND,
+    MODE_OR,
+    MODE_XOR,
+    MODE_ADD,
+    MODE_INC,
+    MODE_DEC,
+    MODE_MIN,
+    MODE_MAX,
+    MODE_EXCH,
+    MODE_CAS,
+    MODE_POPC,
+    MODE_UP,
+    MODE_DOWN,
+    MODE_BFLY,
+    MODE_IDX,
+    MODE_ALL,
+    MODE_ANY,
+    MODE_UNI,
+    MODE_BALLOT,
+    MODE_LEFT,
+    MODE_RIGHT,
+    MODE_FINITE,
+    MODE_INFINITE,
+    MODE_NUMBER,
+    MODE_NOT_A_NUMBER,
+    MODE_NORMAL,
+    MODE_SUBNORMAL,
+    MODE_F4E,
+    MODE_B4E,
+    MODE_RC8,
+    MODE_ECL,
+    MODE_ECR,
+    MODE_RC16,
 } Mode;
 
 enum {
@@ -86,11 +127,15 @@ typedef void Handler(Warp *, const Op *, uint32_t lanes);
 typedef uint64_t Scalar(const Op *, Lane *);
 typedef void Collective(Exchange *, const Op *, uint32_t lanes);
 
-enum { MAX_OUTPUTS = 4, MAX_INPUTS = 5, MEMBER_MASK = 3 /* the input of a collective that names its lanes */ };
+enum {
+    MAX_OUTPUTS = 4,
+    MAX_INPUTS = 5,
+    MEMBER_MASK = 3 /* the input of a collective that names its lanes */
+};
 
 struct Op {
     Handler *run;
-    Operand guard; /* 0 without one */
+    Operand guard;                            /* 0 without one */
     Operand out[MAX_OUTPUTS], in[MAX_INPUTS]; /* a memory access has its address first */
     uint32_t flags;
     uint8_t flow, type, source_type, space, vector, rounding, comparison, mode;

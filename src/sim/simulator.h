@@ -35,7 +35,8 @@ typedef struct {
     SimCollector *collector; /* or NULL */
 } Simulator;
 
-/* operations.c: runs the operation at once, or adds it to the graph being captured. It takes what that owns. */
+/* operations.c: runs the operation at once, or adds it to the graph being captured. It takes what that owns.
+ */
 Status operation_issue(Simulator *, Operation);
 Status operation_run(Simulator *, const Operation *);
 

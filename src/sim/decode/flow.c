@@ -121,7 +121,8 @@ static bool is_predicated(const Graph *graph, const Op *branch) {
 }
 
 Status analyze_flow(Program *program, const Function *function) {
-    Graph graph = {program, program->ops.items + function->entry, function->entry, .count = function->end - function->entry};
+    Graph graph = {program, program->ops.items + function->entry, function->entry,
+                   .count = function->end - function->entry};
     graph.post = calloc(graph.count + 1, sizeof *graph.post);
     graph.marks = calloc(graph.count + 1, sizeof *graph.marks);
     graph.needs_exit = calloc(graph.count + 1, sizeof *graph.needs_exit);

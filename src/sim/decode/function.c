@@ -45,7 +45,9 @@ static Status declare(Decoder *decoder, const Declaration *declaration, bool of_
     if (start + bytes > (of_kernel ? MAX_PARAMETER_BYTES : MAX_LOCAL_BYTES))
         return refuse(decoder, "more local or parameter memory than a thread has");
     *used = (uint32_t)(start + bytes);
-    return bind(decoder, name, (Binding){of_kernel ? BOUND_PARAMETER : BOUND_LOCAL, declaration->type, (uint32_t)start, (uint32_t)bytes});
+    return bind(decoder, name,
+                (Binding){of_kernel ? BOUND_PARAMETER : BOUND_LOCAL, declaration->type, (uint32_t)start,
+                          (uint32_t)bytes});
 }
 
 static Status read_declarations(Decoder *decoder) {
@@ -90,7 +92,8 @@ static Status read_location(Decoder *decoder, const Token *first) {
     TRY(read_position(cursor, location.position));
     location.file = ptx_file(decoder->module, location.position[0]);
     location.line = location.position[1];
-    while (cursor->at->kind != TOKEN_END && cursor->at->line == first->line && !cursor_sees(cursor, "inlined_at"))
+    while (cursor->at->kind != TOKEN_END && cursor->at->line == first->line &&
+           !cursor_sees(cursor, "inlined_at"))
         cursor_take(cursor);
     if (cursor_accept(cursor, "inlined_at")) {
         Location caller = {0};
@@ -125,7 +128,8 @@ static Status declare_labels(Decoder *decoder) {
             continue;
         }
         if (is_label(cursor.at)) {
-            TRY(bind(decoder, cursor.at->name, (Binding){.kind = BOUND_LABEL, .value = (uint32_t)decoder->labels.count}));
+            TRY(bind(decoder, cursor.at->name,
+                     (Binding){.kind = BOUND_LABEL, .value = (uint32_t)decoder->labels.count}));
             TRY(LIST_PUSH(&decoder->labels, NO_PC));
         }
         cursor_take(&cursor);
@@ -202,13 +206,15 @@ static bool resolve(const Decoder *decoder, uint32_t *target, bool table) {
 static Status resolve_labels(Decoder *decoder, size_t first_table) {
     Program *program = decoder->program;
     bool resolved = true;
-    for (Op *op = program->ops.items + decoder->function->entry; op < program->ops.items + program->ops.count; op++)
+    for (Op *op = program->ops.items + decoder->function->entry; op < program->ops.items + program->ops.count;
+         op++)
         if (op->flow == FLOW_BRANCH || op->flow == FLOW_TABLE)
             resolved &= resolve(decoder, &op->target, op->flow == FLOW_TABLE);
     for (size_t i = first_table; i < program->tables.count; i += program->tables.items[i] + 1)
         for (uint32_t entry = 1; entry <= program->tables.items[i]; entry++)
             resolved &= resolve(decoder, &program->tables.items[i + entry], false);
-    return resolved ? STATUS_OK : fail(STATUS_FAILED, "malformed PTX: a branch to something that is no label");
+    return resolved ? STATUS_OK
+                    : fail(STATUS_FAILED, "malformed PTX: a branch to something that is no label");
 }
 
 Status decode_function(Decoder *decoder, const PtxFunction *source) {

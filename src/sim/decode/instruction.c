@@ -25,8 +25,9 @@ Status refuse(const Decoder *decoder, const char *what) {
     place(decoder, &op);
     Phrase kernel;
     program_describe(decoder->program, kernel.text, sizeof kernel.text);
-    return fail(STATUS_FAILED, "%s at %s uses '%.100s', which the simulator does not support. Run it on a GPU",
-                kernel.text, describe_place(&op).text, what);
+    return fail(STATUS_FAILED,
+                "%s at %s uses '%.100s', which the simulator does not support. Run it on a GPU", kernel.text,
+                describe_place(&op).text, what);
 }
 
 void choose_handler(Op *op, const char *opcode) {
@@ -119,8 +120,11 @@ static void connect_carry(Decoder *decoder, Op *op) {
 static Status emit_guarded(Decoder *decoder, Op op) {
     if (!op.guard || op.flow == FLOW_NEXT || op.flow == FLOW_BRANCH)
         return emit(decoder, op);
-    Op skip = {.flow = FLOW_BRANCH, .guard = op.guard ^ OPERAND_NEGATED, .flags = FLAG_UNCOUNTED | FLAG_PREDICATED,
-               .target = (uint32_t)decoder->labels.count, .mnemonic = "bra"};
+    Op skip = {.flow = FLOW_BRANCH,
+               .guard = op.guard ^ OPERAND_NEGATED,
+               .flags = FLAG_UNCOUNTED | FLAG_PREDICATED,
+               .target = (uint32_t)decoder->labels.count,
+               .mnemonic = "bra"};
     TRY(LIST_PUSH(&decoder->labels, (uint32_t)decoder->program->ops.count + 2));
     TRY(emit(decoder, skip));
     op.guard = 0;
@@ -139,7 +143,8 @@ static bool absorb_move(Program *program, const Op *op, const char *opcode, size
 
 static bool is_meaningless(const Op *op, const Opcode *opcode) {
     bool needs_two_types = strchr(opcode->operands, 's') != NULL;
-    bool atomic_on_floats = op->mode && op->mode != MODE_ADD && strchr(opcode->operands, 'a') && type_is_float(op->type);
+    bool atomic_on_floats =
+        op->mode && op->mode != MODE_ADD && strchr(opcode->operands, 'a') && type_is_float(op->type);
     return (op->scalar && !op->type) || (needs_two_types && !op->source_type) || atomic_on_floats ||
            (op->scalar && op->vector > 1) || (op->flow == FLOW_COLLECTIVE && !(op->flags & FLAG_SYNC));
 }
@@ -155,8 +160,9 @@ Status decode_instruction(Decoder *decoder) {
     const Opcode *opcode = decode_mnemonic(mnemonic->text, &op);
     if (!opcode || is_meaningless(&op, opcode))
         return refuse(decoder, mnemonic->text);
-    TRY(op.flow == FLOW_CALL ? read_call(decoder, &op) : op.flow == FLOW_BARRIER ? read_barrier(decoder, &op)
-                                                                                 : read_operands(decoder, opcode->operands, &op));
+    TRY(op.flow == FLOW_CALL      ? read_call(decoder, &op)
+        : op.flow == FLOW_BARRIER ? read_barrier(decoder, &op)
+                                  : read_operands(decoder, opcode->operands, &op));
     TRY(cursor_expect(cursor, ";"));
     if (absorb_move(decoder->program, &op, opcode->name, ops_before))
         return STATUS_OK;

@@ -28,7 +28,8 @@ static bool reach_callees(const PtxModule *module, Program *program, const PtxFu
 }
 
 static Status place_static(Decoder *decoder, const Declaration *declaration) {
-    uint32_t *used = &decoder->program->static_shared_bytes, *address = &decoder->shared_addresses[declaration->name->name];
+    uint32_t *used = &decoder->program->static_shared_bytes,
+             *address = &decoder->shared_addresses[declaration->name->name];
     uint64_t start = round_up(*used, declaration->alignment);
     if (*address)
         return STATUS_OK;

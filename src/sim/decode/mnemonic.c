@@ -91,7 +91,8 @@ static bool apply_modifier(const char *word, Op *op) {
 
 static const Opcode *find_opcode(const char *name, const Op *op) {
     bool on_floats = type_is_float(op->source_type ? op->source_type : op->type);
-    const Opcode *tables[] = {memory_opcodes, move_opcodes, on_floats ? float_opcodes : integer_opcodes, warp_opcodes};
+    const Opcode *tables[] = {memory_opcodes, move_opcodes, on_floats ? float_opcodes : integer_opcodes,
+                              warp_opcodes};
     for (size_t i = 0; i < LENGTH(tables); i++)
         for (const Opcode *opcode = tables[i]; opcode->name; opcode++)
             if (opcode->name[0] == name[0] && strcmp(opcode->name, name) == 0)
@@ -133,15 +134,16 @@ uint8_t flops_of(const Op *op, const char *opcode) {
         const char *opcode;
         uint8_t narrow, wide, approximate;
     } costs[] = {
-        {"add", 1, 1, 0}, {"sub", 1, 1, 0}, {"mul", 1, 1, 0}, {"fma", 2, 2, 0}, {"mad", 2, 2, 0}, {"div", 10, 15, 1},
-        {"rcp", 5, 10, 0}, {"sqrt", 6, 13, 0}, {"sin", 0, 0, 1}, {"cos", 0, 0, 1},
+        {"add", 1, 1, 0},   {"sub", 1, 1, 0},  {"mul", 1, 1, 0},   {"fma", 2, 2, 0}, {"mad", 2, 2, 0},
+        {"div", 10, 15, 1}, {"rcp", 5, 10, 0}, {"sqrt", 6, 13, 0}, {"sin", 0, 0, 1}, {"cos", 0, 0, 1},
     };
     for (size_t i = 0; type_is_float(op->type) && i < LENGTH(costs); i++) {
         if (strcmp(opcode, costs[i].opcode) != 0)
             continue;
         if (op->flags & (FLAG_APPROX | FLAG_FULL))
             return costs[i].approximate;
-        return op->type == TYPE_F64 ? costs[i].wide : (uint8_t)(costs[i].narrow * (ptx_types[op->type].half ? 2 : 1));
+        return op->type == TYPE_F64 ? costs[i].wide
+                                    : (uint8_t)(costs[i].narrow * (ptx_types[op->type].half ? 2 : 1));
     }
     return 0;
 }

@@ -61,7 +61,8 @@ static Status read_offset(Decoder *decoder, uint64_t *address) {
 
 /* The address of a variable or function, and an offset. That of a local variable is relative to its frame. */
 static Status read_symbol(Decoder *decoder, Space *space, uint64_t *address) {
-    static const Space spaces[] = {[BOUND_LOCAL] = SPACE_LOCAL, [BOUND_SHARED] = SPACE_SHARED, [BOUND_PARAMETER] = SPACE_PARAM};
+    static const Space spaces[] = {
+        [BOUND_LOCAL] = SPACE_LOCAL, [BOUND_SHARED] = SPACE_SHARED, [BOUND_PARAMETER] = SPACE_PARAM};
     const Token *token = decoder->cursor.at;
     const Binding *binding = next_binding(decoder);
     PtxName name = decoder->module->names[token->name];
@@ -76,7 +77,8 @@ static Status read_symbol(Decoder *decoder, Space *space, uint64_t *address) {
         *space = SPACE_GLOBAL;
         *address = FUNCTION_WINDOW + name.function - 1;
     } else {
-        return token->text[0] == '%' ? refuse(decoder, token->text) : malformed(&decoder->cursor, "an operand");
+        return token->text[0] == '%' ? refuse(decoder, token->text)
+                                     : malformed(&decoder->cursor, "an operand");
     }
     cursor_take(&decoder->cursor);
     return read_offset(decoder, address);
@@ -121,8 +123,11 @@ Status read_value(Decoder *decoder, Type type, Operand *operand) {
         return read_symbol_value(decoder, type, operand);
     decoder->program->uses_reserved_shared |= strstr(cursor->at->text, "reserved") != NULL;
     *operand = new_register(decoder, type);
-    return emit(decoder, (Op){.run = run_special, .out = {*operand}, .flags = FLAG_UNCOUNTED,
-                              .target = (uint32_t)special, .mnemonic = cursor_take(cursor)->text});
+    return emit(decoder, (Op){.run = run_special,
+                              .out = {*operand},
+                              .flags = FLAG_UNCOUNTED,
+                              .target = (uint32_t)special,
+                              .mnemonic = cursor_take(cursor)->text});
 }
 
 static Status read_symbol_address(Decoder *decoder, Op *op, uint64_t *offset) {
@@ -162,7 +167,8 @@ static Status read_address(Decoder *decoder, Op *op) {
 }
 
 /* One operand, or a vector of them. TYPE_COUNT asks for results. */
-static Status read_elements(Decoder *decoder, Op *op, Type type, Operand *operands, unsigned room, unsigned *count) {
+static Status read_elements(Decoder *decoder, Op *op, Type type, Operand *operands, unsigned room,
+                            unsigned *count) {
     Cursor *cursor = &decoder->cursor;
     bool vector = cursor_accept(cursor, "{");
     *count = 0;
@@ -206,7 +212,8 @@ static Status read_operand(Decoder *decoder, char letter, Op *op, unsigned *inpu
             cursor_take(cursor);
         return STATUS_OK;
     default:
-        TRY(read_elements(decoder, op, type_of_operand(op, letter), &op->in[*inputs], MAX_INPUTS - *inputs, &count));
+        TRY(read_elements(decoder, op, type_of_operand(op, letter), &op->in[*inputs], MAX_INPUTS - *inputs,
+                          &count));
         *inputs += count;
         return STATUS_OK;
     }

@@ -12,7 +12,8 @@ static Status fill_constants(const Decoder *decoder) {
     for (size_t i = 0; i < decoder->constants.count; i++) {
         Constant constant = decoder->constants.items[i];
         elements_fill(rows + (constant.operand & ~(Operand)OPERAND_FLAGS),
-                      constant.operand & OPERAND_WIDE ? ELEMENT_UINT64 : ELEMENT_UINT32, WARP_SIZE, constant.value);
+                      constant.operand & OPERAND_WIDE ? ELEMENT_UINT64 : ELEMENT_UINT32, WARP_SIZE,
+                      constant.value);
     }
     return STATUS_OK;
 }

@@ -46,7 +46,8 @@ static void count_uses(const Body *body) {
 
 static void mark_polls(const Body *body) {
     for (Op *op = body->first; op < body->end; op++) {
-        if (!op->counted_bytes || !(op->flags & FLAG_STRONG) || !op->out[0] || !register_of(body, op->out[0])->uses)
+        if (!op->counted_bytes || !(op->flags & FLAG_STRONG) || !op->out[0] ||
+            !register_of(body, op->out[0])->uses)
             continue;
         op->flags |= FLAG_POLLS;
         body->program->polls_global |= op->space == SPACE_GLOBAL || op->space == SPACE_GENERIC;
@@ -58,8 +59,9 @@ static bool may_contract(const Op *op) {
 }
 
 static bool can_absorb(const Op *sum, const Op *product) {
-    return (is_named(sum, "add.") || is_named(sum, "sub.")) && may_contract(sum) && sum->type == product->type &&
-           !((sum->flags ^ product->flags) & FLAG_FTZ) && (sum->in[0] == product->out[0]) != (sum->in[1] == product->out[0]);
+    return (is_named(sum, "add.") || is_named(sum, "sub.")) && may_contract(sum) &&
+           sum->type == product->type && !((sum->flags ^ product->flags) & FLAG_FTZ) &&
+           (sum->in[0] == product->out[0]) != (sum->in[1] == product->out[0]);
 }
 
 static void absorb(Op *sum, const Op *product) {
@@ -82,7 +84,8 @@ static void contract(const Body *body, Op *product) {
         return;
     Op *last = product;
     for (uint32_t found = 0; found < result->uses; found += can_absorb(last, product)) {
-        if (writes(last, product->in[0]) || writes(last, product->in[1]) || ++last == body->end || last->flags & FLAG_LEADER)
+        if (writes(last, product->in[0]) || writes(last, product->in[1]) || ++last == body->end ||
+            last->flags & FLAG_LEADER)
             return;
     }
     for (Op *sum = product + 1; sum <= last; sum++)
@@ -127,23 +130,27 @@ static LowBits low_product(LowBits a, LowBits b) {
 }
 
 static LowBits low_either(LowBits a, LowBits b) {
-    return a.count == UNSEEN ? b : low_bits(first_lane((a.value ^ b.value) | 1U << smaller(a.count, b.count)), a.value);
+    return a.count == UNSEEN
+               ? b
+               : low_bits(first_lane((a.value ^ b.value) | 1U << smaller(a.count, b.count)), a.value);
 }
 
 /* The low bits that and, or and xor are sure to give. */
 static LowBits low_logic(const Op *op, LowBits a, LowBits b) {
     unsigned a_known = (1U << a.count) - 1, b_known = (1U << b.count) - 1;
     if (is_named(op, "and."))
-        return low_bits(first_lane(~((a_known & b_known) | (a_known & ~a.value) | (b_known & ~b.value))), a.value & b.value);
+        return low_bits(first_lane(~((a_known & b_known) | (a_known & ~a.value) | (b_known & ~b.value))),
+                        a.value & b.value);
     return low_bits(smaller(a.count, b.count), is_named(op, "or.") ? a.value | b.value : a.value ^ b.value);
 }
 
 static LowBits low_result(const Body *body, const Op *op) {
-    LowBits a = low_bits_of(body, op->in[0]), b = low_bits_of(body, op->in[1]), c = low_bits_of(body, op->in[2]);
+    LowBits a = low_bits_of(body, op->in[0]), b = low_bits_of(body, op->in[1]),
+            c = low_bits_of(body, op->in[2]);
     if (a.count == UNSEEN || b.count == UNSEEN || c.count == UNSEEN)
         return (LowBits){UNSEEN, 0};
-    if (!op->scalar || type_is_float(op->type) || type_is_float(op->source_type) || op->vector > 1 || op->out[1] ||
-        op->flags & (FLAG_HI | FLAG_SAT | FLAG_CARRY_IN))
+    if (!op->scalar || type_is_float(op->type) || type_is_float(op->source_type) || op->vector > 1 ||
+        op->out[1] || op->flags & (FLAG_HI | FLAG_SAT | FLAG_CARRY_IN))
         return low_bits(0, 0);
     if (is_named(op, "mov.") || is_named(op, "cvt"))
         return a;
@@ -152,7 +159,8 @@ static LowBits low_result(const Body *body, const Op *op) {
     if (is_named(op, "mul.") || is_named(op, "mad."))
         return is_named(op, "mul.") ? low_product(a, b) : low_sum(low_product(a, b), c);
     if (is_named(op, "shl.") && op->in[1] & OPERAND_CONSTANT)
-        return low_product(a, low_bits(KNOWN_BITS, 1U << smaller(constant_value(body, op->in[1]), KNOWN_BITS)));
+        return low_product(a,
+                           low_bits(KNOWN_BITS, 1U << smaller(constant_value(body, op->in[1]), KNOWN_BITS)));
     if (is_named(op, "and.") || is_named(op, "or.") || is_named(op, "xor."))
         return low_logic(op, a, b);
     return is_named(op, "selp.") ? low_either(a, b) : low_bits(0, 0);
@@ -182,7 +190,8 @@ static bool is_mergeable(const Op *op) {
 /* Whether an access may not be moved across `op`. */
 static bool separates(const Op *op, const Op *access) {
     bool may_be_shared = op->space == SPACE_SHARED || op->space == SPACE_GENERIC;
-    bool is_access = is_named(op, "ld.") || is_named(op, "st.") || is_named(op, "atom.") || is_named(op, "red.");
+    bool is_access =
+        is_named(op, "ld.") || is_named(op, "st.") || is_named(op, "atom.") || is_named(op, "red.");
     bool both_load = is_named(op, "ld.") && access->out[0];
     bool same_array = op->in[0] == access->in[0] && op->space == SPACE_SHARED && !(op->flags & FLAG_STRONG);
     return op->flags & FLAG_LEADER || op->flow == FLOW_BARRIER || op->collective == synchronize_lanes ||
@@ -198,10 +207,11 @@ static bool merge(const Body *body, Op *first, unsigned bytes) {
     int64_t shift = (int64_t)((base.value + (uint64_t)first->offset) % bytes);
     Op *members[WIDEST_ACCESS / 4] = {0};
     unsigned count = 0, words = 0;
-    for (Op *op = first; op < body->end && op < first + MERGE_WINDOW && (op == first || !separates(op, first)); op++) {
+    for (Op *op = first;
+         op < body->end && op < first + MERGE_WINDOW && (op == first || !separates(op, first)); op++) {
         uint64_t place = (uint64_t)op->offset - (uint64_t)first->offset + (uint64_t)shift;
-        if (is_mergeable(op) && op->in[0] == first->in[0] && op->guard == first->guard && op->run == first->run &&
-            place < bytes && !(words >> place / 4 & 1)) {
+        if (is_mergeable(op) && op->in[0] == first->in[0] && op->guard == first->guard &&
+            op->run == first->run && place < bytes && !(words >> place / 4 & 1)) {
             words |= ((1U << op->counted_bytes / 4) - 1) << place / 4;
             members[count++] = op;
         }

@@ -1,7 +1,7 @@
 /* Floating-point instructions of every format, for one lane. They compute in double, under the instruction's
  * rounding mode, and round again to the format. For +, -, *, / and sqrt that equals rounding once, as double
- * has more than twice the digits of float. The .approx instructions give the correctly rounded result, which is
- * within their bounds but not always the GPU's last bits. */
+ * has more than twice the digits of float. The .approx instructions give the correctly rounded result, which
+ * is within their bounds but not always the GPU's last bits. */
 #include "sim/ops/ops.h"
 
 static double value(const Op *op, const Lane *x, uint64_t bits) {
@@ -38,8 +38,12 @@ static uint64_t invert(const Op *op, Lane *x, bool root) {
     return coarse && isnan(result) ? 0x7FFFFFFF00000000ULL : float_result(op, x->type, result) & kept;
 }
 
-SCALAR(reciprocal) { return invert(op, x, false); }
-SCALAR(reciprocal_root) { return invert(op, x, true); }
+SCALAR(reciprocal) {
+    return invert(op, x, false);
+}
+SCALAR(reciprocal_root) {
+    return invert(op, x, true);
+}
 
 uint64_t float_fma(const Op *op, Lane *x) {
     double a = value(op, x, x->a), b = value(op, x, x->b), c = value(op, x, x->c);
@@ -63,8 +67,12 @@ static uint64_t extreme(const Op *op, Lane *x, bool largest) {
     return float_result(op, x->type, op->flags & FLAG_XORSIGN ? copysign(result, sign) : result);
 }
 
-SCALAR(minimum) { return extreme(op, x, false); }
-SCALAR(maximum) { return extreme(op, x, true); }
+SCALAR(minimum) {
+    return extreme(op, x, false);
+}
+SCALAR(maximum) {
+    return extreme(op, x, true);
+}
 
 SCALAR(copy_sign) {
     uint64_t sign = 1ULL << (ptx_types[x->type].bits - 1);
@@ -73,7 +81,11 @@ SCALAR(copy_sign) {
 
 SCALAR(compare) {
     double a = value(op, x, x->a), b = value(op, x, x->b);
-    return comparison_result(op, x, a < b ? ORDER_LESS : a > b ? ORDER_GREATER : a == b ? ORDER_EQUAL : ORDER_NONE);
+    return comparison_result(op, x,
+                             a < b    ? ORDER_LESS
+                             : a > b  ? ORDER_GREATER
+                             : a == b ? ORDER_EQUAL
+                                      : ORDER_NONE);
 }
 
 SCALAR(classify) {

@@ -4,7 +4,8 @@
 #include "sim/ops/ops.h"
 
 void set_host_rounding(Rounding rounding) {
-    static const int modes[] = {FE_TONEAREST, FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD, FE_TONEAREST};
+    static const int modes[] = {FE_TONEAREST, FE_TONEAREST, FE_TOWARDZERO,
+                                FE_DOWNWARD,  FE_UPWARD,    FE_TONEAREST};
     fesetround(modes[rounding]);
 }
 
@@ -62,8 +63,9 @@ uint64_t float_bits(Type type, double value, Rounding rounding) {
     int exponent = (int)(bits_of_double(value) >> 52 & 0x7FF) - 1023;
     exponent = exponent < 1 - bias ? 1 - bias : exponent;
     /* The leading one adds itself to the exponent's field, and so does a carry out of the rounding. */
-    uint64_t magnitude = ((uint64_t)(exponent + bias - 1) << fraction_bits) +
-                         (uint64_t)fabs(round_to_integral(value * power_of_two(fraction_bits - exponent), rounding));
+    uint64_t magnitude =
+        ((uint64_t)(exponent + bias - 1) << fraction_bits) +
+        (uint64_t)fabs(round_to_integral(value * power_of_two(fraction_bits - exponent), rounding));
     if (magnitude < beyond_finite(type))
         return sign | magnitude;
     bool inwards = rounding == ROUND_ZERO || rounding == (sign ? ROUND_UP : ROUND_DOWN);

@@ -56,14 +56,17 @@ VECTORIZED static void load_element(Warp *warp, const Op *op, const Request *req
         else if (request->shape == SHAPE_CONTIGUOUS && op->vector == 1)
             ASSIGN_LANES(uint32_t, row_of(warp, out), lanes, first[i]);
         else
-            ASSIGN_LANES(uint32_t, row_of(warp, out), lanes, *(uint32_t *)host_pointer(base + request->addresses[i]));
+            ASSIGN_LANES(uint32_t, row_of(warp, out), lanes,
+                         *(uint32_t *)host_pointer(base + request->addresses[i]));
         return;
     }
     unsigned bytes = type_bytes(op->type);
     uint64_t values[WARP_SIZE] = {0};
     EACH_BIT(lane, lanes) {
         const char *at = (char *)request_pointer(request, lane) + (size_t)element * bytes;
-        values[lane] = type_extend(op->type, op->flags & FLAG_STRONG ? load_strong(at, bytes) : element_load(at, element_of(bytes), 0));
+        values[lane] =
+            type_extend(op->type, op->flags & FLAG_STRONG ? load_strong(at, bytes)
+                                                          : element_load(at, element_of(bytes), 0));
     }
     write_lanes(warp, out, values, lanes);
 }
@@ -82,7 +85,8 @@ static void run_load(Warp *warp, const Op *op, uint32_t lanes) {
 /* For a parameter of the kernel, at an offset that the decoder has checked. */
 void run_load_parameter(Warp *warp, const Op *op, uint32_t lanes) {
     for (unsigned element = 0; element < op->vector; element++) {
-        uint64_t bits = element_load(warp->block->grid->parameters + op->offset, element_of(type_bytes(op->type)), element);
+        uint64_t bits = element_load(warp->block->grid->parameters + op->offset,
+                                     element_of(type_bytes(op->type)), element);
         broadcast(warp, op->out[element], type_extend(op->type, bits), lanes);
     }
 }
@@ -96,7 +100,9 @@ VECTORIZED static uint32_t store_element(Warp *warp, const Op *op, const Request
         uint32_t *to = request_pointer(request, 0);
         const uint32_t *from = row_of(warp, in);
         if (shared) {
-            EVERY_LANE(i) { changing |= (0 - (uint32_t)(to[i] != from[i])) & lane_bit[i]; }
+            EVERY_LANE(i) {
+                changing |= (0 - (uint32_t)(to[i] != from[i])) & lane_bit[i];
+            }
         }
         ASSIGN_LANES(uint32_t, to, ALL_LANES, from[i]);
         return changing;
@@ -144,7 +150,8 @@ static uint64_t add_floats(Type type, uint64_t a, uint64_t b, bool flush) {
     uint64_t result = 0;
     for (unsigned shift = 0; shift <= (half ? 16U : 0); shift += 16) {
         Type part = half ? half : type;
-        uint64_t sum = float_bits(part, float_value(part, a >> shift, flush) + float_value(part, b >> shift, flush), ROUND_NEAREST);
+        uint64_t sum = float_bits(
+            part, float_value(part, a >> shift, flush) + float_value(part, b >> shift, flush), ROUND_NEAREST);
         result |= (flush ? float_bits(part, float_value(part, sum, true), ROUND_NEAREST) : sum) << shift;
     }
     return result;
@@ -181,15 +188,18 @@ uint64_t combine_values(const Op *op, uint64_t old, uint64_t b, uint64_t c) {
 /* Returns the lanes that changed memory. Adding floats flushes subnormals in global memory only. */
 static uint32_t update_element(Warp *warp, const Op *op, const Request *request, unsigned element) {
     unsigned bytes = type_bytes(op->type);
-    bool shared = request->space == SPACE_SHARED, adds_floats = op->mode == MODE_ADD && type_is_float(op->type);
+    bool shared = request->space == SPACE_SHARED,
+         adds_floats = op->mode == MODE_ADD && type_is_float(op->type);
     uint64_t olds[WARP_SIZE] = {0};
     uint32_t changing = 0;
     EACH_BIT(lane, request->lanes) {
         char *at = (char *)request_pointer(request, lane) + (size_t)element * bytes;
-        uint64_t b = read_lane(warp, op->in[1 + element], lane), c = read_lane(warp, op->in[2], lane), old, value;
+        uint64_t b = read_lane(warp, op->in[1 + element], lane), c = read_lane(warp, op->in[2], lane), old,
+                 value;
         do {
             old = load_strong(at, bytes);
-            value = adds_floats ? add_floats(op->type, old, b, op->type == TYPE_F32 && !shared) : combine_values(op, old, b, c);
+            value = adds_floats ? add_floats(op->type, old, b, op->type == TYPE_F32 && !shared)
+                                : combine_values(op, old, b, c);
         } while (!shared && !replace_strong(at, bytes, old, value));
         if (shared)
             element_store(at, element_of(bytes), 0, value);

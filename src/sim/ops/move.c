@@ -1,11 +1,16 @@
 /* Instructions that move values between registers, and the special registers. */
 #include "sim/ops/ops.h"
 
-SCALAR(move) { return x->a; }
-SCALAR(select_by_predicate) { return x->c ? x->a : x->b; }
+SCALAR(move) {
+    return x->a;
+}
+SCALAR(select_by_predicate) {
+    return x->c ? x->a : x->b;
+}
 
 SCALAR(select_by_sign) {
-    bool first = op->source_type == TYPE_F32 ? float_value(TYPE_F32, x->c, op->flags & FLAG_FTZ) >= 0 : (int32_t)x->c >= 0;
+    bool first = op->source_type == TYPE_F32 ? float_value(TYPE_F32, x->c, op->flags & FLAG_FTZ) >= 0
+                                             : (int32_t)x->c >= 0;
     return first ? x->a : x->b;
 }
 
@@ -24,7 +29,9 @@ static void run_is_space(Warp *warp, const Op *op, uint32_t lanes) {
     EACH_BIT(lane, lanes) {
         uint64_t address = read_lane(warp, op->in[0], lane), window = (address - WINDOW_OF(0)) >> 32;
         const Allocation *allocation = heap_find(warp->block->grid->heap, address, 1);
-        Space space = window <= SPACE_PARAM ? (Space)window : allocation && allocation->constant ? SPACE_CONST : SPACE_GLOBAL;
+        Space space = window <= SPACE_PARAM                ? (Space)window
+                      : allocation && allocation->constant ? SPACE_CONST
+                                                           : SPACE_GLOBAL;
         inside |= space == op->space ? lane_bit[lane] : 0;
     }
     write_predicate(warp, op->out[0], inside, lanes);
@@ -35,7 +42,9 @@ void run_pack(Warp *warp, const Op *op, uint32_t lanes) {
     uint64_t whole[WARP_SIZE] = {0}, part[WARP_SIZE];
     for (unsigned index = 0; index < op->vector; index++) {
         read_lanes(warp, op->in[index], part);
-        EVERY_LANE(i) { whole[i] |= (part[i] & ((1ULL << bits) - 1)) << bits * index; }
+        EVERY_LANE(i) {
+            whole[i] |= (part[i] & ((1ULL << bits) - 1)) << bits * index;
+        }
     }
     write_lanes(warp, op->out[0], whole, lanes);
 }
@@ -46,7 +55,9 @@ void run_unpack(Warp *warp, const Op *op, uint32_t lanes) {
     read_lanes(warp, op->in[0], whole);
     for (unsigned index = 0; index < op->vector; index++) {
         write_lanes(warp, op->out[index], whole, lanes);
-        EVERY_LANE(i) { whole[i] >>= bits; }
+        EVERY_LANE(i) {
+            whole[i] >>= bits;
+        }
     }
 }
 
@@ -55,44 +66,44 @@ static void run_active_mask(Warp *warp, const Op *op, uint32_t lanes) {
 }
 
 /* The name, a name for the case, and the value for lane `i`. Clocks count the warp's instructions. */
-#define SPECIAL_REGISTERS(X) \
-    X("%tid.x", TID_X, warp->thread_index[0][i]) \
-    X("%tid.y", TID_Y, warp->thread_index[1][i]) \
-    X("%tid.z", TID_Z, warp->thread_index[2][i]) \
-    X("%ntid.x", NTID_X, grid.block_size.x) \
-    X("%ntid.y", NTID_Y, grid.block_size.y) \
-    X("%ntid.z", NTID_Z, grid.block_size.z) \
-    X("%ctaid.x", CTAID_X, block->position[0]) \
-    X("%ctaid.y", CTAID_Y, block->position[1]) \
-    X("%ctaid.z", CTAID_Z, block->position[2]) \
-    X("%nctaid.x", NCTAID_X, grid.size.x) \
-    X("%nctaid.y", NCTAID_Y, grid.size.y) \
-    X("%nctaid.z", NCTAID_Z, grid.size.z) \
-    X("%laneid", LANE, i) \
-    X("%warpid", WARP, warp->index) \
-    X("%nwarpid", WARPS, grid.info->max_threads_per_sm / WARP_SIZE) \
-    X("%smid", SM, block->index % (unsigned)grid.info->sm_count) \
-    X("%nsmid", SMS, grid.info->sm_count) \
-    X("%gridid", GRID, 0) \
-    X("%lanemask_eq", LANES_EQ, lane_bit[i]) \
-    X("%lanemask_lt", LANES_LT, lane_bit[i] - 1) \
-    X("%lanemask_le", LANES_LE, 2 * lane_bit[i] - 1) \
-    X("%lanemask_gt", LANES_GT, 0 - 2 * lane_bit[i]) \
-    X("%lanemask_ge", LANES_GE, 0 - lane_bit[i]) \
-    X("%clock", CLOCK, cycles) \
-    X("%clock64", CLOCK_64, cycles) \
-    X("%globaltimer", TIMER, (double)cycles * 1e9 / grid.info->clock) \
-    X("%dynamic_smem_size", DYNAMIC_SHARED, grid.dynamic_shared_bytes) \
-    X("%total_smem_size", TOTAL_SHARED, block->shared_end - SHARED_START) \
-    X("%reserved_smem_offset_0", RESERVED_0, 0) \
-    X("%reserved_smem_offset_1", RESERVED_1, SHARED_START / 2) \
+#define SPECIAL_REGISTERS(X)                                                                                 \
+    X("%tid.x", TID_X, warp->thread_index[0][i])                                                             \
+    X("%tid.y", TID_Y, warp->thread_index[1][i])                                                             \
+    X("%tid.z", TID_Z, warp->thread_index[2][i])                                                             \
+    X("%ntid.x", NTID_X, grid.block_size.x)                                                                  \
+    X("%ntid.y", NTID_Y, grid.block_size.y)                                                                  \
+    X("%ntid.z", NTID_Z, grid.block_size.z)                                                                  \
+    X("%ctaid.x", CTAID_X, block->position[0])                                                               \
+    X("%ctaid.y", CTAID_Y, block->position[1])                                                               \
+    X("%ctaid.z", CTAID_Z, block->position[2])                                                               \
+    X("%nctaid.x", NCTAID_X, grid.size.x)                                                                    \
+    X("%nctaid.y", NCTAID_Y, grid.size.y)                                                                    \
+    X("%nctaid.z", NCTAID_Z, grid.size.z)                                                                    \
+    X("%laneid", LANE, i)                                                                                    \
+    X("%warpid", WARP, warp->index)                                                                          \
+    X("%nwarpid", WARPS, grid.info->max_threads_per_sm / WARP_SIZE)                                          \
+    X("%smid", SM, block->index % (unsigned)grid.info->sm_count)                                             \
+    X("%nsmid", SMS, grid.info->sm_count)                                                                    \
+    X("%gridid", GRID, 0)                                                                                    \
+    X("%lanemask_eq", LANES_EQ, lane_bit[i])                                                                 \
+    X("%lanemask_lt", LANES_LT, lane_bit[i] - 1)                                                             \
+    X("%lanemask_le", LANES_LE, 2 * lane_bit[i] - 1)                                                         \
+    X("%lanemask_gt", LANES_GT, 0 - 2 * lane_bit[i])                                                         \
+    X("%lanemask_ge", LANES_GE, 0 - lane_bit[i])                                                             \
+    X("%clock", CLOCK, cycles)                                                                               \
+    X("%clock64", CLOCK_64, cycles)                                                                          \
+    X("%globaltimer", TIMER, (double)cycles * 1e9 / grid.info->clock)                                        \
+    X("%dynamic_smem_size", DYNAMIC_SHARED, grid.dynamic_shared_bytes)                                       \
+    X("%total_smem_size", TOTAL_SHARED, block->shared_end - SHARED_START)                                    \
+    X("%reserved_smem_offset_0", RESERVED_0, 0)                                                              \
+    X("%reserved_smem_offset_1", RESERVED_1, SHARED_START / 2)                                               \
     X("WARP_SZ", WARP_WIDTH, WARP_SIZE)
 
 #define SPECIAL_ENUMERATOR(name, id, value) SPECIAL_##id,
 #define SPECIAL_NAME(name, id, value) name,
-#define SPECIAL_CASE(name, id, value) \
-    case SPECIAL_##id: \
-        ASSIGN_LANES(uint64_t, values, ALL_LANES, value); \
+#define SPECIAL_CASE(name, id, value)                                                                        \
+    case SPECIAL_##id:                                                                                       \
+        ASSIGN_LANES(uint64_t, values, ALL_LANES, value);                                                    \
         break;
 enum { SPECIAL_REGISTERS(SPECIAL_ENUMERATOR) };
 

@@ -22,7 +22,8 @@ static uint64_t read_value(const Caller *caller, uint64_t address, unsigned byte
 
 static uint64_t slot_address(const Caller *caller, unsigned index) {
     const Program *program = caller->warp->block->grid->program;
-    return caller->warp->frame->local_start + program->slots.items[program->calls.items[caller->op->target].first + index].offset;
+    return caller->warp->frame->local_start +
+           program->slots.items[program->calls.items[caller->op->target].first + index].offset;
 }
 
 static uint64_t read_slot(const Caller *caller, unsigned index) {
@@ -48,7 +49,9 @@ static uint64_t take_value(Caller *caller, unsigned bytes) {
 
 static int take_width(Caller *caller, const char **at) {
     char *end = (char *)*at + 1;
-    long width = **at == '*' ? (int32_t)take_value(caller, 4) : **at >= '0' && **at <= '9' ? strtol(*at, &end, 10) : (end--, 0);
+    long width = **at == '*'                  ? (int32_t)take_value(caller, 4)
+                 : **at >= '0' && **at <= '9' ? strtol(*at, &end, 10)
+                                              : (end--, 0);
     *at = end;
     return width > MAX_WIDTH ? MAX_WIDTH : width < -MAX_WIDTH ? -MAX_WIDTH : (int)width;
 }
@@ -76,13 +79,18 @@ static const char *print_conversion(Caller *caller, const char *start) {
     snprintf(format, sizeof format, "%%%.*s*.*%s%c", flags > 8 ? 8 : flags, start + 1, is_integer ? "ll" : "",
              *at == 'c' || *at == 'p' ? 's' : *at);
     if (is_integer) {
-        Type type = (*at == 'd' || *at == 'i' ? TYPE_S8 : TYPE_U8) + (longs ? 3 : shorts > 1 ? 0 : shorts ? 1 : 2);
-        text_format(output, format, width, precision, (long long)type_extend(type, take_value(caller, longs ? 8 : 4)));
+        Type type = (*at == 'd' || *at == 'i' ? TYPE_S8 : TYPE_U8) + (longs        ? 3
+                                                                      : shorts > 1 ? 0
+                                                                      : shorts     ? 1
+                                                                                   : 2);
+        text_format(output, format, width, precision,
+                    (long long)type_extend(type, take_value(caller, longs ? 8 : 4)));
     } else if (*at && strchr("fFeEgGaA", *at)) {
         print_real(caller->warp->block, format, width, precision, double_of_bits(take_value(caller, 8)));
     } else if (*at == 's') {
         size_t longest = precision < 0 ? MAX_STRING : (size_t)precision;
-        text_format(output, format, width, precision, read_string(caller, take_value(caller, 8), longest, text));
+        text_format(output, format, width, precision,
+                    read_string(caller, take_value(caller, 8), longest, text));
     } else if (*at == 'c' || *at == 'p') {
         if (*at == 'c')
             snprintf(text, sizeof text, "%c", (int)take_value(caller, 4));

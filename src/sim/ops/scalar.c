@@ -41,7 +41,10 @@ void run_nothing(Warp *warp, const Op *op, uint32_t lanes) {
 }
 
 static bool combine(Mode mode, bool value, bool other) {
-    return mode == MODE_AND ? value && other : mode == MODE_OR ? value || other : mode == MODE_XOR ? value != other : value;
+    return mode == MODE_AND   ? value && other
+           : mode == MODE_OR  ? value || other
+           : mode == MODE_XOR ? value != other
+                              : value;
 }
 
 uint64_t comparison_result(const Op *op, Lane *lane, unsigned order) {

@@ -128,7 +128,8 @@ VECTOR_OPS(DEFINE_HANDLER)
 
 INLINE uint32_t lanes_that_hold(unsigned comparison, uint32_t less, uint32_t equal, uint32_t greater) {
     return (comparison & ORDER_LESS ? less : 0) | (comparison & ORDER_EQUAL ? equal : 0) |
-           (comparison & ORDER_GREATER ? greater : 0) | (comparison & ORDER_NONE ? ~(less | equal | greater) : 0);
+           (comparison & ORDER_GREATER ? greater : 0) |
+           (comparison & ORDER_NONE ? ~(less | equal | greater) : 0);
 }
 
 DEFINE_COMPARISON(u32)
@@ -152,7 +153,8 @@ VECTORIZED static void select_64(Warp *warp, const Op *op, uint32_t lanes) {
 
 #define DEFINE_LOGIC(name, value)                                                                            \
     static void name(Warp *warp, const Op *op, uint32_t lanes) {                                             \
-        uint32_t a = read_predicate(warp, op->in[0]), b __attribute__((unused)) = read_predicate(warp, op->in[1]); \
+        uint32_t a = read_predicate(warp, op->in[0]),                                                        \
+                 b __attribute__((unused)) = read_predicate(warp, op->in[1]);                                \
         write_predicate(warp, op->out[0], value, lanes);                                                     \
     }
 DEFINE_LOGIC(move_predicate, a)
@@ -167,14 +169,15 @@ typedef struct {
     uint8_t bytes[4]; /* of a lane of the result and of each operand; 0 for a predicate */
 } Entry;
 
-#define TABLE_ENTRY(mnemonic, name, Result, A, B, C, value) {mnemonic, name, {sizeof(Result), sizeof(A), sizeof(B), sizeof(C)}},
-static const Entry entries[] = {
-    {"setp.u32", compare_u32, {0, 4, 4}}, {"setp.s32", compare_s32, {0, 4, 4}}, {"setp.f32", compare_f32, {0, 4, 4}},
-    {"setp.u64", compare_u64, {0, 8, 8}}, {"setp.s64", compare_s64, {0, 8, 8}}, {"setp.f64", compare_f64, {0, 8, 8}},
-    {"selp.32", select_32, {4, 4, 4, 0}}, {"selp.64", select_64, {8, 8, 8, 0}}, {"mov.pred", move_predicate, {0}},
-    {"not.pred", not_predicate, {0}}, {"and.pred", and_predicate, {0}}, {"or.pred", or_predicate, {0}},
-    {"xor.pred", xor_predicate, {0}},
-    VECTOR_OPS(TABLE_ENTRY)};
+#define TABLE_ENTRY(mnemonic, name, Result, A, B, C, value)                                                  \
+    {mnemonic, name, {sizeof(Result), sizeof(A), sizeof(B), sizeof(C)}},
+static const Entry entries[] = {{"setp.u32", compare_u32, {0, 4, 4}}, {"setp.s32", compare_s32, {0, 4, 4}},
+                                {"setp.f32", compare_f32, {0, 4, 4}}, {"setp.u64", compare_u64, {0, 8, 8}},
+                                {"setp.s64", compare_s64, {0, 8, 8}}, {"setp.f64", compare_f64, {0, 8, 8}},
+                                {"selp.32", select_32, {4, 4, 4, 0}}, {"selp.64", select_64, {8, 8, 8, 0}},
+                                {"mov.pred", move_predicate, {0}},    {"not.pred", not_predicate, {0}},
+                                {"and.pred", and_predicate, {0}},     {"or.pred", or_predicate, {0}},
+                                {"xor.pred", xor_predicate, {0}},     VECTOR_OPS(TABLE_ENTRY)};
 
 static bool fits(const Entry *entry, const Op *op) {
     for (unsigned i = 0; i < LENGTH(entry->bytes); i++) {
@@ -195,7 +198,8 @@ static bool matches(const Entry *entry, const Op *op, const char *stem) {
         return true;
     bool integer = op->type >= TYPE_U8 && op->type <= TYPE_S64;
     length = strlen(name);
-    if (!length || !(key[0] == name[0] || (key[0] == 'i' && integer)) || strncmp(key + 1, name + 1, length - 1) != 0)
+    if (!length || !(key[0] == name[0] || (key[0] == 'i' && integer)) ||
+        strncmp(key + 1, name + 1, length - 1) != 0)
         return false;
     return key[length] ? strcmp(key + length + 1, ptx_types[op->source_type].name) == 0 : !op->source_type;
 }
@@ -205,7 +209,10 @@ Handler *vector_handler(const Op *op, const char *opcode) {
     if (op->flags & ~understood || op->rounding > ROUND_NEAREST || op->mode || op->out[1])
         return NULL;
     char stem[32];
-    const char *part = op->flags & FLAG_LO ? "lo." : op->flags & FLAG_HI ? "hi." : op->flags & FLAG_WIDE ? "wide." : "";
+    const char *part = op->flags & FLAG_LO     ? "lo."
+                       : op->flags & FLAG_HI   ? "hi."
+                       : op->flags & FLAG_WIDE ? "wide."
+                                               : "";
     snprintf(stem, sizeof stem, "%s.%s", opcode, part);
     for (size_t i = 0; i < LENGTH(entries); i++)
         if (entries[i].key[0] == stem[0] && matches(&entries[i], op, stem) && fits(&entries[i], op))

@@ -10,8 +10,10 @@ static void shuffle(Exchange *x, const Op *op, uint32_t lanes) {
     EACH_BIT(i, lanes) {
         int lane = (int)i, delta = (int)(x->in[1][i] & 31), segment = (int)(x->in[2][i] >> 8 & 31);
         int first = lane & segment, bound = first | ((int)(x->in[2][i] & 31) & ~segment);
-        int source = op->mode == MODE_UP ? lane - delta : op->mode == MODE_DOWN ? lane + delta
-                     : op->mode == MODE_BFLY ? lane ^ delta : first | (delta & ~segment);
+        int source = op->mode == MODE_UP     ? lane - delta
+                     : op->mode == MODE_DOWN ? lane + delta
+                     : op->mode == MODE_BFLY ? lane ^ delta
+                                             : first | (delta & ~segment);
         bool valid = op->mode == MODE_UP ? source >= bound : source <= bound;
         source = valid ? source : lane;
         x->out[0][i] = lanes >> source & 1 ? x->in[0][source] : 0;
@@ -21,18 +23,23 @@ static void shuffle(Exchange *x, const Op *op, uint32_t lanes) {
 
 static void vote(Exchange *x, const Op *op, uint32_t lanes) {
     uint32_t all_ayes = 0;
-    EACH_BIT(i, lanes) { all_ayes |= x->in[0][i] ? lane_bit[i] : 0; }
+    EACH_BIT(i, lanes) {
+        all_ayes |= x->in[0][i] ? lane_bit[i] : 0;
+    }
     EACH_BIT(i, lanes) {
         uint32_t voters = members(x, i, lanes), ayes = all_ayes & voters;
-        x->out[0][i] = op->mode == MODE_BALLOT ? ayes : op->mode == MODE_ANY ? ayes != 0
-                                                      : ayes == voters || (op->mode == MODE_UNI && !ayes);
+        x->out[0][i] = op->mode == MODE_BALLOT ? ayes
+                       : op->mode == MODE_ANY  ? ayes != 0
+                                               : ayes == voters || (op->mode == MODE_UNI && !ayes);
     }
 }
 
 static void match(Exchange *x, const Op *op, uint32_t lanes) {
     EACH_BIT(i, lanes) {
         uint32_t same = 0;
-        EACH_BIT(j, members(x, i, lanes)) { same |= x->in[0][i] == x->in[0][j] ? lane_bit[j] : 0; }
+        EACH_BIT(j, members(x, i, lanes)) {
+            same |= x->in[0][i] == x->in[0][j] ? lane_bit[j] : 0;
+        }
         x->out[1][i] = same == members(x, i, lanes);
         x->out[0][i] = op->mode == MODE_ANY || x->out[1][i] ? same : 0;
     }
@@ -43,8 +50,12 @@ static void reduce(Exchange *x, const Op *op, uint32_t lanes) {
         unsigned first = first_lane(rest);
         uint32_t group = members(x, first, rest) | lane_bit[first];
         uint64_t total = x->in[0][first];
-        EACH_BIT(i, group & ~lane_bit[first]) { total = combine_values(op, total, x->in[0][i], 0); }
-        EACH_BIT(i, group) { x->out[0][i] = total; }
+        EACH_BIT(i, group & ~lane_bit[first]) {
+            total = combine_values(op, total, x->in[0][i], 0);
+        }
+        EACH_BIT(i, group) {
+            x->out[0][i] = total;
+        }
         rest &= ~group;
     }
 }

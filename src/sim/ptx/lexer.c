@@ -37,9 +37,13 @@ static const char *end_of_token(const char *start, TokenKind *kind) {
             at += at[0] == '\\' && at[1] ? 2 : 1;
         return at;
     }
-    *kind = is_digit(*start) ? TOKEN_NUMBER : is_word(*start) ? TOKEN_NAME : *start == '.' ? TOKEN_DIRECTIVE : TOKEN_MARK;
+    *kind = is_digit(*start)  ? TOKEN_NUMBER
+            : is_word(*start) ? TOKEN_NAME
+            : *start == '.'   ? TOKEN_DIRECTIVE
+                              : TOKEN_MARK;
     for (bool dotted = false; *kind != TOKEN_MARK; at++) {
-        bool signed_exponent = *kind == TOKEN_NUMBER && dotted && (at[-1] | 32) == 'e' && (*at == '-' || *at == '+');
+        bool signed_exponent =
+            *kind == TOKEN_NUMBER && dotted && (at[-1] | 32) == 'e' && (*at == '-' || *at == '+');
         if (*at == '.' && *kind != TOKEN_DIRECTIVE)
             dotted = true;
         else if (at[0] == ':' && at[1] == ':')
@@ -122,7 +126,8 @@ const Token *cursor_take(Cursor *cursor) {
 }
 
 bool cursor_sees(const Cursor *cursor, const char *text) {
-    return cursor->at->text[0] == text[0] && cursor->at->kind != TOKEN_STRING && strcmp(cursor->at->text, text) == 0;
+    return cursor->at->text[0] == text[0] && cursor->at->kind != TOKEN_STRING &&
+           strcmp(cursor->at->text, text) == 0;
 }
 
 bool cursor_accept(Cursor *cursor, const char *text) {
@@ -162,7 +167,8 @@ Status cursor_literal(Cursor *cursor, Literal *literal) {
         literal->kind = LITERAL_DOUBLE;
         TRY(read_decimal(text, &end, &literal->bits));
     } else {
-        *literal = (Literal){LITERAL_INTEGER, prefix == 'b' ? strtoull(text + 2, &end, 2) : strtoull(text, &end, 0)};
+        *literal =
+            (Literal){LITERAL_INTEGER, prefix == 'b' ? strtoull(text + 2, &end, 2) : strtoull(text, &end, 0)};
         end += *end == 'U';
     }
     if (*end)

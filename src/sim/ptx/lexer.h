@@ -51,7 +51,7 @@ Status cursor_skip_braces(Cursor *); /* from a "{" to after its "}" */
 void cursor_skip_line(Cursor *, const Token *first);
 
 #define malformed(cursor, expected)                                                                          \
-    fail(STATUS_FAILED, "malformed PTX at line %u: expected %s, found '%.60s'", (unsigned)(cursor)->at->line, \
-         expected, (cursor)->at->text)
+    fail(STATUS_FAILED, "malformed PTX at line %u: expected %s, found '%.60s'",                              \
+         (unsigned)(cursor)->at->line, expected, (cursor)->at->text)
 
 #endif

@@ -2,10 +2,26 @@
 
 /* A path with one of these in it is a header of the CUDA toolkit, however that was installed. */
 static const char *const toolkit_marks[] = {
-    "-linux/include/", "/include/cccl/", "/include/crt/", "/include/cub/", "/include/thrust/",
-    "/include/cuda/", "/cuda/include/", "/cooperative_groups/", "/cooperative_groups.h", "/cuda_fp16.h",
-    "/cuda_bf16.h", "/cuda_fp8.h", "/cuda_runtime.h", "/vector_functions.h", "/device_atomic_functions.h",
-    "_intrinsics.hpp", "_atomic_functions.hpp", "/curand_", "/include/c++/", "__nv_nvrtc_builtin_header.h",
+    "-linux/include/",
+    "/include/cccl/",
+    "/include/crt/",
+    "/include/cub/",
+    "/include/thrust/",
+    "/include/cuda/",
+    "/cuda/include/",
+    "/cooperative_groups/",
+    "/cooperative_groups.h",
+    "/cuda_fp16.h",
+    "/cuda_bf16.h",
+    "/cuda_fp8.h",
+    "/cuda_runtime.h",
+    "/vector_functions.h",
+    "/device_atomic_functions.h",
+    "_intrinsics.hpp",
+    "_atomic_functions.hpp",
+    "/curand_",
+    "/include/c++/",
+    "__nv_nvrtc_builtin_header.h",
 };
 
 static Status read_file(PtxModule *module, Cursor *cursor) {
@@ -110,8 +126,8 @@ static Status read_statement(PtxModule *module, Heap *heap, Cursor *cursor) {
     }
     if (cursor_accept(cursor, ".pragma") || cursor_accept(cursor, ".alias"))
         return cursor_skip_past(cursor, ";");
-    if (cursor_accept(cursor, ".visible") || cursor_accept(cursor, ".extern") || cursor_accept(cursor, ".weak") ||
-        cursor_accept(cursor, ".common"))
+    if (cursor_accept(cursor, ".visible") || cursor_accept(cursor, ".extern") ||
+        cursor_accept(cursor, ".weak") || cursor_accept(cursor, ".common"))
         return STATUS_OK;
     bool is_kernel = cursor_accept(cursor, ".entry");
     if (is_kernel || cursor_accept(cursor, ".func"))

@@ -31,7 +31,8 @@ const TypeInfo ptx_types[TYPE_COUNT] = {
 Type type_named(const char *name) {
     for (Type type = TYPE_PRED; type < TYPE_COUNT; type++) {
         const char *known = ptx_types[type].name;
-        if (strcmp(name, known) == 0 || (name[0] == 'b' && known[0] == 'u' && strcmp(name + 1, known + 1) == 0))
+        if (strcmp(name, known) == 0 ||
+            (name[0] == 'b' && known[0] == 'u' && strcmp(name + 1, known + 1) == 0))
             return type;
     }
     return TYPE_NONE;
@@ -42,8 +43,8 @@ Space space_named(const char *name) {
         const char *name;
         Space space;
     } spaces[] = {
-        {"global", SPACE_GLOBAL}, {"shared", SPACE_SHARED}, {"shared::cta", SPACE_SHARED},
-        {"local", SPACE_LOCAL}, {"const", SPACE_CONST}, {"param", SPACE_PARAM},
+        {"global", SPACE_GLOBAL},      {"shared", SPACE_SHARED},     {"shared::cta", SPACE_SHARED},
+        {"local", SPACE_LOCAL},        {"const", SPACE_CONST},       {"param", SPACE_PARAM},
         {"param::entry", SPACE_PARAM}, {"param::func", SPACE_PARAM}, {"reg", SPACE_REG},
     };
     for (size_t i = 0; i < LENGTH(spaces); i++)
@@ -81,7 +82,8 @@ Status read_declaration_head(Cursor *cursor, Declaration *declaration) {
     if (!declaration->space)
         return malformed(cursor, "a declaration");
     if (!declaration->alignment)
-        declaration->alignment = declaration->type == TYPE_PRED ? 1 : type_bytes(declaration->type) * declaration->vector;
+        declaration->alignment =
+            declaration->type == TYPE_PRED ? 1 : type_bytes(declaration->type) * declaration->vector;
     return STATUS_OK;
 }
 
@@ -97,7 +99,8 @@ Status read_declarator(Cursor *cursor, Declaration *declaration) {
         Literal length = {0};
         if (!cursor_sees(cursor, "]"))
             TRY(cursor_literal(cursor, &length));
-        if (__builtin_mul_overflow(declaration->bytes, length.bits, &declaration->bytes) || declaration->bytes >> 40)
+        if (__builtin_mul_overflow(declaration->bytes, length.bits, &declaration->bytes) ||
+            declaration->bytes >> 40)
             return malformed(cursor, "a smaller array");
         TRY(cursor_expect(cursor, "]"));
     }

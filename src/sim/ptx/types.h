@@ -6,10 +6,29 @@
 
 /* The untyped .b8 to .b64 are read as unsigned. */
 typedef enum {
-    TYPE_NONE, TYPE_PRED,
-    TYPE_U8, TYPE_U16, TYPE_U32, TYPE_U64, TYPE_S8, TYPE_S16, TYPE_S32, TYPE_S64, TYPE_U16X2, TYPE_S16X2,
-    TYPE_F16, TYPE_BF16, TYPE_F32, TYPE_F64, TYPE_F16X2, TYPE_BF16X2, TYPE_TF32,
-    TYPE_E4M3, TYPE_E5M2, TYPE_E4M3X2, TYPE_E5M2X2,
+    TYPE_NONE,
+    TYPE_PRED,
+    TYPE_U8,
+    TYPE_U16,
+    TYPE_U32,
+    TYPE_U64,
+    TYPE_S8,
+    TYPE_S16,
+    TYPE_S32,
+    TYPE_S64,
+    TYPE_U16X2,
+    TYPE_S16X2,
+    TYPE_F16,
+    TYPE_BF16,
+    TYPE_F32,
+    TYPE_F64,
+    TYPE_F16X2,
+    TYPE_BF16X2,
+    TYPE_TF32,
+    TYPE_E4M3,
+    TYPE_E5M2,
+    TYPE_E4M3X2,
+    TYPE_E5M2X2,
     TYPE_COUNT
 } Type;
 
@@ -23,7 +42,15 @@ typedef struct {
 
 extern const TypeInfo ptx_types[TYPE_COUNT];
 
-typedef enum { SPACE_GENERIC, SPACE_GLOBAL, SPACE_SHARED, SPACE_LOCAL, SPACE_CONST, SPACE_PARAM, SPACE_REG } Space;
+typedef enum {
+    SPACE_GENERIC,
+    SPACE_GLOBAL,
+    SPACE_SHARED,
+    SPACE_LOCAL,
+    SPACE_CONST,
+    SPACE_PARAM,
+    SPACE_REG
+} Space;
 
 /* Both take a name without its dot, and give 0 for one that they do not know. */
 Type type_named(const char *name);
@@ -40,7 +67,8 @@ static inline bool type_is_float(Type type) {
 /* The low bits of `value`, extended to 64 as the type's sign asks. */
 static inline uint64_t type_extend(Type type, uint64_t value) {
     unsigned spare = (64U - ptx_types[type].bits) & 63;
-    return ptx_types[type].is_signed ? (uint64_t)((int64_t)(value << spare) >> spare) : value << spare >> spare;
+    return ptx_types[type].is_signed ? (uint64_t)((int64_t)(value << spare) >> spare)
+                                     : value << spare >> spare;
 }
 
 static inline uint64_t round_up(uint64_t value, uint64_t multiple) {

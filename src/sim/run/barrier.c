@@ -27,7 +27,8 @@ static void check_for_skippers(Block *block, const Barrier *barrier) {
     for (uint32_t i = 0; i < block->warp_count; i++) {
         Warp *warp = &block->warps[i];
         if (warp->parting_store && leads_to(warp, op_at(waiter, waiter->paths[0].pc), warp->parting_store))
-            report_absence(waiter, i * WARP_SIZE + warp->parting_lane, "skips it and goes on to", warp->parting_store);
+            report_absence(waiter, i * WARP_SIZE + warp->parting_lane, "skips it and goes on to",
+                           warp->parting_store);
         warp->parting_store = NULL;
         warp->last_store_lanes = 0;
     }
@@ -51,7 +52,9 @@ static void resume(Warp *warp, uint32_t voters, uint32_t ayes) {
         if (!op->out[0])
             continue;
         uint64_t results[WARP_SIZE];
-        EVERY_LANE(i) { results[i] = op->mode == MODE_POPC ? ayes : op->mode == MODE_AND ? ayes == voters : ayes > 0; }
+        EVERY_LANE(i) {
+            results[i] = op->mode == MODE_POPC ? ayes : op->mode == MODE_AND ? ayes == voters : ayes > 0;
+        }
         warp_enter(warp, path->frame);
         write_lanes(warp, op->out[0], results, path->lanes);
     }
@@ -73,7 +76,9 @@ static void open_if_complete(Block *block, Barrier *barrier) {
     uint32_t voters = 0, ayes = 0;
     if (barrier->op->out[0])
         tally_votes(block, barrier->waiting, &voters, &ayes);
-    EACH_BIT(index, barrier->waiting) { resume(&block->warps[index], voters, ayes); }
+    EACH_BIT(index, barrier->waiting) {
+        resume(&block->warps[index], voters, ayes);
+    }
     *barrier = (Barrier){0};
 }
 
@@ -101,8 +106,8 @@ void barrier_arrive(Warp *warp) {
                            op_at(warp, path->pc));
     Barrier *barrier = &block->barriers[number];
     if (barrier->waiting && !may_pair(op, barrier->op))
-        report_absence(warp, first_thread(&block->warps[first_lane(barrier->waiting)]), "waits at another, at",
-                       barrier->op);
+        report_absence(warp, first_thread(&block->warps[first_lane(barrier->waiting)]),
+                       "waits at another, at", barrier->op);
     barrier->op = op;
     barrier->threads = read_input(warp, &warp->paths[0], INPUT_THREADS);
     barrier->arrived |= lane_bit[warp->index];

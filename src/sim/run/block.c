@@ -37,8 +37,9 @@ Status block_create(const Grid *grid, Block **result) {
     block->grid = grid;
     block->warp_count = (thread_count(grid) + WARP_SIZE - 1) / WARP_SIZE;
     block->shared_start = program->uses_reserved_shared ? 0 : SHARED_START;
-    block->shared_end = grid->dynamic_shared_bytes ? program->dynamic_shared_start + grid->dynamic_shared_bytes
-                                                   : SHARED_START + program->static_shared_bytes;
+    block->shared_end = grid->dynamic_shared_bytes
+                            ? program->dynamic_shared_start + grid->dynamic_shared_bytes
+                            : SHARED_START + program->static_shared_bytes;
     block->warps = calloc(block->warp_count, sizeof *block->warps);
     block->shared = calloc(1, block->shared_end);
     block->sites = calloc(program->ops.count, sizeof *block->sites);
@@ -131,8 +132,10 @@ void block_tick(Warp *warp, const Op *op, uint32_t lanes, uint32_t instructions)
         start_watching(block);
     if (block->idle > block->grid->patience)
         fault(warp, op, first_lane(lanes), STATUS_TIMEOUT,
-              "endless loop: %" PRIu64 " instructions ran while no thread ended or reached new global memory. "
-              "If the loop does end, set CUDALAB_SIM_PATIENCE to a larger number", block->grid->patience);
+              "endless loop: %" PRIu64
+              " instructions ran while no thread ended or reached new global memory. "
+              "If the loop does end, set CUDALAB_SIM_PATIENCE to a larger number",
+              block->grid->patience);
     if (block->until_poll > instructions) {
         block->until_poll -= instructions;
         return;

@@ -8,7 +8,9 @@ static void gather(Warp *warp, const Op *op, uint32_t lanes, Exchange *exchange,
             read_lanes(warp, op->in[input], exchange->in[input]);
             continue;
         }
-        EACH_BIT(lane, lanes) { exchange->in[input][lane] = read_lane(warp, op->in[input], lane); }
+        EACH_BIT(lane, lanes) {
+            exchange->in[input][lane] = read_lane(warp, op->in[input], lane);
+        }
     }
 }
 
@@ -21,7 +23,9 @@ static void scatter(Warp *warp, const Op *op, uint32_t lanes, const Exchange *ex
 /* The live lanes that any of `lanes` names. */
 static uint32_t named_by(const Warp *warp, const Exchange *exchange, uint32_t lanes) {
     uint32_t named = 0;
-    EVERY_LANE(i) { named |= (uint32_t)exchange->in[MEMBER_MASK][i] & (uint32_t)lane_select(lanes, i); }
+    EVERY_LANE(i) {
+        named |= (uint32_t)exchange->in[MEMBER_MASK][i] & (uint32_t)lane_select(lanes, i);
+    }
     return named & warp->live;
 }
 
@@ -29,7 +33,8 @@ static void perform(Warp *warp, const Op *op, uint32_t lanes, Exchange *exchange
     memset(exchange->out, 0, sizeof exchange->out);
     op->collective(exchange, op, lanes);
     for (uint32_t rest = lanes; rest;) {
-        uint32_t group = ((uint32_t)exchange->in[MEMBER_MASK][first_lane(rest)] & lanes) | (rest & (0 - rest));
+        uint32_t group =
+            ((uint32_t)exchange->in[MEMBER_MASK][first_lane(rest)] & lanes) | (rest & (0 - rest));
         race_order_lanes(warp, group);
         rest &= ~group;
     }
@@ -47,8 +52,8 @@ bool exchange_at_once(Warp *warp, const Op *op, uint32_t lanes) {
 
 static bool waits_at_kind(const Warp *warp, const Path *path, const Op *kind) {
     const Op *op = op_at(warp, path->pc);
-    return path->state == PATH_AT_COLLECTIVE && op->collective == kind->collective && op->mode == kind->mode &&
-           op->type == kind->type;
+    return path->state == PATH_AT_COLLECTIVE && op->collective == kind->collective &&
+           op->mode == kind->mode && op->type == kind->type;
 }
 
 static bool exchange_kind(Warp *warp, const Op *kind) {

@@ -12,8 +12,8 @@ void block_escape(Block *block, Status status) {
 Phrase describe_thread(const Block *block, unsigned thread) {
     Dim3 size = block->grid->block_size;
     Phrase phrase;
-    snprintf(phrase.text, sizeof phrase.text, "thread (%u, %u, %u)", thread % size.x, thread / size.x % size.y,
-             thread / size.x / size.y);
+    snprintf(phrase.text, sizeof phrase.text, "thread (%u, %u, %u)", thread % size.x,
+             thread / size.x % size.y, thread / size.x / size.y);
     return phrase;
 }
 

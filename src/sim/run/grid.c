@@ -1,5 +1,5 @@
-/* Threads take chunks of consecutive blocks. What depends on order, which is the L2 model and printf's output,
- * is handed in chunk by chunk, so that it is the same as if one thread had run them all. */
+/* Threads take chunks of consecutive blocks. What depends on order, which is the L2 model and printf's
+ * output, is handed in chunk by chunk, so that it is the same as if one thread had run them all. */
 #include "sim/run/grid.h"
 
 #include <fenv.h>

@@ -16,7 +16,9 @@ VECTORIZED static void read_any(const Warp *warp, Operand operand, uint64_t *val
 VECTORIZED static void write_any(Warp *warp, Operand operand, const uint64_t *values, uint32_t lanes) {
     if (operand & OPERAND_PREDICATE) {
         uint32_t mask = 0;
-        EVERY_LANE(i) { mask |= (0 - ((uint32_t)values[i] & 1)) & lane_bit[i]; }
+        EVERY_LANE(i) {
+            mask |= (0 - ((uint32_t)values[i] & 1)) & lane_bit[i];
+        }
         write_predicate(warp, operand, mask, lanes);
     } else if (operand & OPERAND_WIDE) {
         ASSIGN_LANES(uint64_t, row_of(warp, operand), lanes, values[i]);

@@ -21,11 +21,12 @@
 #endif
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): declares `i` */
-#define EACH_BIT(i, bits) for (uint32_t rest_##i = (bits), i; rest_##i && (i = first_lane(rest_##i), 1); rest_##i &= rest_##i - 1)
+#define EACH_BIT(i, bits)                                                                                    \
+    for (uint32_t rest_##i = (bits), i; rest_##i && (i = first_lane(rest_##i), 1); rest_##i &= rest_##i - 1)
 
 /* A table, because SSE2 cannot shift each lane by its own amount. */
 #define FOUR_BITS(n) 1U << (n), 2U << (n), 4U << (n), 8U << (n)
-static const uint32_t lane_bit[WARP_SIZE] = {FOUR_BITS(0), FOUR_BITS(4), FOUR_BITS(8), FOUR_BITS(12),
+static const uint32_t lane_bit[WARP_SIZE] = {FOUR_BITS(0),  FOUR_BITS(4),  FOUR_BITS(8),  FOUR_BITS(12),
                                              FOUR_BITS(16), FOUR_BITS(20), FOUR_BITS(24), FOUR_BITS(28)};
 
 INLINE unsigned first_lane(uint32_t lanes) {
@@ -59,9 +60,13 @@ INLINE void write_predicate(Warp *warp, Operand operand, uint32_t value, uint32_
     do {                                                                                                     \
         Bits *assigned = (row); /* NOLINT(bugprone-macro-parentheses): a type */                             \
         if ((lanes) == ALL_LANES) {                                                                          \
-            EVERY_LANE(i) { assigned[i] = (Bits)(value); }                                                   \
+            EVERY_LANE(i) {                                                                                  \
+                assigned[i] = (Bits)(value);                                                                 \
+            }                                                                                                \
         } else {                                                                                             \
-            EVERY_LANE(i) { assigned[i] ^= (assigned[i] ^ (Bits)(value)) & (Bits)lane_select(lanes, i); }    \
+            EVERY_LANE(i) {                                                                                  \
+                assigned[i] ^= (assigned[i] ^ (Bits)(value)) & (Bits)lane_select(lanes, i);                  \
+            }                                                                                                \
         }                                                                                                    \
     } while (0)
 

@@ -107,7 +107,7 @@ struct Block {
     uint32_t shared_start, shared_end;
     Site *sites;    /* by pc */
     Counts *counts; /* by pc; NULL unless counting */
-    uint64_t idle; /* instructions since the last progress */
+    uint64_t idle;  /* instructions since the last progress */
     uint32_t until_poll;
     bool watching;
     /* Memory that is recycled from block to block. */

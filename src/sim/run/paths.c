@@ -51,7 +51,8 @@ void path_open_join(Warp *warp, Path *path, uint32_t pc, Frame *callee) {
 /* Sends on the lanes that have arrived, and closes a join that expects no others. */
 static void release(Warp *warp, Join *join) {
     if (join->arrived)
-        path_add(warp, (Path){.pc = join->pc, .lanes = join->arrived, .frame = join->frame, .join = join->outer});
+        path_add(warp,
+                 (Path){.pc = join->pc, .lanes = join->arrived, .frame = join->frame, .join = join->outer});
     join->expected &= ~join->arrived;
     join->arrived = 0;
     if (join->expected)
@@ -115,8 +116,8 @@ void path_exit(Warp *warp, Path path) {
         leave_join(warp, &path);
 }
 
-static void copy_slots(Warp *warp, uint32_t lanes, const Frame *to_frame, const Slot *to, const Frame *from_frame,
-                       const Slot *from, uint32_t count) {
+static void copy_slots(Warp *warp, uint32_t lanes, const Frame *to_frame, const Slot *to,
+                       const Frame *from_frame, const Slot *from, uint32_t count) {
     for (uint32_t i = 0; i < count; i++) {
         EACH_BIT(lane, lanes) {
             memcpy(local_memory(warp, lane, to_frame->local_start + to[i].offset),
@@ -133,9 +134,12 @@ static void call_one(Warp *warp, Path path, const Op *op, uint64_t address) {
     const Function *function = index < program->function_count ? &program->functions[index] : NULL;
     if (!function || !function->reached || function == program->kernel ||
         function->signature.parameters != call.parameters || function->signature.results != call.results)
-        fault(warp, op, first_lane(path.lanes), STATUS_FAULT, "call through a pointer to no function of this type");
-    if (path.frame->depth >= MAX_CALL_DEPTH || path.frame->local_end + function->local_bytes > MAX_LOCAL_BYTES)
-        fault(warp, op, first_lane(path.lanes), STATUS_FAULT, "stack overflow, %u calls deep", path.frame->depth);
+        fault(warp, op, first_lane(path.lanes), STATUS_FAULT,
+              "call through a pointer to no function of this type");
+    if (path.frame->depth >= MAX_CALL_DEPTH ||
+        path.frame->local_end + function->local_bytes > MAX_LOCAL_BYTES)
+        fault(warp, op, first_lane(path.lanes), STATUS_FAULT, "stack overflow, %u calls deep",
+              path.frame->depth);
     Frame *callee = open_frame(warp, function, path.frame);
     if (call.parameters)
         copy_slots(warp, path.lanes, callee, &program->slots.items[function->signature.first + call.results],
@@ -150,7 +154,9 @@ void path_call(Warp *warp, Path path, const Op *op) {
     for (uint32_t rest = path.lanes; rest; rest &= ~path.lanes) {
         uint64_t address = addresses[first_lane(rest)];
         uint32_t same = 0;
-        EACH_BIT(lane, rest) { same |= addresses[lane] == address ? lane_bit[lane] : 0; }
+        EACH_BIT(lane, rest) {
+            same |= addresses[lane] == address ? lane_bit[lane] : 0;
+        }
         if (same != rest)
             path_open_join(warp, &path, op->pc + 1, NULL);
         path.lanes = same;

@@ -41,11 +41,17 @@ void race_order_block(Block *block) {
 /* Each of `learners` comes after all of `teachers`, and after all that those came after. */
 VECTORIZED static void order(Clocks clocks, uint32_t learners, uint32_t teachers, uint32_t now) {
     uint32_t known[WARP_SIZE];
-    EVERY_LANE(i) { known[i] = now & (uint32_t)lane_select(teachers, i); }
-    EACH_BIT(teacher, teachers) {
-        EVERY_LANE(i) { known[i] = clocks[teacher][i] > known[i] ? clocks[teacher][i] : known[i]; }
+    EVERY_LANE(i) {
+        known[i] = now & (uint32_t)lane_select(teachers, i);
     }
-    EACH_BIT(learner, learners) { memcpy(clocks[learner], known, sizeof known); }
+    EACH_BIT(teacher, teachers) {
+        EVERY_LANE(i) {
+            known[i] = clocks[teacher][i] > known[i] ? clocks[teacher][i] : known[i];
+        }
+    }
+    EACH_BIT(learner, learners) {
+        memcpy(clocks[learner], known, sizeof known);
+    }
 }
 
 void race_order_warps(Block *block, uint32_t waiting, uint32_t arrived) {
@@ -79,14 +85,15 @@ static bool conflicts(const Warp *warp, Stamp earlier, Stamp now) {
     const Warp *other_warp = &warp->block->warps[other / WARP_SIZE];
     if (other == self || earlier & now & STRONG_BIT)
         return false;
-    if (other_warp == warp && (warp->converged > time || warp->lane_clocks[self % WARP_SIZE][other % WARP_SIZE] > time))
+    if (other_warp == warp &&
+        (warp->converged > time || warp->lane_clocks[self % WARP_SIZE][other % WARP_SIZE] > time))
         return false;
     bool through_lock = other_warp->released > time && warp->acquired > time;
     return !through_lock && warp->block->warp_clocks[warp->index][other_warp->index] <= time;
 }
 
-static _Noreturn void report(Warp *warp, const Op *op, Stamp now, const char *does, Stamp earlier, const char *did,
-                             uint64_t address) {
+static _Noreturn void report(Warp *warp, const Op *op, Stamp now, const char *does, Stamp earlier,
+                             const char *did, uint64_t address) {
     unsigned other = earlier & THREAD_MASK;
     fault(warp, op, now % WARP_SIZE, STATUS_FAULT,
           "race on shared memory: it %s byte %d, which %s %s at %s, with no %s between them", does,
@@ -99,7 +106,8 @@ static _Noreturn void report(Warp *warp, const Op *op, Stamp now, const char *do
 INLINE void note_read(Shadow *shadow, Stamp now, Stamp recent) {
     Stamp difference = (shadow->read ^ now) & THREAD_MASK;
     if (shadow->read >= recent && difference &&
-        (difference >= WARP_SIZE || shadow->earlier_read < recent || ((shadow->earlier_read ^ now) & THREAD_MASK) < WARP_SIZE))
+        (difference >= WARP_SIZE || shadow->earlier_read < recent ||
+         ((shadow->earlier_read ^ now) & THREAD_MASK) < WARP_SIZE))
         shadow->earlier_read = shadow->read;
     shadow->read = now;
 }
@@ -137,7 +145,8 @@ INLINE void check_write(Warp *warp, const Op *op, Shadow *shadow, Stamp now, uin
 }
 
 void race_write(Warp *warp, const Op *op, const uint64_t *addresses, uint32_t lanes, uint32_t changing) {
-    unsigned shift = first_lane(warp->block->grid->program->shared_grain), grains = op_access_bytes(op) >> shift;
+    unsigned shift = first_lane(warp->block->grid->program->shared_grain),
+             grains = op_access_bytes(op) >> shift;
     Stamp stamp = stamp_of(warp, op);
     EACH_BIT(lane, lanes) {
         Shadow *shadow = &warp->block->shadows[addresses[lane] >> shift];

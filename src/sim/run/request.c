@@ -3,8 +3,11 @@
 
 #include "sim/run/lanes.h"
 
-static const char *const space_names[] = {[SPACE_GLOBAL] = "global", [SPACE_SHARED] = "shared", [SPACE_LOCAL] = "local",
-                                          [SPACE_CONST] = "constant", [SPACE_PARAM] = "parameter"};
+static const char *const space_names[] = {[SPACE_GLOBAL] = "global",
+                                          [SPACE_SHARED] = "shared",
+                                          [SPACE_LOCAL] = "local",
+                                          [SPACE_CONST] = "constant",
+                                          [SPACE_PARAM] = "parameter"};
 static const char *const access_names[] = {"read", "write", "atomic update"};
 
 typedef struct {
@@ -14,7 +17,8 @@ typedef struct {
 static Space space_of(uint64_t generic) {
     /* An index a little below zero still counts as its space's, so that the fault says so. */
     uint64_t window = (generic + (1ULL << 31) - WINDOW_OF(0)) >> 32;
-    return window == SPACE_SHARED || window == SPACE_LOCAL || window == SPACE_PARAM ? (Space)window : SPACE_GLOBAL;
+    return window == SPACE_SHARED || window == SPACE_LOCAL || window == SPACE_PARAM ? (Space)window
+                                                                                    : SPACE_GLOBAL;
 }
 
 /* For the spaces that are one range. */
@@ -37,8 +41,8 @@ static bool holds(Range range, uint64_t address, unsigned bytes) {
     return bytes <= range.bytes && address - range.start <= range.bytes - bytes;
 }
 
-static _Noreturn void report_outside(Warp *warp, const Op *op, const Request *request, unsigned lane, unsigned bytes,
-                                     Range range) {
+static _Noreturn void report_outside(Warp *warp, const Op *op, const Request *request, unsigned lane,
+                                     unsigned bytes, Range range) {
     fault(warp, op, lane, STATUS_FAULT,
           "out-of-bounds %s of %u bytes at offset %" PRId64 " of %s%s memory of %" PRIu64 " bytes",
           access_names[request->kind], bytes, (int64_t)(request->addresses[lane] - range.start),
@@ -46,7 +50,8 @@ static _Noreturn void report_outside(Warp *warp, const Op *op, const Request *re
           space_names[request->space], range.bytes);
 }
 
-static Allocation *find_allocation(Warp *warp, const Op *op, const Request *request, unsigned lane, unsigned bytes) {
+static Allocation *find_allocation(Warp *warp, const Op *op, const Request *request, unsigned lane,
+                                   unsigned bytes) {
     const Heap *heap = warp->block->grid->heap;
     uint64_t address = request->addresses[lane];
     const char *access = access_names[request->kind];
@@ -58,7 +63,8 @@ static Allocation *find_allocation(Warp *warp, const Op *op, const Request *requ
     if (!allocation)
         report_outside(warp, op, request, lane, bytes, (Range){near->address, near->bytes});
     if (allocation->kind == MEMORY_PAGEABLE)
-        fault(warp, op, lane, STATUS_FAULT, "%s of pageable host memory. Use device or pinned memory", access);
+        fault(warp, op, lane, STATUS_FAULT, "%s of pageable host memory. Use device or pinned memory",
+              access);
     if (allocation->constant && request->kind != ACCESS_READ)
         fault(warp, op, lane, STATUS_FAULT, "%s of constant memory", access);
     return allocation;
@@ -74,7 +80,9 @@ static void note_use(Block *block, Allocation *allocation) {
 /* No range is longer than 2^63, so the sign of a difference says on which side an address is. */
 INLINE bool all_inside(const Request *request, Range range, unsigned bytes) {
     uint64_t last = range.start + range.bytes - bytes, signs = range.bytes - bytes;
-    EVERY_LANE(i) { signs |= (request->addresses[i] - range.start) | (last - request->addresses[i]); }
+    EVERY_LANE(i) {
+        signs |= (request->addresses[i] - range.start) | (last - request->addresses[i]);
+    }
     return signs >> 63 == 0;
 }
 
@@ -143,7 +151,8 @@ INLINE void check_alignment_and_shape(Warp *warp, const Op *op, Request *request
     EACH_BIT(lane, request->lanes) {
         unsigned excess = request->addresses[lane] & (bytes - 1);
         if (excess)
-            fault(warp, op, lane, STATUS_FAULT, "misaligned %s of %u bytes of %s memory: the address is %u past a multiple of %u",
+            fault(warp, op, lane, STATUS_FAULT,
+                  "misaligned %s of %u bytes of %s memory: the address is %u past a multiple of %u",
                   access_names[request->kind], bytes, space_names[request->space], excess, bytes);
     }
 }

@@ -24,12 +24,14 @@ static unsigned sort_distinct(const uint64_t *values, uint32_t lanes, uint64_t *
 }
 
 /* The filter drops what this block has just touched, as L1 would. */
-static void touch_line(Block *block, Allocation *allocation, uint64_t address, unsigned sectors, AccessKind kind) {
+static void touch_line(Block *block, Allocation *allocation, uint64_t address, unsigned sectors,
+                       AccessKind kind) {
     if (allocation->kind != MEMORY_DEVICE)
         return;
-    Touch touch = {allocation, (address - allocation->address) / LINE_BYTES, kind == ACCESS_WRITE ? 0 : sectors,
-                   kind == ACCESS_READ ? 0 : sectors};
-    Touch *seen = &block->filter[((touch.line + (allocation->serial << 20)) * 0x9E3779B97F4A7C15ULL >> 40) % FILTER_SIZE];
+    Touch touch = {allocation, (address - allocation->address) / LINE_BYTES,
+                   kind == ACCESS_WRITE ? 0 : sectors, kind == ACCESS_READ ? 0 : sectors};
+    Touch *seen = &block->filter[((touch.line + (allocation->serial << 20)) * 0x9E3779B97F4A7C15ULL >> 40) %
+                                 FILTER_SIZE];
     if (seen->allocation == allocation && seen->line == touch.line && !(touch.reads & ~seen->reads) &&
         !(touch.writes & ~seen->writes))
         return;
@@ -41,12 +43,14 @@ typedef struct {
     unsigned lines, sectors, bytes;
 } Footprint;
 
-static Footprint touch_run(Block *block, Allocation *allocation, uint64_t start, unsigned bytes, AccessKind kind) {
+static Footprint touch_run(Block *block, Allocation *allocation, uint64_t start, unsigned bytes,
+                           AccessKind kind) {
     uint64_t first = start / SECTOR_BYTES, last = (start + bytes - 1) / SECTOR_BYTES;
     Footprint footprint = {.sectors = (unsigned)(last - first + 1), .bytes = bytes};
     uint64_t address = start - start % LINE_BYTES;
     for (uint32_t sectors = ((1U << footprint.sectors) - 1) << first % 4; sectors; sectors >>= 4)
-        touch_line(block, allocation, address + (uint64_t)LINE_BYTES * footprint.lines++, sectors & 0xF, kind);
+        touch_line(block, allocation, address + (uint64_t)LINE_BYTES * footprint.lines++, sectors & 0xF,
+                   kind);
     return footprint;
 }
 
@@ -62,8 +66,8 @@ static Footprint touch_scattered(Block *block, const Request *request, unsigned 
             footprint.sectors += !(sectors & sector);
             sectors |= sector;
         }
-        touch_line(block, request->allocation ? request->allocation : heap_find(block->grid->heap, first, 1), first,
-                   sectors, request->kind);
+        touch_line(block, request->allocation ? request->allocation : heap_find(block->grid->heap, first, 1),
+                   first, sectors, request->kind);
     }
     return footprint;
 }
@@ -75,7 +79,8 @@ void count_global(Warp *warp, const Op *op, const Request *request) {
     Footprint footprint =
         request->shape == SHAPE_SCATTERED || !request->allocation
             ? touch_scattered(block, request, bytes)
-            : touch_run(block, request->allocation, start, request->shape == SHAPE_UNIFORM ? bytes : bytes * WARP_SIZE, request->kind);
+            : touch_run(block, request->allocation, start,
+                        request->shape == SHAPE_UNIFORM ? bytes : bytes * WARP_SIZE, request->kind);
     uint64_t *counts = block->counts[op->pc];
     if (request->kind != ACCESS_UPDATE) {
         bool loads = request->kind == ACCESS_READ;
@@ -115,8 +120,8 @@ static bool neighbours_agree(const uint32_t *words, uint32_t lanes, unsigned dis
 }
 
 /* Accesses of 8 bytes are served half a warp at a time, and those of 16 a quarter at a time. A load serves
- * twice as many lanes at once where they come in pairs that want the same address. An access is aligned to its
- * size, so its first word stands for all of them. */
+ * twice as many lanes at once where they come in pairs that want the same address. An access is aligned to
+ * its size, so its first word stands for all of them. */
 void count_shared(Warp *warp, const Op *op, const Request *request) {
     unsigned bytes = op->counted_bytes;
     if (!bytes)
@@ -129,7 +134,9 @@ void count_shared(Warp *warp, const Op *op, const Request *request) {
         return;
     }
     uint32_t words[WARP_SIZE], lanes = request->lanes;
-    EVERY_LANE(i) { words[i] = ((uint32_t)request->addresses[i] + (uint32_t)op->counted_shift) / BANK_BYTES; }
+    EVERY_LANE(i) {
+        words[i] = ((uint32_t)request->addresses[i] + (uint32_t)op->counted_shift) / BANK_BYTES;
+    }
     unsigned width = bytes <= BANK_BYTES ? WARP_SIZE : WARP_SIZE * BANK_BYTES / bytes;
     if (width < WARP_SIZE && request->kind == ACCESS_READ &&
         (neighbours_agree(words, lanes, 1) || neighbours_agree(words, lanes, 2)))
@@ -144,7 +151,9 @@ void count_shared(Warp *warp, const Op *op, const Request *request) {
 /* Local memory is interleaved: a sector holds the same word of eight neighbouring lanes. */
 void count_local(Warp *warp, const Op *op, const Request *request) {
     uint64_t sectors[WARP_SIZE], sorted[WARP_SIZE];
-    EVERY_LANE(i) { sectors[i] = request->addresses[i] / 4 * 4 + i / 8; }
+    EVERY_LANE(i) {
+        sectors[i] = request->addresses[i] / 4 * 4 + i / 8;
+    }
     warp->block->counts[op->pc][COUNT_local_sectors] +=
         (uint64_t)sort_distinct(sectors, request->lanes, sorted) * divide_up(op_access_bytes(op), 4);
 }

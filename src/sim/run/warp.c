@@ -40,7 +40,9 @@ static void branch_by_table(Warp *warp, Path path, const Op *op) {
     for (uint32_t rest = path.lanes; rest; rest &= ~path.lanes) {
         path.pc = pcs[first_lane(rest)];
         path.lanes = 0;
-        EACH_BIT(lane, rest) { path.lanes |= pcs[lane] == path.pc ? lane_bit[lane] : 0; }
+        EACH_BIT(lane, rest) {
+            path.lanes |= pcs[lane] == path.pc ? lane_bit[lane] : 0;
+        }
         path_add(warp, path);
     }
     count_branch(warp->block->counts, op, warp->path_count > paths_before + 1);
@@ -91,7 +93,8 @@ VECTORIZED static bool run_path(Warp *warp, Path path) {
         executed++;
         if (counts) {
             counts[op->pc][COUNT_instructions]++;
-            counts[op->pc][COUNT_thread_instructions] += lane_count(op->flow == FLOW_NEXT ? lanes : path.lanes);
+            counts[op->pc][COUNT_thread_instructions] +=
+                lane_count(op->flow == FLOW_NEXT ? lanes : path.lanes);
         }
         if (op->flow == FLOW_NEXT) {
             if (lanes)
@@ -142,9 +145,10 @@ static void check_for_stranded_lanes(Warp *warp) {
         const Path *path = &warp->paths[i];
         const Op *op = op_at(warp, path->pc);
         if (path->state == PATH_AT_COLLECTIVE)
-            fault(warp, op, first_lane(path->lanes), STATUS_FAULT,
-                  "not all threads in the mask of %s reach it: lanes 0x%08x do, and the others wait elsewhere",
-                  op->mnemonic, path->lanes);
+            fault(
+                warp, op, first_lane(path->lanes), STATUS_FAULT,
+                "not all threads in the mask of %s reach it: lanes 0x%08x do, and the others wait elsewhere",
+                op->mnemonic, path->lanes);
     }
 }
 
