@@ -1,5 +1,6 @@
 /* Operations run when they are issued. That is one of the orders that streams and events allow, because an
  * event is recorded before anything waits for it. */
+#include <inttypes.h>
 #include <sched.h>
 
 #include "sim/run/grid.h"
@@ -7,14 +8,15 @@
 
 #define DEFAULT_PATIENCE (1ULL << 28)
 
-static Status read_setting(const char *name, uint64_t *value) {
+static Status read_setting(const char *name, uint64_t least, uint64_t most, uint64_t *value) {
     const char *text = getenv(name);
     if (!text || !*text)
         return STATUS_OK;
     char *end;
     *value = strtoull(text, &end, 10);
-    if (*end || *text < '1' || *text > '9')
-        return fail(STATUS_FAILED, "%s is '%.40s'; expected a whole number above 0", name, text);
+    if (*end || *text < '0' || *text > '9' || *value < least || *value > most)
+        return fail(STATUS_FAILED, "%s is '%.40s'; expected a whole number from %" PRIu64 " to %" PRIu64,
+                    name, text, least, most);
     return STATUS_OK;
 }
 
@@ -25,10 +27,12 @@ static unsigned core_count(void) {
 
 static Status run_launch(Simulator *simulator, const Operation *operation) {
     Grid grid = operation->grid;
-    uint64_t threads = core_count();
+    uint64_t threads = core_count(), finds_races = 1;
     grid.patience = DEFAULT_PATIENCE;
-    TRY(read_setting("CUDALAB_SIM_THREADS", &threads));
-    TRY(read_setting("CUDALAB_SIM_PATIENCE", &grid.patience));
+    TRY(read_setting("CUDALAB_SIM_THREADS", 1, MAX_HOST_THREADS, &threads));
+    TRY(read_setting("CUDALAB_SIM_PATIENCE", 1, INT64_MAX, &grid.patience));
+    TRY(read_setting("CUDALAB_SIM_RACES", 0, 1, &finds_races));
+    grid.finds_races = finds_races;
     grid.counting = collector_is_in_span(simulator->collector);
     Counts *counts = grid.counting ? calloc(grid.program->ops.count, sizeof *counts) : NULL;
     if (grid.counting && !counts)

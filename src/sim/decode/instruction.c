@@ -3,8 +3,8 @@
 
 #include "sim/decode/decoder.h"
 
-/* The race detector keeps a pc in 21 bits. */
-enum { MAX_OPS = 1 << 21 };
+/* The race detector keeps a pc in 21 bits, and has a use for the last. */
+enum { MAX_OPS = (1 << 21) - 1 };
 
 static void place(const Decoder *decoder, Op *op) {
     op->file = decoder->location.file ? decoder->location.file->path : NULL;

@@ -76,7 +76,7 @@ static void run_load(Warp *warp, const Op *op, uint32_t lanes) {
     for (Request request; lanes; lanes &= ~request.lanes) {
         request_open(warp, op, ACCESS_READ, lanes, &request);
         if (request.space == SPACE_SHARED)
-            race_read(warp, op, request.addresses, request.lanes);
+            race_read(warp, op, &request);
         for (unsigned element = 0; element < op->vector; element++)
             load_element(warp, op, &request, element);
     }
@@ -125,7 +125,7 @@ VECTORIZED static uint32_t store_element(Warp *warp, const Op *op, const Request
 
 static void note_write(Warp *warp, const Op *op, const Request *request, uint32_t changing) {
     if (request->space == SPACE_SHARED)
-        race_write(warp, op, request->addresses, request->lanes, changing);
+        race_write(warp, op, request, changing);
     if (request->space == SPACE_LOCAL)
         return;
     warp->last_store = op;

@@ -29,7 +29,7 @@ static void number_threads(Block *block) {
     }
 }
 
-Status block_create(const Grid *grid, Block **result) {
+Status block_create(const Grid *grid, Counts *counts, Block **result) {
     const Program *program = grid->program;
     Block *block = calloc(1, sizeof *block);
     if (!block)
@@ -43,10 +43,10 @@ Status block_create(const Grid *grid, Block **result) {
     block->warps = calloc(block->warp_count, sizeof *block->warps);
     block->shared = calloc(1, block->shared_end);
     block->sites = calloc(program->ops.count, sizeof *block->sites);
-    block->counts = grid->counting ? calloc(program->ops.count, sizeof *block->counts) : NULL;
+    block->counts = counts;
     block->free_frames = calloc(program->function_count, sizeof(Frame *));
-    if (!block->warps || !block->shared || !block->sites || (grid->counting && !block->counts) ||
-        !block->free_frames || race_create(block) != STATUS_OK) {
+    if (!block->warps || !block->shared || !block->sites || !block->free_frames ||
+        race_create(block) != STATUS_OK) {
         block_destroy(block);
         return fail_no_memory();
     }
@@ -67,11 +67,12 @@ void block_destroy(Block *block) {
     LIST_FREE(&block->joins);
     LIST_FREE(&block->touches);
     LIST_FREE(&block->used);
+    LIST_FREE(&block->log);
     text_free(&block->output);
     free(block->warps);
     free(block->shared);
     free(block->sites);
-    free(block->counts);
+
     free(block->free_frames);
     free(block->shadows);
     free(block);
@@ -144,7 +145,7 @@ void block_tick(Warp *warp, const Op *op, uint32_t lanes, uint32_t instructions)
     require(block, schedule_poll(block));
 }
 
-static void reset(Block *block, uint64_t index) {
+void block_start(Block *block, uint64_t index) {
     Dim3 size = block->grid->size;
     block->index = index;
     block->position[0] = (uint32_t)(index % size.x);
@@ -171,36 +172,39 @@ static void reset(Block *block, uint64_t index) {
     }
 }
 
-/* A warp takes its frame only when it starts, so that warps which meet no barrier share one. */
-static void take_turn(Block *block, Warp *warp) {
+/* A warp takes its frame only when it starts, so that warps which meet no barrier share one. False where it
+ * spins. */
+static bool take_turn(Block *block, Warp *warp) {
     if (!warp->first_frame)
         warp_start(warp, warp->live);
-    warp_run(warp);
+    bool advanced = warp_run(warp);
     if (!warp->live) {
         block_return_frame(block, warp->first_frame);
         block->live_warps &= ~lane_bit[warp->index];
         barrier_notice_exit(block);
     }
+    return advanced;
 }
 
 static void run_warps(Block *block) {
     while (block->live_warps) {
-        bool any_ran = false;
+        bool any_ran = false, any_advanced = false;
         EACH_BIT(index, block->live_warps) {
             if (block->warps[index].barrier < 0) {
-                take_turn(block, &block->warps[index]);
+                any_advanced |= take_turn(block, &block->warps[index]);
                 any_ran = true;
             }
         }
         if (!any_ran)
             barrier_report_deadlock(block);
+        if (!any_advanced && block->grid->program->polls_global)
+            return;
     }
 }
 
-Status block_run(Block *block, uint64_t index) {
+Status block_run(Block *block) {
     if (setjmp(block->escape))
         return block->status;
-    reset(block, index);
     run_warps(block);
     return STATUS_OK;
 }

@@ -10,7 +10,7 @@
 
 #include "base/clock.h"
 
-enum { MAX_THREADS = 256, MAX_CHUNK = 64, CHUNKS_PER_THREAD = 16, MAX_PENDING = 1 << 18 };
+enum { MAX_CHUNK = 64, CHUNKS_PER_THREAD = 16, MAX_PENDING = 1 << 18 };
 /* A launch that ends sooner than this is not worth a thread. */
 static const double SECONDS_ALONE = 200e-6;
 static const double SECONDS_BETWEEN_POLLS = 0.01;
@@ -24,11 +24,11 @@ struct Schedule {
     _Atomic uint64_t next_block;
     _Atomic uint64_t limit; /* blocks from this one on are no longer wanted */
     /* The calling thread's. */
-    const Block *caller;
+    pthread_t caller;
     Interrupt interrupt;
     double started, last_poll;
     unsigned helpers_wanted, helper_count;
-    pthread_t helpers[MAX_THREADS];
+    pthread_t helpers[MAX_HOST_THREADS];
     /* Under the lock. */
     pthread_mutex_t lock;
     pthread_cond_t changed;
@@ -65,6 +65,10 @@ static void start_helpers(Schedule *schedule) {
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
+static bool is_caller(const Schedule *schedule) {
+    return pthread_equal(pthread_self(), schedule->caller);
+}
+
 /* What only the calling thread does. */
 static void supervise(Schedule *schedule) {
     double now = clock_now();
@@ -78,8 +82,8 @@ static void supervise(Schedule *schedule) {
 }
 
 /* With the lock held. It may return early. */
-static void wait_for_change(Schedule *schedule, bool is_caller) {
-    if (!is_caller) {
+static void wait_for_change(Schedule *schedule) {
+    if (!is_caller(schedule)) {
         pthread_cond_wait(&schedule->changed, &schedule->lock);
         return;
     }
@@ -99,7 +103,7 @@ static Status hand_in(Schedule *schedule, Block *block) {
     uint64_t first = block->index - block->index % schedule->chunk;
     pthread_mutex_lock(&schedule->lock);
     while (schedule->turn != first && first < schedule->limit)
-        wait_for_change(schedule, block == schedule->caller);
+        wait_for_change(schedule);
     pthread_mutex_unlock(&schedule->lock);
     if (first >= schedule->limit)
         return STATUS_INTERRUPTED;
@@ -115,7 +119,7 @@ static Status hand_in(Schedule *schedule, Block *block) {
 
 Status schedule_poll(Block *block) {
     Schedule *schedule = block->grid->schedule;
-    if (block == schedule->caller)
+    if (is_caller(schedule))
         supervise(schedule);
     if (block->index >= schedule->limit)
         return STATUS_INTERRUPTED;
@@ -124,8 +128,10 @@ Status schedule_poll(Block *block) {
 
 static bool run_chunk(Schedule *schedule, Block *block, uint64_t first) {
     Status status = STATUS_OK;
-    for (uint64_t i = first; i < first + schedule->chunk && i < schedule->limit && status == STATUS_OK; i++)
-        status = block_run(block, i);
+    for (uint64_t i = first; i < first + schedule->chunk && i < schedule->limit && status == STATUS_OK; i++) {
+        block_start(block, i);
+        status = block_run(block);
+    }
     if (status != STATUS_OK)
         stop(schedule, block->index + 1, status);
     if (!schedule->ordered || block->index < first)
@@ -143,36 +149,53 @@ static bool run_chunk(Schedule *schedule, Block *block, uint64_t first) {
     return true;
 }
 
-static Status add_results(Schedule *schedule, const Block *block) {
-    for (size_t pc = 0; block->counts && pc < schedule->grid->program->ops.count; pc++)
-        for (unsigned kind = 0; kind < COUNT_KIND_COUNT; kind++)
-            schedule->counts[pc][kind] += block->counts[pc][kind];
+static Status note_used(Schedule *schedule, Block *block) {
     for (size_t i = 0; i < block->used.count; i++)
         TRY(LIST_PUSH(&schedule->used, block->used.items[i]));
+    block->used.count = 0;
     return STATUS_OK;
 }
 
-static void work(Schedule *schedule, Block *block) {
+static void run_chunks(Schedule *schedule, Block *block) {
     for (;;) {
         uint64_t first = atomic_fetch_add(&schedule->next_block, schedule->chunk);
         if (first >= schedule->limit || !run_chunk(schedule, block, first))
             break;
     }
     pthread_mutex_lock(&schedule->lock);
-    Status status = add_results(schedule, block);
+    for (size_t pc = 0; block->counts && pc < schedule->grid->program->ops.count; pc++)
+        for (unsigned kind = 0; kind < COUNT_KIND_COUNT; kind++)
+            schedule->counts[pc][kind] += block->counts[pc][kind];
+    Status status = note_used(schedule, block);
     pthread_mutex_unlock(&schedule->lock);
     if (status != STATUS_OK)
         stop(schedule, 0, status);
 }
 
-static void *help(void *argument) {
-    Schedule *schedule = argument;
+static Status work(Schedule *schedule) {
+    const Grid *grid = schedule->grid;
+    Counts *counts = grid->counting ? calloc(grid->program->ops.count, sizeof *counts) : NULL;
     Block *block;
-    fesetenv(FE_DFL_ENV);
-    if (block_create(schedule->grid, &block) == STATUS_OK) {
-        work(schedule, block);
+    Status status = grid->counting && !counts ? fail_no_memory() : block_create(grid, counts, &block);
+    if (status == STATUS_OK) {
+        run_chunks(schedule, block);
         block_destroy(block);
     }
+    free(counts);
+    return status;
+}
+
+/* For a launch that the calling thread runs alone, as one chunk. */
+Status schedule_hand_in(Block *block) {
+    Schedule *schedule = block->grid->schedule;
+    TRY(hand_in(schedule, block));
+    return note_used(schedule, block);
+}
+
+static void *help(void *argument) {
+    Schedule *schedule = argument;
+    fesetenv(FE_DFL_ENV);
+    work(schedule);
     pthread_mutex_lock(&schedule->lock);
     schedule->helpers_done++;
     pthread_cond_broadcast(&schedule->changed);
@@ -184,7 +207,7 @@ static void join_helpers(Schedule *schedule) {
     schedule->helpers_wanted = 0;
     pthread_mutex_lock(&schedule->lock);
     while (schedule->helpers_done < schedule->helper_count)
-        wait_for_change(schedule, true);
+        wait_for_change(schedule);
     pthread_mutex_unlock(&schedule->lock);
     for (unsigned i = 0; i < schedule->helper_count; i++)
         pthread_join(schedule->helpers[i], NULL);
@@ -211,17 +234,16 @@ static uint64_t clamp(uint64_t value, uint64_t low, uint64_t high) {
 
 Status grid_run(Grid grid, unsigned threads, Cache *cache, Interrupt interrupt, Counts *counts) {
     uint64_t block_count = (uint64_t)grid.size.x * grid.size.y * grid.size.z;
-    /* Where blocks can see each other's progress, only one order of them gives counts that repeat. */
-    if (grid.counting && grid.program->polls_global)
-        threads = 1;
-    threads = (unsigned)clamp(threads, 1, clamp(block_count, 1, MAX_THREADS));
+    bool alone = grid.program->polls_global;
+    threads = (unsigned)clamp(alone ? 1 : threads, 1, clamp(block_count, 1, MAX_HOST_THREADS));
     Schedule schedule = {
         .grid = &grid,
         .cache = cache,
         .counts = counts,
-        .chunk = clamp(block_count / threads / CHUNKS_PER_THREAD, 1, MAX_CHUNK),
+        .chunk = alone ? block_count : clamp(block_count / threads / CHUNKS_PER_THREAD, 1, MAX_CHUNK),
         .ordered = grid.counting || grid.program->prints,
         .limit = block_count,
+        .caller = pthread_self(),
         .interrupt = interrupt,
         .started = clock_now(),
         .helpers_wanted = threads - 1,
@@ -230,16 +252,15 @@ Status grid_run(Grid grid, unsigned threads, Cache *cache, Interrupt interrupt, 
     };
     schedule.last_poll = schedule.started;
     grid.schedule = &schedule;
-    Block *block;
-    TRY(block_create(&grid, &block));
-    schedule.caller = block;
+
     fenv_t environment;
     fegetenv(&environment);
     fesetenv(FE_DFL_ENV);
-    work(&schedule, block);
+    Status status = alone ? run_in_turns(&grid, counts, block_count) : work(&schedule);
+    if (status != STATUS_OK)
+        stop(&schedule, 0, status);
     join_helpers(&schedule);
     fesetenv(&environment);
-    block_destroy(block);
     warm_cache(&schedule);
     LIST_FREE(&schedule.used);
     pthread_cond_destroy(&schedule.changed);

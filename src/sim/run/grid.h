@@ -4,6 +4,8 @@
 
 #include "sim/run/machine.h"
 
+enum { MAX_HOST_THREADS = 256 };
+
 /* `counts` has an entry for each pc where grid.counting is set, and is added to. The threads that this starts
  * have ended when it returns. Of several faults, that of the first block is reported. */
 Status grid_run(Grid grid, unsigned threads, Cache *, Interrupt, Counts *counts);

@@ -20,7 +20,7 @@ typedef struct {
     Dim3 size, block_size;
     uint32_t dynamic_shared_bytes;
     char *parameters;
-    bool counting;
+    bool counting, finds_races;
     uint64_t patience; /* the instructions that a block may execute without progress */
     Schedule *schedule;
 } Grid;
@@ -91,6 +91,7 @@ typedef struct {
 } Site;
 
 typedef struct Shadow Shadow;
+typedef struct LoggedRead LoggedRead;
 
 enum { BARRIER_COUNT = 16, FILTER_SIZE = 512 };
 /* What an access to memory and a printf cost of a block's patience, in instructions. */
@@ -106,7 +107,7 @@ struct Block {
     char *shared;
     uint32_t shared_start, shared_end;
     Site *sites;    /* by pc */
-    Counts *counts; /* by pc; NULL unless counting */
+    Counts *counts; /* by pc, and not its own; NULL unless counting */
     uint64_t idle;  /* instructions since the last progress */
     uint32_t until_poll;
     bool watching;
@@ -118,6 +119,9 @@ struct Block {
     Shadow *shadows;
     uint32_t clock, epoch;
     Clocks warp_clocks;
+    LIST(LoggedRead) log;
+    uint64_t written_zones, logged_zones; /* a bit for each part of shared memory, since the last barrier */
+    unsigned zone_shift;
     /* What must leave in the order of the blocks. */
     LIST(Touch) touches;
     Touch filter[FILTER_SIZE];
@@ -149,8 +153,10 @@ void request_open(Warp *, const Op *, AccessKind, uint32_t lanes, Request *);
 const void *request_bytes(Warp *, const Op *, unsigned lane, uint64_t generic_address, unsigned bytes);
 
 /* block.c */
-Status block_create(const Grid *, Block **);
-Status block_run(Block *, uint64_t index);
+Status block_create(const Grid *, Counts *, Block **);
+void block_start(Block *, uint64_t index);
+/* Runs until the block ends, or keeps live warps because all of them seem to wait for another block. */
+Status block_run(Block *);
 void block_destroy(Block *);
 Frame *block_take_frame(Block *, const Function *);
 void block_return_frame(Block *, Frame *);
@@ -158,8 +164,8 @@ Join *block_take_join(Block *);
 /* Accounts for executed instructions; ends a block that is stuck, interrupted or no longer wanted. */
 void block_tick(Warp *, const Op *, uint32_t lanes, uint32_t instructions);
 
-/* warp.c: runs until the warp ends, waits at a barrier, or spins. */
-void warp_run(Warp *);
+/* warp.c: runs until the warp ends, waits at a barrier, or spins. False where it spins. */
+bool warp_run(Warp *);
 
 /* paths.c */
 void warp_start(Warp *, uint32_t lanes);
@@ -189,9 +195,9 @@ void race_order_warps(Block *, uint32_t waiting, uint32_t arrived);
 void race_order_lanes(Warp *, uint32_t lanes);
 void race_release(Warp *);
 void race_acquire(Warp *);
-void race_read(Warp *, const Op *, const uint64_t *addresses, uint32_t lanes);
+void race_read(Warp *, const Op *, const Request *);
 /* `changing` are the lanes that wrote another value than was there. */
-void race_write(Warp *, const Op *, const uint64_t *addresses, uint32_t lanes, uint32_t changing);
+void race_write(Warp *, const Op *, const Request *, uint32_t changing);
 
 /* traffic.c: the counts of one request. */
 void count_global(Warp *, const Op *, const Request *);
@@ -210,6 +216,11 @@ Phrase describe_place(const Op *);
 
 /* grid.c: called now and then from a running block. Any other status than STATUS_OK ends the block. */
 Status schedule_poll(Block *);
+/* Takes a block's output and traffic at once. Only for run_in_turns. */
+Status schedule_hand_in(Block *);
+
+/* turns.c */
+Status run_in_turns(const Grid *, Counts *, uint64_t block_count);
 
 static inline void require(Block *block, Status status) {
     if (status != STATUS_OK)

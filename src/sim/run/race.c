@@ -1,14 +1,30 @@
 /* Finds races on shared memory: two threads touch the same bytes, one of them writes, not both are volatile
  * or atomic, and nothing orders them. The block's clock advances at each synchronisation, and each grain of
- * memory remembers its last write and two of its last reads. */
+ * memory remembers its last write and two of its last reads.
+ *
+ * Most reads are of memory that nothing writes until the next barrier. They only go into a log, which the
+ * barrier drops, and which a write to the same part of memory replays first. */
 #include "sim/run/lanes.h"
 
 /* From the top: 32 bits of time, 21 of pc, one for strong, and 10 of thread. 0 is long ago. */
 typedef uint64_t Stamp;
 enum { THREAD_MASK = 1023, STRONG_BIT = 1024, PC_SHIFT = 11, TIME_SHIFT = 32 };
 
+/* In place of the pc and thread of a write: several threads wrote the same value. No instruction has this pc.
+ */
+#define AGREED 0xFFFFFFFFU
+
 struct Shadow {
     Stamp write, read, earlier_read;
+};
+
+enum { ZONE_COUNT = 64, SMALLEST_ZONE_SHIFT = 4, LOG_CAPACITY = 4096 };
+
+struct LoggedRead {
+    Stamp stamp;
+    uint32_t lanes;
+    uint8_t shape, bytes;
+    uint32_t addresses[WARP_SIZE]; /* only the first, unless they are scattered */
 };
 
 static size_t shadow_count(const Block *block) {
@@ -16,8 +32,16 @@ static size_t shadow_count(const Block *block) {
 }
 
 Status race_create(Block *block) {
+    block->zone_shift = SMALLEST_ZONE_SHIFT;
+    while ((block->shared_end - block->shared_start) >> block->zone_shift >= ZONE_COUNT)
+        block->zone_shift++;
     block->shadows = calloc(shadow_count(block), sizeof *block->shadows);
     return block->shadows ? STATUS_OK : fail_no_memory();
+}
+
+static void drop_log(Block *block) {
+    block->log.count = 0;
+    block->logged_zones = 0;
 }
 
 /* Before the clock wraps, all that has happened is taken as ordered. */
@@ -30,12 +54,15 @@ static uint32_t advance(Block *block) {
             warp->converged = warp->released = warp->acquired = 0;
         }
         block->clock = block->epoch = 1;
+        drop_log(block);
     }
     return ++block->clock;
 }
 
 void race_order_block(Block *block) {
     block->epoch = advance(block);
+    block->written_zones = 0;
+    drop_log(block);
 }
 
 /* Each of `learners` comes after all of `teachers`, and after all that those came after. */
@@ -78,12 +105,16 @@ static Stamp stamp_of(const Warp *warp, const Op *op) {
            (op->flags & FLAG_STRONG ? STRONG_BIT : 0) | warp->index * WARP_SIZE;
 }
 
+static bool is_agreed(Stamp write) {
+    return (uint32_t)write == AGREED;
+}
+
 /* For an `earlier` since the last barrier of the whole block. */
 static bool conflicts(const Warp *warp, Stamp earlier, Stamp now) {
     uint32_t time = (uint32_t)(earlier >> TIME_SHIFT);
     unsigned other = earlier & THREAD_MASK, self = now & THREAD_MASK;
     const Warp *other_warp = &warp->block->warps[other / WARP_SIZE];
-    if (other == self || earlier & now & STRONG_BIT)
+    if (other == self || earlier & now & STRONG_BIT || is_agreed(earlier))
         return false;
     if (other_warp == warp &&
         (warp->converged > time || warp->lane_clocks[self % WARP_SIZE][other % WARP_SIZE] > time))
@@ -96,8 +127,9 @@ static _Noreturn void report(Warp *warp, const Op *op, Stamp now, const char *do
                              const char *did, uint64_t address) {
     unsigned other = earlier & THREAD_MASK;
     fault(warp, op, now % WARP_SIZE, STATUS_FAULT,
-          "race on shared memory: it %s byte %d, which %s %s at %s, with no %s between them", does,
-          (int)address - SHARED_START, describe_thread(warp->block, other).text, did,
+          "race on shared memory: it %s byte %d, which %s %s at %s, with no %s between them. If that is "
+          "meant, set CUDALAB_SIM_RACES=0",
+          does, (int)address - SHARED_START, describe_thread(warp->block, other).text, did,
           describe_place(op_at(warp, (uint32_t)earlier >> PC_SHIFT)).text,
           other / WARP_SIZE == warp->index ? "__syncwarp() or __syncthreads()" : "__syncthreads()");
 }
@@ -112,45 +144,117 @@ INLINE void note_read(Shadow *shadow, Stamp now, Stamp recent) {
     shadow->read = now;
 }
 
-void race_read(Warp *warp, const Op *op, const uint64_t *addresses, uint32_t lanes) {
+static void replay_log(Block *block) {
+    unsigned shift = first_lane(block->grid->program->shared_grain);
+    Stamp recent = (Stamp)block->epoch << TIME_SHIFT;
+    for (size_t i = 0; i < block->log.count; i++) {
+        const LoggedRead *read = &block->log.items[i];
+        uint32_t step = read->shape == SHAPE_CONTIGUOUS ? read->bytes : 0;
+        EACH_BIT(lane, read->lanes) {
+            uint32_t address =
+                read->shape == SHAPE_SCATTERED ? read->addresses[lane] : read->addresses[0] + lane * step;
+            for (unsigned grain = 0; grain < (unsigned)read->bytes >> shift; grain++)
+                note_read(&block->shadows[(address >> shift) + grain], read->stamp | lane, recent);
+        }
+    }
+    drop_log(block);
+}
+
+/* An access is aligned, and no wider than a zone, so each lane is in one. */
+INLINE uint64_t zones_of(const Block *block, const Request *request) {
+    uint64_t start = block->shared_start, shift = block->zone_shift;
+    if (request->shape != SHAPE_SCATTERED)
+        return (2ULL << ((request->addresses[WARP_SIZE - 1] - start) >> shift)) -
+               (1ULL << ((request->addresses[0] - start) >> shift));
+
+    uint32_t low = UINT32_MAX, high = 0;
+    EVERY_LANE(i) {
+        uint32_t address = (uint32_t)request->addresses[i];
+        low = address < low ? address : low;
+        high = address > high ? address : high;
+    }
+    return (2ULL << ((high - start) >> shift)) - (1ULL << ((low - start) >> shift));
+}
+
+/* False where the read must be checked now. */
+VECTORIZED static bool log_read(Warp *warp, const Op *op, const Request *request) {
+    Block *block = warp->block;
+    uint64_t zones = zones_of(block, request);
+    if (zones & block->written_zones)
+        return false;
+    if (block->log.count == LOG_CAPACITY)
+        replay_log(block);
+    if (block->log.count == block->log.capacity)
+        require(block, list_make_room(&block->log.items, &block->log.capacity, block->log.count,
+                                      sizeof(LoggedRead)));
+    LoggedRead *read = &block->log.items[block->log.count++];
+    read->stamp = stamp_of(warp, op);
+    read->lanes = request->lanes;
+    read->shape = (uint8_t)request->shape;
+    read->bytes = (uint8_t)op_access_bytes(op);
+    read->addresses[0] = (uint32_t)request->addresses[0];
+    if (request->shape == SHAPE_SCATTERED)
+        ASSIGN_LANES(uint32_t, read->addresses, ALL_LANES, request->addresses[i]);
+    block->logged_zones |= zones;
+    return true;
+}
+
+void race_read(Warp *warp, const Op *op, const Request *request) {
     const Block *block = warp->block;
+    if (!block->grid->finds_races || log_read(warp, op, request))
+        return;
     unsigned shift = first_lane(block->grid->program->shared_grain), grains = op_access_bytes(op) >> shift;
     Stamp stamp = stamp_of(warp, op), recent = (Stamp)block->epoch << TIME_SHIFT;
     Shadow *shadows = block->shadows;
-    EACH_BIT(lane, lanes) {
-        Shadow *shadow = &shadows[addresses[lane] >> shift];
+    EACH_BIT(lane, request->lanes) {
+        Shadow *shadow = &shadows[request->addresses[lane] >> shift];
         for (const Shadow *end = shadow + grains; shadow < end; shadow++) {
             if (shadow->write >= recent && conflicts(warp, shadow->write, stamp | lane))
-                report(warp, op, stamp | lane, "reads", shadow->write, "wrote", addresses[lane]);
+                report(warp, op, stamp | lane, "reads", shadow->write, "wrote", request->addresses[lane]);
             note_read(shadow, stamp | lane, recent);
         }
     }
 }
 
-INLINE void check_write(Warp *warp, const Op *op, Shadow *shadow, Stamp now, uint64_t address, bool changes) {
+static void check_write(Warp *warp, const Op *op, Shadow *shadow, Stamp now, uint64_t address, bool changes) {
     Stamp recent = (Stamp)warp->block->epoch << TIME_SHIFT;
     if (shadow->write >= recent && conflicts(warp, shadow->write, now)) {
         if (changes)
             report(warp, op, now, "writes", shadow->write, "wrote", address);
         /* Threads that write the same value do no harm, and each may read it back. */
-        shadow->write = 0;
+        shadow->write = recent | AGREED;
         return;
     }
     if (changes && shadow->read >= recent && conflicts(warp, shadow->read, now))
         report(warp, op, now, "writes", shadow->read, "read", address);
     if (changes && shadow->earlier_read >= recent && conflicts(warp, shadow->earlier_read, now))
         report(warp, op, now, "writes", shadow->earlier_read, "read", address);
-    if (changes || shadow->write)
+    if (changes || !is_agreed(shadow->write))
         shadow->write = now;
 }
 
-void race_write(Warp *warp, const Op *op, const uint64_t *addresses, uint32_t lanes, uint32_t changing) {
-    unsigned shift = first_lane(warp->block->grid->program->shared_grain),
-             grains = op_access_bytes(op) >> shift;
-    Stamp stamp = stamp_of(warp, op);
-    EACH_BIT(lane, lanes) {
-        Shadow *shadow = &warp->block->shadows[addresses[lane] >> shift];
-        for (unsigned i = 0; i < grains; i++)
-            check_write(warp, op, shadow + i, stamp | lane, addresses[lane], changing >> lane & 1);
+VECTORIZED static void note_written_zones(Block *block, const Request *request) {
+    uint64_t zones = zones_of(block, request);
+    if (zones & block->logged_zones)
+        replay_log(block);
+    block->written_zones |= zones;
+}
+
+void race_write(Warp *warp, const Op *op, const Request *request, uint32_t changing) {
+    Block *block = warp->block;
+    if (!block->grid->finds_races)
+        return;
+    note_written_zones(block, request);
+    unsigned shift = first_lane(block->grid->program->shared_grain), grains = op_access_bytes(op) >> shift;
+    Stamp stamp = stamp_of(warp, op), recent = (Stamp)block->epoch << TIME_SHIFT;
+    Shadow *shadows = block->shadows;
+    EACH_BIT(lane, request->lanes) {
+        Shadow *shadow = &shadows[request->addresses[lane] >> shift];
+        for (const Shadow *end = shadow + grains; shadow < end; shadow++) {
+            if (shadow->write < recent && shadow->read < recent)
+                shadow->write = stamp | lane;
+            else
+                check_write(warp, op, shadow, stamp | lane, request->addresses[lane], changing >> lane & 1);
+        }
     }
 }

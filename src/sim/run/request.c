@@ -105,9 +105,10 @@ INLINE void check_global(Warp *warp, const Op *op, Request *request, unsigned by
     request->allocation = known;
     uint64_t address = request->addresses[0];
     if (block->watching && (address < site->lowest || address > site->highest)) {
+        if (site->lowest <= site->highest)
+            block->idle = 0;
         site->lowest = address < site->lowest ? address : site->lowest;
         site->highest = address > site->highest ? address : site->highest;
-        block->idle = 0;
     }
 }
 

@@ -152,7 +152,7 @@ static void check_for_stranded_lanes(Warp *warp) {
     }
 }
 
-void warp_run(Warp *warp) {
+bool warp_run(Warp *warp) {
     while (warp->live) {
         Path path;
         if (take_ready_path(warp, &path)) {
@@ -161,12 +161,13 @@ void warp_run(Warp *warp) {
             /* The lanes that a spinning path waits for may be those that wait for it. */
             if (!exchange_among_paths(warp))
                 warp_abandon_join(warp);
-            return;
+            return false;
         }
         if (!exchange_among_paths(warp) && !warp_abandon_join(warp)) {
             check_for_stranded_lanes(warp);
             barrier_arrive(warp);
-            return;
+            break;
         }
     }
+    return true;
 }
