@@ -146,7 +146,9 @@ struct Op {
     /* The access that the GPU makes: wider where ptxas merges others into it, and 0 bytes for those. */
     int8_t counted_shift;
     uint8_t counted_bytes;
-    uint8_t flops; /* for each lane */
+    uint8_t counted_parts; /* bit i: one such access i widths further on. 0 where this is no access */
+    uint32_t array; /* one more than the position of the shared array that it names or addresses, or 0 */
+    uint8_t flops;  /* for each lane */
     Scalar *scalar;
     Collective *collective;
     const char *mnemonic, *file;
@@ -172,7 +174,13 @@ typedef struct {
 } Function;
 
 typedef struct {
+    const char *name;        /* mangled */
+    uint32_t address, bytes; /* 0 bytes where it is dynamic */
+} SharedArray;
+
+typedef struct {
     LIST(Op) ops;
+    LIST(SharedArray) arrays;
     LIST(Slot) slots;
     LIST(Signature) calls;
     LIST(uint32_t) tables; /* for each branch table, its length and then its pcs */

@@ -9,7 +9,7 @@ typedef enum {
     BOUND_REGISTER,  /* its Operand, or 0 until its first use gives it a row */
     BOUND_LABEL,     /* a position in Decoder.labels */
     BOUND_LOCAL,     /* an offset in the frame's local memory; also the parameters of calls */
-    BOUND_SHARED,    /* an address */
+    BOUND_SHARED,    /* see Decoder.arrays */
     BOUND_PARAMETER, /* an offset among the kernel's parameters */
 } BindingKind;
 
@@ -47,14 +47,14 @@ typedef struct {
     LIST(Location) locations;
     LIST(Constant) constants;
     uint32_t constant_bytes;
-    uint32_t *shared_addresses; /* by Token.name */
+    uint32_t *arrays;     /* by Token.name: one more than a position in Program.arrays, or 0 */
+    uint32_t named_array; /* likewise: the first that this instruction names */
     Location location;
     Operand carry;
 } Decoder;
 
 /* mnemonic.c: fills in what the name and its modifiers say. NULL where the simulator lacks either. */
 const Opcode *decode_mnemonic(const char *mnemonic, Op *);
-uint8_t flops_of(const Op *, const char *opcode);
 
 /* operands.c */
 Operand new_register(Decoder *, Type);
@@ -68,18 +68,11 @@ Status read_operands(Decoder *, const char *pattern, Op *);
 Status decode_instruction(Decoder *);
 Status emit(Decoder *, Op);
 Status refuse(const Decoder *, const char *what);
-void choose_handler(Op *, const char *opcode);
 
 /* function.c */
 Status decode_function(Decoder *, const PtxFunction *);
 
 /* layout.c: marks the functions that the kernel reaches, and gives their shared variables addresses. */
 Status lay_out(Decoder *, const PtxFunction *kernel);
-
-/* flow.c: finds basic blocks, post-dominators, and the branches that would be predicated. */
-Status analyze_flow(Program *, const Function *);
-
-/* ptxas.c: does to a function what ptxas would, where that changes results or counts. */
-Status imitate_ptxas(Program *, const Function *);
 
 #endif

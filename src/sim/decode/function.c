@@ -37,7 +37,7 @@ static Status declare(Decoder *decoder, const Declaration *declaration, bool of_
     if (declaration->space == SPACE_REG)
         return declare_registers(decoder, declaration);
     if (declaration->space == SPACE_SHARED)
-        return bind(decoder, name, (Binding){.kind = BOUND_SHARED, .value = decoder->shared_addresses[name]});
+        return bind(decoder, name, (Binding){.kind = BOUND_SHARED});
     if (declaration->space != SPACE_LOCAL && declaration->space != SPACE_PARAM)
         return malformed(&decoder->cursor, "no global variable in a function");
     uint32_t *used = of_kernel ? &decoder->program->parameter_bytes : &decoder->function->local_bytes;

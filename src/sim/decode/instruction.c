@@ -30,15 +30,6 @@ Status refuse(const Decoder *decoder, const char *what) {
                 describe_place(&op).text, what);
 }
 
-void choose_handler(Op *op, const char *opcode) {
-    op->flops = flops_of(op, opcode);
-    if (op->run || !op->scalar)
-        return;
-    op->run = vector_handler(op, opcode);
-    if (!op->run)
-        op->run = run_scalar;
-}
-
 static Status read_barrier(Decoder *decoder, Op *op) {
     if (op->flags & FLAG_WARP) {
         op->flow = FLOW_COLLECTIVE;
@@ -153,6 +144,7 @@ Status decode_instruction(Decoder *decoder) {
     Cursor *cursor = &decoder->cursor;
     size_t ops_before = decoder->program->ops.count;
     Op op = {0};
+    decoder->named_array = 0;
     if (cursor_accept(cursor, "@"))
         TRY(read_value(decoder, TYPE_PRED, &op.guard));
     const Token *mnemonic;
@@ -168,6 +160,7 @@ Status decode_instruction(Decoder *decoder) {
         return STATUS_OK;
     if (op.flow == FLOW_RETURN && decoder->function == decoder->program->kernel)
         op.flow = FLOW_EXIT;
+    op.array = decoder->named_array;
     connect_carry(decoder, &op);
     bool keeps_address = strcmp(opcode->name, "cvta") == 0 && op.space == SPACE_GLOBAL;
     if (keeps_address)

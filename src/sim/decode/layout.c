@@ -27,17 +27,22 @@ static bool reach_callees(const PtxModule *module, Program *program, const PtxFu
     return grew;
 }
 
+static Status add_array(Decoder *decoder, const Declaration *declaration, uint32_t address) {
+    Program *program = decoder->program;
+    TRY(LIST_PUSH(&program->arrays,
+                  (SharedArray){declaration->name->text, address, (uint32_t)declaration->bytes}));
+    decoder->arrays[declaration->name->name] = (uint32_t)program->arrays.count;
+    return STATUS_OK;
+}
+
 static Status place_static(Decoder *decoder, const Declaration *declaration) {
-    uint32_t *used = &decoder->program->static_shared_bytes,
-             *address = &decoder->shared_addresses[declaration->name->name];
-    uint64_t start = round_up(*used, declaration->alignment);
-    if (*address)
+    uint64_t start = round_up(decoder->program->static_shared_bytes, declaration->alignment);
+    if (decoder->arrays[declaration->name->name])
         return STATUS_OK;
     if (start + declaration->bytes > MAX_SHARED_BYTES)
         return refuse(decoder, "more shared memory than a block has");
-    *address = SHARED_START + (uint32_t)start;
-    *used = (uint32_t)(start + declaration->bytes);
-    return STATUS_OK;
+    decoder->program->static_shared_bytes = (uint32_t)(start + declaration->bytes);
+    return add_array(decoder, declaration, SHARED_START + (uint32_t)start);
 }
 
 static Status place_shared_of(Decoder *decoder, const PtxFunction *function) {
@@ -59,22 +64,26 @@ static Status place_shared_of(Decoder *decoder, const PtxFunction *function) {
     return STATUS_OK;
 }
 
+static bool is_dynamic(const Declaration *declaration) {
+    return declaration->space == SPACE_SHARED && !declaration->bytes;
+}
+
 /* All arrays without a size start at the same address, after the static ones. */
-static void place_dynamic(Decoder *decoder) {
+static Status place_dynamic(Decoder *decoder) {
     const PtxModule *module = decoder->module;
     uint32_t alignment = DYNAMIC_ALIGNMENT;
-    for (int pass = 0; pass < 2; pass++) {
-        uint32_t start = SHARED_START + (uint32_t)round_up(decoder->program->static_shared_bytes, alignment);
-        decoder->program->dynamic_shared_start = start;
-        for (size_t i = 0; i < module->variables.count; i++) {
-            const Declaration *declaration = &module->variables.items[i].declaration;
-            if (declaration->space != SPACE_SHARED || declaration->bytes)
-                continue;
-            decoder->shared_addresses[declaration->name->name] = start;
-            if (declaration->alignment > alignment && declaration->alignment <= SHARED_START)
-                alignment = declaration->alignment;
-        }
+    for (size_t i = 0; i < module->variables.count; i++) {
+        const Declaration *declaration = &module->variables.items[i].declaration;
+        if (is_dynamic(declaration) && declaration->alignment > alignment &&
+            declaration->alignment <= SHARED_START)
+            alignment = declaration->alignment;
     }
+    uint32_t start = SHARED_START + (uint32_t)round_up(decoder->program->static_shared_bytes, alignment);
+    decoder->program->dynamic_shared_start = start;
+    for (size_t i = 0; i < module->variables.count; i++)
+        if (is_dynamic(&module->variables.items[i].declaration))
+            TRY(add_array(decoder, &module->variables.items[i].declaration, start));
+    return STATUS_OK;
 }
 
 Status lay_out(Decoder *decoder, const PtxFunction *kernel) {
@@ -89,6 +98,5 @@ Status lay_out(Decoder *decoder, const PtxFunction *kernel) {
     for (size_t i = 0; i < module->functions.count; i++)
         if (program->functions[i].reached)
             TRY(place_shared_of(decoder, &module->functions.items[i]));
-    place_dynamic(decoder);
-    return STATUS_OK;
+    return place_dynamic(decoder);
 }

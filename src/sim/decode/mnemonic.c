@@ -126,24 +126,3 @@ const Opcode *decode_mnemonic(const char *mnemonic, Op *op) {
     op->collective = opcode->collective;
     return opcode;
 }
-
-/* The GPU divides and takes roots with multiplications and FMAs, which its counters see. These are the FLOPs
- * of the path that ordinary operands take. */
-uint8_t flops_of(const Op *op, const char *opcode) {
-    static const struct {
-        const char *opcode;
-        uint8_t narrow, wide, approximate;
-    } costs[] = {
-        {"add", 1, 1, 0},   {"sub", 1, 1, 0},  {"mul", 1, 1, 0},   {"fma", 2, 2, 0}, {"mad", 2, 2, 0},
-        {"div", 10, 15, 1}, {"rcp", 5, 10, 0}, {"sqrt", 6, 13, 0}, {"sin", 0, 0, 1}, {"cos", 0, 0, 1},
-    };
-    for (size_t i = 0; type_is_float(op->type) && i < LENGTH(costs); i++) {
-        if (strcmp(opcode, costs[i].opcode) != 0)
-            continue;
-        if (op->flags & (FLAG_APPROX | FLAG_FULL))
-            return costs[i].approximate;
-        return op->type == TYPE_F64 ? costs[i].wide
-                                    : (uint8_t)(costs[i].narrow * (ptx_types[op->type].half ? 2 : 1));
-    }
-    return 0;
-}

@@ -72,7 +72,7 @@ static Status read_symbol(Decoder *decoder, Space *space, uint64_t *address) {
     } else if (name.variable) {
         const PtxVariable *variable = &decoder->module->variables.items[name.variable - 1];
         *space = variable->declaration.space;
-        *address = *space == SPACE_SHARED ? decoder->shared_addresses[token->name] : variable->address;
+        *address = variable->address;
     } else if (name.function) {
         *space = SPACE_GLOBAL;
         *address = FUNCTION_WINDOW + name.function - 1;
@@ -80,6 +80,10 @@ static Status read_symbol(Decoder *decoder, Space *space, uint64_t *address) {
         return token->text[0] == '%' ? refuse(decoder, token->text)
                                      : malformed(&decoder->cursor, "an operand");
     }
+    uint32_t array = *space == SPACE_SHARED ? decoder->arrays[token->name] : 0;
+    if (array)
+        *address = decoder->program->arrays.items[array - 1].address;
+    decoder->named_array = decoder->named_array ? decoder->named_array : array;
     cursor_take(&decoder->cursor);
     return read_offset(decoder, address);
 }
@@ -161,6 +165,7 @@ static Status read_address(Decoder *decoder, Op *op) {
     }
     op->offset = (int64_t)offset;
     op->counted_bytes = (uint8_t)op_access_bytes(op);
+    op->counted_parts = 1;
     if (op->counted_bytes > 16)
         return refuse(decoder, op->mnemonic);
     return cursor_expect(&decoder->cursor, "]");

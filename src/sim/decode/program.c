@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "base/demangle.h"
+#include "sim/analyze/analyze.h"
 #include "sim/decode/decoder.h"
 
 static Status fill_constants(const Decoder *decoder) {
@@ -28,7 +29,7 @@ static void find_shared_grain(Program *program) {
 
 static Status decode(Decoder *decoder, const PtxFunction *kernel) {
     Program *program = decoder->program;
-    if (!decoder->bindings || !decoder->shared_addresses || !program->functions)
+    if (!decoder->bindings || !decoder->arrays || !program->functions)
         return fail_no_memory();
     program->name = kernel->name->text;
     program->kernel = &program->functions[kernel - decoder->module->functions.items];
@@ -39,10 +40,8 @@ static Status decode(Decoder *decoder, const PtxFunction *kernel) {
     TRY(fill_constants(decoder));
     find_shared_grain(program);
     for (size_t i = 0; i < program->function_count; i++) {
-        if (program->functions[i].reached) {
-            TRY(analyze_flow(program, &program->functions[i]));
-            TRY(imitate_ptxas(program, &program->functions[i]));
-        }
+        if (program->functions[i].reached)
+            TRY(analyze_function(program, &program->functions[i]));
     }
     return STATUS_OK;
 }
@@ -57,11 +56,11 @@ Status program_decode(const PtxModule *module, const PtxFunction *kernel, Progra
         .module = module,
         .program = program,
         .bindings = calloc(module->tokens.name_count, sizeof(Binding)),
-        .shared_addresses = calloc(module->tokens.name_count, sizeof(uint32_t)),
+        .arrays = calloc(module->tokens.name_count, sizeof(uint32_t)),
     };
     Status status = decode(&decoder, kernel);
     free(decoder.bindings);
-    free(decoder.shared_addresses);
+    free(decoder.arrays);
     LIST_FREE(&decoder.shadowed);
     LIST_FREE(&decoder.labels);
     LIST_FREE(&decoder.locations);
@@ -80,6 +79,7 @@ void program_free(Program *program) {
     LIST_FREE(&program->slots);
     LIST_FREE(&program->calls);
     LIST_FREE(&program->tables);
+    LIST_FREE(&program->arrays);
     free(program->constants);
     free(program->functions);
     free(program);

@@ -29,7 +29,7 @@ static bool replace_strong(void *at, unsigned bytes, uint64_t old, uint64_t valu
 }
 
 /* The unsigned element of that size. */
-static ElementType element_of(unsigned bytes) {
+INLINE ElementType element_of(unsigned bytes) {
     return (ElementType)(2 * first_lane(bytes) + 1);
 }
 
@@ -43,6 +43,36 @@ static void note_poll(Warp *warp, const Op *op) {
 INLINE bool is_plain_word(const Op *op, Operand operand, const Request *request) {
     return type_bytes(op->type) == 4 && !(operand & (OPERAND_WIDE | OPERAND_PREDICATE)) && !request->stride &&
            !(op->flags & FLAG_STRONG);
+}
+
+/* Calls `function` with a width that the compiler knows. */
+#define FOR_WIDTH(bytes, function, ...)                                                                      \
+    ((bytes) == 4   ? function(4, __VA_ARGS__)                                                               \
+     : (bytes) == 8 ? function(8, __VA_ARGS__)                                                               \
+     : (bytes) == 2 ? function(2, __VA_ARGS__)                                                               \
+                    : function(1, __VA_ARGS__))
+
+INLINE void gather(unsigned bytes, const Request *request, unsigned element, uint64_t *values) {
+    uint64_t base = request->base, stride = request->stride;
+    for (unsigned i = 0; i < WARP_SIZE; i++, base += stride)
+        values[i] = element_load(host_pointer(base + request->addresses[i]), element_of(bytes), element);
+}
+
+/* Returns the lanes that changed shared memory. */
+INLINE uint32_t scatter(unsigned bytes, const Request *request, unsigned element, const uint64_t *values) {
+    uint64_t base = request->base, stride = request->stride;
+    uint32_t changing = 0;
+    bool shared = request->space == SPACE_SHARED;
+    EACH_BIT(lane, request->lanes) {
+        void *at = host_pointer(base + lane * stride + request->addresses[lane]);
+        if (shared)
+            changing |= (uint32_t)((element_load(at, element_of(bytes), element) ^ values[lane])
+                                       << (64 - 8 * bytes) !=
+                                   0)
+                        << lane;
+        element_store(at, element_of(bytes), element, values[lane]);
+    }
+    return changing;
 }
 
 VECTORIZED static void load_element(Warp *warp, const Op *op, const Request *request, unsigned element) {
@@ -62,12 +92,16 @@ VECTORIZED static void load_element(Warp *warp, const Op *op, const Request *req
     }
     unsigned bytes = type_bytes(op->type);
     uint64_t values[WARP_SIZE] = {0};
-    EACH_BIT(lane, lanes) {
-        const char *at = (char *)request_pointer(request, lane) + (size_t)element * bytes;
-        values[lane] =
-            type_extend(op->type, op->flags & FLAG_STRONG ? load_strong(at, bytes)
-                                                          : element_load(at, element_of(bytes), 0));
+    if (op->flags & FLAG_STRONG && request->space != SPACE_SHARED) {
+        EACH_BIT(lane, lanes) {
+            values[lane] =
+                load_strong((char *)request_pointer(request, lane) + (size_t)element * bytes, bytes);
+        }
+    } else {
+        FOR_WIDTH(bytes, gather, request, element, values);
     }
+    if (ptx_types[op->type].is_signed)
+        ASSIGN_LANES(uint64_t, values, ALL_LANES, type_extend(op->type, values[i]));
     write_lanes(warp, out, values, lanes);
 }
 
@@ -110,17 +144,14 @@ VECTORIZED static uint32_t store_element(Warp *warp, const Op *op, const Request
     unsigned bytes = type_bytes(op->type);
     uint64_t values[WARP_SIZE];
     read_lanes(warp, in, values);
+    if (shared || !(op->flags & FLAG_STRONG))
+        return FOR_WIDTH(bytes, scatter, request, element, values);
     EACH_BIT(lane, request->lanes) {
         char *at = (char *)request_pointer(request, lane) + (size_t)element * bytes;
-        if (shared && (element_load(at, element_of(bytes), 0) ^ values[lane]) << (64 - 8 * bytes))
-            changing |= lane_bit[lane];
-        if (shared || !(op->flags & FLAG_STRONG))
-            element_store(at, element_of(bytes), 0, values[lane]);
-        else
-            while (!replace_strong(at, bytes, load_strong(at, bytes), values[lane])) {
-            }
+        while (!replace_strong(at, bytes, load_strong(at, bytes), values[lane])) {
+        }
     }
-    return changing;
+    return 0;
 }
 
 static void note_write(Warp *warp, const Op *op, const Request *request, uint32_t changing) {
@@ -146,6 +177,11 @@ static void run_store(Warp *warp, const Op *op, uint32_t lanes) {
 }
 
 static uint64_t add_floats(Type type, uint64_t a, uint64_t b, bool flush) {
+    if (type == TYPE_F32) {
+        float x = (float)element_to_double(ELEMENT_FLOAT, a), y = (float)element_to_double(ELEMENT_FLOAT, b);
+        if (isnormal(x) && isnormal(y) && isnormal(x + y))
+            return element_from_double(ELEMENT_FLOAT, x + y);
+    }
     Type half = ptx_types[type].half;
     uint64_t result = 0;
     for (unsigned shift = 0; shift <= (half ? 16U : 0); shift += 16) {

@@ -31,6 +31,9 @@ struct Exchange {
 /* Starts a Scalar of the lane `x`. Not every one has modifiers to look at. */
 #define SCALAR(name) static uint64_t name(const Op *op __attribute__((unused)), Lane *x)
 
+/* choose.c: keeps a handler that the instruction has already. */
+void choose_handler(Op *, const char *opcode);
+
 /* scalar.c */
 Handler run_scalar, run_nothing;
 /* Combines a comparison with the predicate `c`, and gives it the form that setp or set has. */

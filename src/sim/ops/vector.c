@@ -32,6 +32,51 @@ INLINE u32 extreme(float a, float b, bool largest) {
     return choose(a == b, tie, choose((b != b) | (largest ? a > b : a < b), canonical(a), raw(b)));
 }
 
+INLINE float real(u32 bits) {
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+INLINE float flush(float value) {
+    return real(choose(raw(value) & 0x7F800000, raw(value), raw(value) & 0x80000000));
+}
+
+INLINE u32 flushed(float value) {
+    return canonical(flush(value));
+}
+
+INLINE u32 saturated(float value) {
+    return choose(value > 1, raw(1), choose(value > 0, raw(value), 0));
+}
+
+/* NaN becomes 0, and the rest is clamped. */
+INLINE s32 truncated(float value) {
+    return value >= 0x1p31F ? INT32_MAX : value > -0x1p31F ? (s32)value : value != value ? 0 : INT32_MIN;
+}
+
+/* Scaling moves the exponent to float's bias, and makes subnormals normal. */
+INLINE float from_half(u32 bits) {
+    u32 magnitude = (bits & 0x7FFF) << 13;
+    return real((bits & 0x8000) << 16 |
+                choose(magnitude >= 0x7C00 << 13, magnitude | 0x7F800000, raw(real(magnitude) * 0x1p112F)));
+}
+
+/* Adding a half leaves a subnormal result, rounded, in the last bits. */
+INLINE u32 to_half(float value) {
+    u32 magnitude = raw(value) & 0x7FFFFFFF, subnormal = raw(real(magnitude) + 0.5F) - raw(0.5F);
+    u32 normal = (magnitude - (112U << 23) + 0xFFF + (magnitude >> 13 & 1)) >> 13;
+    u32 rounded = choose(magnitude < raw(0x1p-14F), subnormal, normal < 0x7C00 ? normal : 0x7C00);
+    return choose(value != value, 0x7FFF, (raw(value) >> 16 & 0x8000) | rounded);
+}
+
+INLINE u32 to_bfloat(float value) {
+    return choose(value != value, 0x7FFF, (raw(value) + 0x7FFF + (raw(value) >> 16 & 1)) >> 16);
+}
+
+/* float has more than twice the digits of half, so rounding twice does no harm. */
+#define HALVES(operator, shift) (to_half(from_half(a >> (shift)) operator from_half(b >> (shift))) << (shift))
+
 /* The mnemonic, a name for the handler, the types of the result and the three operands, and the value. */
 /* clang-format off */
 #define VECTOR_OPS(X) \
@@ -67,6 +112,15 @@ INLINE u32 extreme(float a, float b, bool largest) {
     X("xor.32", xor_32, u32, u32, u32, u32, a ^ b) \
     X("xor.64", xor_64, u64, u64, u64, u64, a ^ b) \
     X("not.32", not_32, u32, u32, u32, u32, ~a) \
+    X("add.i16", add_16, u32, u32, u32, u32, a + b) \
+    X("sub.i16", subtract_16, u32, u32, u32, u32, a - b) \
+    X("mul.lo.i16", multiply_16, u32, u32, u32, u32, a * b) \
+    X("mul.wide.u16", multiply_wide_u16, u32, u32, u32, u32, (a & 0xFFFF) * (b & 0xFFFF)) \
+    X("mul.wide.s16", multiply_wide_s16, u32, u32, u32, u32, (int16_t)a * (int16_t)b) \
+    X("abs.s32", absolute_s32, u32, u32, u32, u32, choose(a >> 31, 0 - a, a)) \
+    X("neg.i64", negate_64, u64, u64, u64, u64, 0 - a) \
+    X("not.64", not_64, u64, u64, u64, u64, ~a) \
+    X("popc.u32", count_ones_32, u32, u32, u32, u32, lane_count(a)) \
     X("shl.u32", shift_left_32, u32, u32, u32, u32, choose(b < 32, a << (b & 31), 0)) \
     X("shl.u64", shift_left_64, u64, u64, u32, u32, a << ((u64)b & 63) & (0 - (u64)(b < 64))) \
     X("shr.u32", shift_right_u32, u32, u32, u32, u32, choose(b < 32, a >> (b & 31), 0)) \
@@ -81,6 +135,17 @@ INLINE u32 extreme(float a, float b, bool largest) {
     X("cvt.f64.s32", f64_of_s32, u64, s32, s32, s32, bits_of_double(a)) \
     X("cvt.f64.f32", f64_of_f32, u64, f32, f32, f32, bits_of_double(a)) \
     X("cvt.f32.f64", f32_of_f64, u32, f64, f64, f64, raw((float)a)) \
+    X("cvt.i32.u16", widen_u16, u32, u32, u32, u32, (uint16_t)a) \
+    X("cvt.i32.s16", widen_s16, u32, u32, u32, u32, (int16_t)a) \
+    X("cvt.i32.u8", widen_u8, u32, u32, u32, u32, (uint8_t)a) \
+    X("cvt.u16.u32", narrow_u32, u32, u32, u32, u32, (uint16_t)a) \
+    X("cvt.f32.u16", f32_of_u16, u32, u32, u32, u32, raw((uint16_t)a)) \
+    X("cvt.rzi.s32.f32", s32_of_f32, u32, f32, f32, f32, truncated(a)) \
+    X("cvt.sat.f32.f32", saturate_f32, u32, f32, f32, f32, saturated(a)) \
+    X("cvt.f32.f16", f32_of_f16, u32, u32, u32, u32, canonical(from_half(a))) \
+    X("cvt.f16.f32", f16_of_f32, u32, f32, f32, f32, to_half(a)) \
+    X("cvt.f32.bf16", f32_of_bf16, u32, u32, u32, u32, a << 16) \
+    X("cvt.bf16.f32", bf16_of_f32, u32, f32, f32, f32, to_bfloat(a)) \
     X("add.f32", add_f32, u32, f32, f32, f32, canonical(a + b)) \
     X("sub.f32", subtract_f32, u32, f32, f32, f32, canonical(a - b)) \
     X("mul.f32", multiply_f32, u32, f32, f32, f32, canonical(a * b)) \
@@ -92,10 +157,29 @@ INLINE u32 extreme(float a, float b, bool largest) {
     X("abs.f32", absolute_f32, u32, f32, f32, f32, canonical(fabsf(a))) \
     X("min.f32", minimum_f32, u32, f32, f32, f32, extreme(a, b, false)) \
     X("max.f32", maximum_f32, u32, f32, f32, f32, extreme(a, b, true)) \
+    X("add.ftz.f32", add_ftz, u32, f32, f32, f32, flushed(flush(a) + flush(b))) \
+    X("sub.ftz.f32", subtract_ftz, u32, f32, f32, f32, flushed(flush(a) - flush(b))) \
+    X("mul.ftz.f32", multiply_ftz, u32, f32, f32, f32, flushed(flush(a) * flush(b))) \
+    X("fma.ftz.f32", fma_ftz, u32, f32, f32, f32, flushed(fmaf(flush(a), flush(b), flush(c)))) \
+    X("min.ftz.f32", minimum_ftz, u32, f32, f32, f32, extreme(flush(a), flush(b), false)) \
+    X("max.ftz.f32", maximum_ftz, u32, f32, f32, f32, extreme(flush(a), flush(b), true)) \
+    X("ex2.approx.f32", exponential_f32, u32, f32, f32, f32, canonical(exp2f(a))) \
+    X("ex2.approx.ftz.f32", exponential_ftz, u32, f32, f32, f32, flushed(exp2f(flush(a)))) \
+    X("copysign.f32", copy_sign_f32, u32, u32, u32, u32, (a & 0x80000000) | (b & 0x7FFFFFFF)) \
+    X("fma.-ab.f32", fnma_f32, u32, f32, f32, f32, canonical(fmaf(-a, b, c))) \
+    X("fma.-c.f32", fms_f32, u32, f32, f32, f32, canonical(fmaf(a, b, -c))) \
+    X("add.f16", add_f16, u32, u32, u32, u32, HALVES(+, 0)) \
+    X("mul.f16", multiply_f16, u32, u32, u32, u32, HALVES(*, 0)) \
+    X("add.f16x2", add_f16x2, u32, u32, u32, u32, HALVES(+, 0) | HALVES(+, 16)) \
+    X("mul.f16x2", multiply_f16x2, u32, u32, u32, u32, HALVES(*, 0) | HALVES(*, 16)) \
     X("add.f64", add_f64, u64, f64, f64, f64, bits_of_double(a + b)) \
     X("sub.f64", subtract_f64, u64, f64, f64, f64, bits_of_double(a - b)) \
     X("mul.f64", multiply_f64, u64, f64, f64, f64, bits_of_double(a * b)) \
     X("div.f64", divide_f64, u64, f64, f64, f64, bits_of_double(a / b)) \
+    X("fma.-ab.f64", fnma_f64, u64, f64, f64, f64, bits_of_double(fma(-a, b, c))) \
+    X("fma.-c.f64", fms_f64, u64, f64, f64, f64, bits_of_double(fma(a, b, -c))) \
+    X("neg.f64", negate_f64, u64, f64, f64, f64, bits_of_double(-a)) \
+    X("abs.f64", absolute_f64, u64, f64, f64, f64, bits_of_double(fabs(a))) \
     X("fma.f64", fma_f64, u64, f64, f64, f64, bits_of_double(fma(a, b, c)))
 /* clang-format on */
 
@@ -113,14 +197,14 @@ INLINE u32 extreme(float a, float b, bool largest) {
     }
 VECTOR_OPS(DEFINE_HANDLER)
 
-#define DEFINE_COMPARISON(Number)                                                                            \
-    VECTORIZED static void compare_##Number(Warp *warp, const Op *op, uint32_t lanes) {                      \
+#define DEFINE_COMPARISON(name, Number, read)                                                                \
+    VECTORIZED static void compare_##name(Warp *warp, const Op *op, uint32_t lanes) {                        \
         const Number *a = row_of(warp, op->in[0]), *b = row_of(warp, op->in[1]);                             \
         uint32_t less = 0, equal = 0, greater = 0;                                                           \
         EVERY_LANE(i) {                                                                                      \
-            less |= (0 - (uint32_t)(a[i] < b[i])) & lane_bit[i];                                             \
-            equal |= (0 - (uint32_t)(a[i] == b[i])) & lane_bit[i];                                           \
-            greater |= (0 - (uint32_t)(a[i] > b[i])) & lane_bit[i];                                          \
+            less |= (0 - (uint32_t)(read(a[i]) < read(b[i]))) & lane_bit[i];                                 \
+            equal |= (0 - (uint32_t)(read(a[i]) == read(b[i]))) & lane_bit[i];                               \
+            greater |= (0 - (uint32_t)(read(a[i]) > read(b[i]))) & lane_bit[i];                              \
         }                                                                                                    \
         write_predicate(warp, op->out[0], lanes_that_hold(op->comparison, less, equal, greater), lanes);     \
     }
@@ -132,12 +216,15 @@ INLINE uint32_t lanes_that_hold(unsigned comparison, uint32_t less, uint32_t equ
            (comparison & ORDER_NONE ? ~(less | equal | greater) : 0);
 }
 
-DEFINE_COMPARISON(u32)
-DEFINE_COMPARISON(s32)
-DEFINE_COMPARISON(u64)
-DEFINE_COMPARISON(s64)
-DEFINE_COMPARISON(f32)
-DEFINE_COMPARISON(f64)
+DEFINE_COMPARISON(u32, u32, (u32))
+DEFINE_COMPARISON(s32, s32, (s32))
+DEFINE_COMPARISON(u64, u64, (u64))
+DEFINE_COMPARISON(s64, s64, (s64))
+DEFINE_COMPARISON(f32, f32, (float))
+DEFINE_COMPARISON(f64, f64, (double))
+DEFINE_COMPARISON(u16, u32, (uint16_t))
+DEFINE_COMPARISON(s16, u32, (int16_t))
+DEFINE_COMPARISON(ftz, f32, flush)
 
 VECTORIZED static void select_32(Warp *warp, const Op *op, uint32_t lanes) {
     const u32 *a = row_of(warp, op->in[0]), *b = row_of(warp, op->in[1]);
@@ -171,13 +258,23 @@ typedef struct {
 
 #define TABLE_ENTRY(mnemonic, name, Result, A, B, C, value)                                                  \
     {mnemonic, name, {sizeof(Result), sizeof(A), sizeof(B), sizeof(C)}},
-static const Entry entries[] = {{"setp.u32", compare_u32, {0, 4, 4}}, {"setp.s32", compare_s32, {0, 4, 4}},
-                                {"setp.f32", compare_f32, {0, 4, 4}}, {"setp.u64", compare_u64, {0, 8, 8}},
-                                {"setp.s64", compare_s64, {0, 8, 8}}, {"setp.f64", compare_f64, {0, 8, 8}},
-                                {"selp.32", select_32, {4, 4, 4, 0}}, {"selp.64", select_64, {8, 8, 8, 0}},
-                                {"mov.pred", move_predicate, {0}},    {"not.pred", not_predicate, {0}},
-                                {"and.pred", and_predicate, {0}},     {"or.pred", or_predicate, {0}},
-                                {"xor.pred", xor_predicate, {0}},     VECTOR_OPS(TABLE_ENTRY)};
+static const Entry entries[] = {{"setp.u16", compare_u16, {0, 4, 4}},
+                                {"setp.s16", compare_s16, {0, 4, 4}},
+                                {"setp.ftz.f32", compare_ftz, {0, 4, 4}},
+                                {"setp.u32", compare_u32, {0, 4, 4}},
+                                {"setp.s32", compare_s32, {0, 4, 4}},
+                                {"setp.f32", compare_f32, {0, 4, 4}},
+                                {"setp.u64", compare_u64, {0, 8, 8}},
+                                {"setp.s64", compare_s64, {0, 8, 8}},
+                                {"setp.f64", compare_f64, {0, 8, 8}},
+                                {"selp.32", select_32, {4, 4, 4, 0}},
+                                {"selp.64", select_64, {8, 8, 8, 0}},
+                                {"mov.pred", move_predicate, {0}},
+                                {"not.pred", not_predicate, {0}},
+                                {"and.pred", and_predicate, {0}},
+                                {"or.pred", or_predicate, {0}},
+                                {"xor.pred", xor_predicate, {0}},
+                                VECTOR_OPS(TABLE_ENTRY)};
 
 static bool fits(const Entry *entry, const Op *op) {
     for (unsigned i = 0; i < LENGTH(entry->bytes); i++) {
@@ -201,19 +298,43 @@ static bool matches(const Entry *entry, const Op *op, const char *stem) {
     if (!length || !(key[0] == name[0] || (key[0] == 'i' && integer)) ||
         strncmp(key + 1, name + 1, length - 1) != 0)
         return false;
-    return key[length] ? strcmp(key + length + 1, ptx_types[op->source_type].name) == 0 : !op->source_type;
+    if (!op->source_type)
+        return !key[length];
+    return key[length] == '.' && strcmp(key + length + 1, ptx_types[op->source_type].name) == 0;
 }
 
+/* In the order that keys have them. A contraction may negate the product or the addend of an FMA. */
+static const struct {
+    uint32_t flag;
+    const char *text;
+} modifiers[] = {
+    {FLAG_LO, "lo."},
+    {FLAG_HI, "hi."},
+    {FLAG_WIDE, "wide."},
+    {FLAG_APPROX, "approx."},
+    {FLAG_INTEGRAL, "rzi."},
+    {FLAG_FTZ, "ftz."},
+    {FLAG_SAT, "sat."},
+    {FLAG_NEGATE_PRODUCT, "-ab."},
+    {FLAG_NEGATE_ADDEND, "-c."},
+    {FLAG_UNCOUNTED, ""},
+    {FLAG_LEADER, ""},
+    {FLAG_FULL, ""},
+};
+
 Handler *vector_handler(const Op *op, const char *opcode) {
-    const uint32_t understood = FLAG_LO | FLAG_HI | FLAG_WIDE | FLAG_UNCOUNTED | FLAG_LEADER | FLAG_FULL;
-    if (op->flags & ~understood || op->rounding > ROUND_NEAREST || op->mode || op->out[1])
+    char stem[96];
+    int length = snprintf(stem, sizeof stem, "%s.", opcode);
+    uint32_t unknown = op->flags;
+    for (size_t i = 0; i < LENGTH(modifiers); i++) {
+        if (op->flags & modifiers[i].flag)
+            length += snprintf(stem + length, sizeof stem - (size_t)length, "%s", modifiers[i].text);
+        unknown &= ~modifiers[i].flag;
+    }
+    bool rounds_as_key =
+        op->flags & FLAG_INTEGRAL ? op->rounding == ROUND_ZERO : op->rounding <= ROUND_NEAREST;
+    if (unknown || !rounds_as_key || op->mode || op->out[1])
         return NULL;
-    char stem[32];
-    const char *part = op->flags & FLAG_LO     ? "lo."
-                       : op->flags & FLAG_HI   ? "hi."
-                       : op->flags & FLAG_WIDE ? "wide."
-                                               : "";
-    snprintf(stem, sizeof stem, "%s.%s", opcode, part);
     for (size_t i = 0; i < LENGTH(entries); i++)
         if (entries[i].key[0] == stem[0] && matches(&entries[i], op, stem) && fits(&entries[i], op))
             return entries[i].run;

@@ -29,6 +29,11 @@
 static const uint32_t lane_bit[WARP_SIZE] = {FOUR_BITS(0),  FOUR_BITS(4),  FOUR_BITS(8),  FOUR_BITS(12),
                                              FOUR_BITS(16), FOUR_BITS(20), FOUR_BITS(24), FOUR_BITS(28)};
 
+#define FOUR_NUMBERS(n) (n), (n) + 1, (n) + 2, (n) + 3
+static const uint64_t lane_number[WARP_SIZE] = {FOUR_NUMBERS(0),  FOUR_NUMBERS(4),  FOUR_NUMBERS(8),
+                                                FOUR_NUMBERS(12), FOUR_NUMBERS(16), FOUR_NUMBERS(20),
+                                                FOUR_NUMBERS(24), FOUR_NUMBERS(28)};
+
 INLINE unsigned first_lane(uint32_t lanes) {
     return (unsigned)__builtin_ctz(lanes);
 }

@@ -1,6 +1,8 @@
 /* Turns the address operand of an instruction into host memory, or into a fault. */
 #include <inttypes.h>
+#include <stdio.h>
 
+#include "base/demangle.h"
 #include "sim/run/lanes.h"
 
 static const char *const space_names[] = {[SPACE_GLOBAL] = "global",
@@ -35,6 +37,27 @@ static Range locate(const Warp *warp, Request *request) {
     }
     request->base = (uintptr_t)block->grid->parameters;
     return (Range){0, block->grid->program->parameter_bytes};
+}
+
+/* For an access whose array the decoder has found. */
+static Range range_of_array(const Block *block, const Op *op) {
+    const SharedArray *array = &block->grid->program->arrays.items[op->array - 1];
+    return (Range){array->address, array->bytes ? array->bytes : block->grid->dynamic_shared_bytes};
+}
+
+static _Noreturn void report_outside_array(Warp *warp, const Op *op, const Request *request, unsigned lane,
+                                           Range range) {
+    const SharedArray *array = &warp->block->grid->program->arrays.items[op->array - 1];
+    char *full = demangle(array->name);
+    const char *colon = full ? strrchr(full, ':') : NULL;
+    Phrase name;
+    snprintf(name.text, sizeof name.text, "%s", colon ? colon + 1 : full ? full : array->name);
+    free(full);
+    fault(warp, op, lane, STATUS_FAULT,
+          "out-of-bounds %s of %u bytes at offset %" PRId64 " of the shared array '%s' of %" PRIu64
+          " bytes%s",
+          access_names[request->kind], op_access_bytes(op), (int64_t)(request->addresses[lane] - range.start),
+          name.text, range.bytes, array->bytes ? "" : ", as the launch's 'shared' gives it");
 }
 
 static bool holds(Range range, uint64_t address, unsigned bytes) {
@@ -80,6 +103,9 @@ static void note_use(Block *block, Allocation *allocation) {
 /* No range is longer than 2^63, so the sign of a difference says on which side an address is. */
 INLINE bool all_inside(const Request *request, Range range, unsigned bytes) {
     uint64_t last = range.start + range.bytes - bytes, signs = range.bytes - bytes;
+    if (request->shape != SHAPE_SCATTERED)
+        return holds(range, request->addresses[0], bytes) &&
+               holds(range, request->addresses[WARP_SIZE - 1], bytes);
     EVERY_LANE(i) {
         signs |= (request->addresses[i] - range.start) | (last - request->addresses[i]);
     }
@@ -140,11 +166,10 @@ INLINE void read_addresses(Warp *warp, const Op *op, Request *request) {
 }
 
 INLINE void check_alignment_and_shape(Warp *warp, const Op *op, Request *request, unsigned bytes) {
-    uint64_t first = request->addresses[0], expected = first, differences = 0, gaps = 0;
+    uint64_t first = request->addresses[0], shift = first_lane(bytes), differences = 0, gaps = 0;
     EVERY_LANE(i) {
-        differences |= request->addresses[i] ^ first;
-        gaps |= request->addresses[i] ^ expected;
-        expected += bytes;
+        differences |= request->addresses[i] - first;
+        gaps |= (request->addresses[i] - first) ^ lane_number[i] << shift;
     }
     request->shape = !differences ? SHAPE_UNIFORM : !gaps ? SHAPE_CONTIGUOUS : SHAPE_SCATTERED;
     if (!((first | differences) & (bytes - 1)))
@@ -169,11 +194,37 @@ VECTORIZED static void check(Warp *warp, const Op *op, Request *request) {
     Range range = locate(warp, request);
     if (request->space == SPACE_PARAM && request->kind != ACCESS_READ)
         fault(warp, op, first_lane(request->lanes), STATUS_FAULT, "write to a parameter of the kernel");
+    bool in_array = op->array && request->space == SPACE_SHARED;
+    if (in_array)
+        range = range_of_array(warp->block, op);
     if (all_inside(request, range, bytes))
         return;
     EACH_BIT(lane, request->lanes) {
-        if (!holds(range, request->addresses[lane], bytes))
-            report_outside(warp, op, request, lane, bytes, range);
+        if (holds(range, request->addresses[lane], bytes))
+            continue;
+        if (in_array)
+            report_outside_array(warp, op, request, lane, range);
+        report_outside(warp, op, request, lane, bytes, range);
+    }
+}
+
+static void count(Warp *warp, const Op *op, const Request *request) {
+    if (request->space == SPACE_GLOBAL)
+        count_global(warp, op, request);
+    else if (request->space == SPACE_SHARED)
+        count_shared(warp, op, request);
+    else if (request->space == SPACE_LOCAL)
+        count_local(warp, op, request);
+}
+
+/* For an access that the GPU makes wider or narrower. */
+static void count_parts(Warp *warp, const Op *op, const Request *request) {
+    Request part = *request;
+    part.shape = request->shape == SHAPE_UNIFORM ? SHAPE_UNIFORM : SHAPE_SCATTERED;
+    EACH_BIT(index, op->counted_parts) {
+        uint64_t shift = (uint64_t)(op->counted_shift + (int64_t)index * op->counted_bytes);
+        ASSIGN_LANES(uint64_t, part.addresses, ALL_LANES, request->addresses[i] + shift);
+        count(warp, op, &part);
     }
 }
 
@@ -187,12 +238,10 @@ void request_open(Warp *warp, const Op *op, AccessKind kind, uint32_t lanes, Req
     warp->block->idle += MEMORY_PATIENCE;
     if (!warp->block->counts || op->flags & FLAG_UNCOUNTED)
         return;
-    if (request->space == SPACE_GLOBAL)
-        count_global(warp, op, request);
-    else if (request->space == SPACE_SHARED)
-        count_shared(warp, op, request);
-    else if (request->space == SPACE_LOCAL)
-        count_local(warp, op, request);
+    if (op->counted_bytes == op_access_bytes(op))
+        count(warp, op, request);
+    else if (op->counted_bytes)
+        count_parts(warp, op, request);
 }
 
 const void *request_bytes(Warp *warp, const Op *op, unsigned lane, uint64_t generic_address, unsigned bytes) {

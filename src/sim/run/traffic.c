@@ -74,7 +74,7 @@ static Footprint touch_scattered(Block *block, const Request *request, unsigned 
 
 void count_global(Warp *warp, const Op *op, const Request *request) {
     Block *block = warp->block;
-    unsigned bytes = op_access_bytes(op);
+    unsigned bytes = op->counted_bytes;
     uint64_t start = request->addresses[first_lane(request->lanes)];
     Footprint footprint =
         request->shape == SHAPE_SCATTERED || !request->allocation
@@ -93,7 +93,13 @@ void count_global(Warp *warp, const Op *op, const Request *request) {
 }
 
 /* The most different words that `lanes` ask of one bank. With `each_lane`, lanes do not share a word. */
-static unsigned deepest_bank(const uint32_t *words, uint32_t lanes, bool each_lane) {
+VECTORIZED static unsigned deepest_bank(const uint32_t *words, uint32_t lanes, bool each_lane) {
+    uint32_t banks = 0;
+    EVERY_LANE(i) {
+        banks |= 1U << words[i] % BANKS & (uint32_t)lane_select(lanes, i);
+    }
+    if (lane_count(banks) == lane_count(lanes))
+        return lanes != 0;
     uint32_t held[BANKS][WARP_SIZE], seen[BANKS] = {0};
     uint8_t depths[BANKS] = {0};
     unsigned deepest = 0;
@@ -124,8 +130,7 @@ static bool neighbours_agree(const uint32_t *words, uint32_t lanes, unsigned dis
  * its size, so its first word stands for all of them. */
 void count_shared(Warp *warp, const Op *op, const Request *request) {
     unsigned bytes = op->counted_bytes;
-    if (!bytes)
-        return;
+
     uint64_t *counts = warp->block->counts[op->pc];
     counts[COUNT_shared_requests]++;
     if (bytes <= BANK_BYTES && request->shape != SHAPE_SCATTERED && request->kind != ACCESS_UPDATE) {
@@ -135,7 +140,7 @@ void count_shared(Warp *warp, const Op *op, const Request *request) {
     }
     uint32_t words[WARP_SIZE], lanes = request->lanes;
     EVERY_LANE(i) {
-        words[i] = ((uint32_t)request->addresses[i] + (uint32_t)op->counted_shift) / BANK_BYTES;
+        words[i] = (uint32_t)request->addresses[i] / BANK_BYTES;
     }
     unsigned width = bytes <= BANK_BYTES ? WARP_SIZE : WARP_SIZE * BANK_BYTES / bytes;
     if (width < WARP_SIZE && request->kind == ACCESS_READ &&

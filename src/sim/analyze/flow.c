@@ -1,7 +1,7 @@
 /* Where lanes reconverge: at the immediate post-dominator of the branch that split them. A branch straight to
  * the end of the function is left out of that, as lanes that end are not waited for; otherwise one early
  * return would keep all other lanes apart for good. */
-#include "sim/decode/decoder.h"
+#include "sim/analyze/analyze.h"
 
 /* The longest run of instructions that ptxas is taken to predicate instead of branching around. */
 enum { MAX_PREDICATED = 7 };

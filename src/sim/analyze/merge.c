@@ -1,0 +1,172 @@
+/* The accesses of PTX are not quite those that the GPU makes. ptxas narrows a vector load to the elements
+ * that are used. Within a basic block it also drops a repeated load of shared memory, and merges neighbouring
+ * accesses to it where it can prove their alignment. Only the counts change here. */
+#include "sim/analyze/analyze.h"
+
+enum { WIDEST_ACCESS = 16, MOST_ZEROS = 4, UNSEEN = 0xFF, MERGE_WINDOW = 512 };
+
+static unsigned smaller(unsigned a, unsigned b) {
+    return a < b ? a : b;
+}
+
+static int32_t constant_value(const Body *body, Operand operand) {
+    int32_t value;
+    memcpy(&value, body->program->constants + (operand & ~(Operand)OPERAND_FLAGS), sizeof value);
+    return value;
+}
+
+static unsigned zeros_of(const Body *body, Operand operand) {
+    if (operand & OPERAND_CONSTANT)
+        return first_lane((uint32_t)constant_value(body, operand) | 1U << MOST_ZEROS);
+    return register_of(body, operand)->low_zeros;
+}
+
+static unsigned zeros_of_result(const Body *body, const Op *op) {
+    unsigned a = zeros_of(body, op->in[0]), b = zeros_of(body, op->in[1]), c = zeros_of(body, op->in[2]);
+    if (!is_integer_arithmetic(op))
+        return 0;
+    if (a == UNSEEN || b == UNSEEN || c == UNSEEN)
+        return UNSEEN;
+    if (is_named(op, "mov.") || is_named(op, "cvt") || is_named(op, "neg."))
+        return a;
+    if (is_named(op, "mul.") || is_named(op, "mad."))
+        return smaller(a + b, is_named(op, "mad.") ? c : MOST_ZEROS);
+    if (is_named(op, "shl."))
+        return smaller(a + (op->in[1] & OPERAND_CONSTANT ? (uint8_t)constant_value(body, op->in[1]) : 0),
+                       MOST_ZEROS);
+    if (is_named(op, "and."))
+        return a > b ? a : b;
+    bool keeps_common = is_named(op, "add.") || is_named(op, "sub.") || is_named(op, "or.") ||
+                        is_named(op, "xor.") || is_named(op, "selp.");
+    return keeps_common ? smaller(a, b) : 0;
+}
+
+/* How many of the lowest bits of each register are sure to be 0. */
+static void find_low_zeros(const Body *body) {
+    for (size_t i = 0; i < body->register_count; i++)
+        body->registers[i].low_zeros = body->registers[i].definitions ? UNSEEN : 0;
+    for (bool changed = true; changed;) {
+        changed = false;
+        for (const Op *op = body->first; op < body->end; op++) {
+            unsigned zeros = zeros_of_result(body, op);
+            for (unsigned i = 0; i < MAX_OUTPUTS; i++) {
+                Register *result = register_of(body, op->out[i]);
+                changed |= zeros < result->low_zeros;
+                result->low_zeros = (uint8_t)smaller(zeros, result->low_zeros);
+            }
+        }
+    }
+}
+
+typedef struct {
+    Operand base;
+    int64_t offset;
+} Address;
+
+/* Constants that were added to the base go into the offset. A shared array's own address is no constant yet.
+ */
+static Address address_of(const Body *body, const Op *access) {
+    Address address = {access->in[0], access->offset};
+    for (const Op *user = access, *op; (op = register_of(body, address.base)->definition) && op < user;
+         user = op) {
+        bool adds = is_named(op, "add.") && op->in[1] & OPERAND_CONSTANT && !op->array;
+        if (!is_integer_arithmetic(op) || !adds)
+            break;
+        address = (Address){op->in[0], address.offset + constant_value(body, op->in[1])};
+    }
+    return address;
+}
+
+static bool is_load(const Op *op) {
+    return is_named(op, "ld.");
+}
+
+static void narrow(const Body *body, Op *load) {
+    unsigned used = 0, element_bytes = type_bytes(load->type);
+    for (unsigned i = 0; i < load->vector; i++)
+        used |= register_of(body, load->out[i])->uses ? 1U << i : 0;
+    if (!used || lane_count(used) * 2 > load->vector || element_bytes < 4)
+        return;
+    bool pair = used == 0x3 || used == 0xC;
+    load->counted_bytes = (uint8_t)(pair ? 2 * element_bytes : element_bytes);
+    load->counted_shift = (int8_t)(first_lane(used) * element_bytes);
+    load->counted_parts = (uint8_t)(pair ? 1 : used >> first_lane(used));
+}
+
+static bool is_mergeable(const Op *op) {
+    return op->space == SPACE_SHARED && op->counted_bytes && op->counted_bytes == op_access_bytes(op) &&
+           !(op->flags & FLAG_STRONG);
+}
+
+/* Whether nothing may be moved up to `access` from `op` or beyond it. */
+static bool separates(const Body *body, const Op *op, const Op *access) {
+    if (op->flags & FLAG_LEADER || op->flow == FLOW_BARRIER || op->collective == synchronize_lanes ||
+        is_named(op, "membar") || is_named(op, "fence"))
+        return true;
+    if (!op->counted_parts || (op->space != SPACE_SHARED && op->space != SPACE_GENERIC))
+        return false;
+    if (is_load(access))
+        return !is_load(op);
+    return op->run != access->run || op->flags & FLAG_STRONG ||
+           address_of(body, op).base != address_of(body, access).base;
+}
+
+/* The next access after `op` that could be made together with `first`, or NULL. */
+static Op *next_companion(const Body *body, const Op *first, Op *op) {
+    Operand base = address_of(body, first).base;
+    while (!writes(op, base) && !writes(op, first->guard) && ++op < body->end && op < first + MERGE_WINDOW &&
+           !separates(body, op, first))
+        if (is_mergeable(op) && op->run == first->run && op->guard == first->guard &&
+            address_of(body, op).base == base)
+            return op;
+    return NULL;
+}
+
+static void drop_repeats(const Body *body, Op *load) {
+    for (Op *op = load; (op = next_companion(body, load, op));)
+        if (op->counted_bytes == load->counted_bytes &&
+            address_of(body, op).offset == address_of(body, load).offset)
+            op->counted_bytes = 0;
+}
+
+/* Merges into `first` the later accesses that fill the aligned `bytes` around it. */
+static bool merge(const Body *body, Op *first, unsigned bytes) {
+    Address address = address_of(body, first);
+    unsigned zeros = zeros_of(body, address.base);
+    if (zeros == UNSEEN || zeros < first_lane(bytes) || first->counted_bytes >= bytes ||
+        first->counted_bytes < 4)
+        return false;
+    uint64_t shift = (uint64_t)address.offset % bytes;
+    Op *members[WIDEST_ACCESS / 4] = {0};
+    unsigned count = 0, words = 0;
+    for (Op *op = first; op; op = next_companion(body, first, op)) {
+        uint64_t place = (uint64_t)(address_of(body, op).offset - address.offset) + shift;
+        if (op->counted_bytes >= 4 && place < bytes && !(words >> place / 4 & 1)) {
+            words |= ((1U << op->counted_bytes / 4) - 1) << place / 4;
+            members[count++] = op;
+        }
+    }
+    /* A load may fetch one word that nothing needs. */
+    unsigned spare = is_load(first) && bytes == WIDEST_ACCESS;
+    if (lane_count(words) + spare < bytes / 4)
+        return false;
+    for (unsigned i = 0; i < count; i++)
+        members[i]->counted_bytes = 0;
+    first->counted_bytes = (uint8_t)bytes;
+    first->counted_shift = (int8_t)(0 - shift);
+    return true;
+}
+
+void merge_accesses(const Body *body) {
+    find_low_zeros(body);
+    for (Op *op = body->first; op < body->end; op++) {
+        if (is_load(op) && op->vector > 1 && !(op->flags & FLAG_STRONG) &&
+            (op->space == SPACE_SHARED || op->space == SPACE_GLOBAL))
+            narrow(body, op);
+        if (is_load(op) && is_mergeable(op))
+            drop_repeats(body, op);
+    }
+    for (Op *op = body->first; op < body->end; op++)
+        if (is_mergeable(op) && !merge(body, op, WIDEST_ACCESS))
+            merge(body, op, WIDEST_ACCESS / 2);
+}
