@@ -1,13 +1,5 @@
-// Whole kernels, as people write them. Blocks have 256 threads.
-#include <cooperative_groups.h>
-#include <cooperative_groups/reduce.h>
-#include <cooperative_groups/scan.h>
-#include <cub/block/block_radix_sort.cuh>
-#include <cub/block/block_reduce.cuh>
-#include <cub/block/block_scan.cuh>
-
+// Whole kernels, as people write them.
 #include "common.cuh"
-namespace cg = cooperative_groups;
 
 KERNEL(interleaved_sum) {
     __shared__ unsigned s[256];
@@ -93,29 +85,43 @@ KERNEL(register_blocked_product) {
     for (int i = 0; i < 16; i++)
         ((float *)out)[blockIdx.x * 4096 + (4 * y + i / 4) * 64 + 4 * x + i % 4] = sums[i / 4][i % 4];
 }
-KERNEL(cub_sum) {
-    __shared__ cub::BlockReduce<unsigned, 256>::TempStorage storage;
-    unsigned sum = cub::BlockReduce<unsigned, 256>(storage).Sum(in[THREAD]);
-    if (threadIdx.x == 0)
-        out[blockIdx.x] = sum;
+KERNEL(work_efficient_scan) {
+    __shared__ unsigned s[512];
+    int t = threadIdx.x, offset = 1;
+    s[2 * t] = in[2 * THREAD], s[2 * t + 1] = in[2 * THREAD + 1];
+    for (int active = 256; active; active /= 2, offset *= 2) {
+        __syncthreads();
+        if (t < active)
+            s[offset * (2 * t + 2) - 1] += s[offset * (2 * t + 1) - 1];
+    }
+    if (t == 0)
+        s[511] = 0;
+    for (int active = 1; active < 512; active *= 2) {
+        offset /= 2;
+        __syncthreads();
+        if (t < active) {
+            unsigned left = s[offset * (2 * t + 1) - 1];
+            s[offset * (2 * t + 1) - 1] = s[offset * (2 * t + 2) - 1];
+            s[offset * (2 * t + 2) - 1] += left;
+        }
+    }
+    __syncthreads();
+    out[2 * THREAD] = s[2 * t], out[2 * THREAD + 1] = s[2 * t + 1];
 }
-KERNEL(cub_scan) {
-    __shared__ cub::BlockScan<unsigned, 256>::TempStorage storage;
-    cub::BlockScan<unsigned, 256>(storage).InclusiveSum(in[THREAD], out[THREAD]);
+KERNEL(sparse_product) {
+    unsigned sum = 0;
+    for (unsigned i = THREAD * 8; i < THREAD * 8 + in[THREAD] % 9; i++)
+        sum += in[i] * in[in[i + 8192] % 4096];
+    out[THREAD] = sum;
 }
-KERNEL(cub_sort) {
-    __shared__ cub::BlockRadixSort<unsigned, 256, 1>::TempStorage storage;
-    unsigned keys[1] = {in[THREAD]};
-    cub::BlockRadixSort<unsigned, 256, 1>(storage).Sort(keys);
-    out[THREAD] = keys[0];
-}
-KERNEL(tile_groups) {
-    Columns put(out);
-    cg::thread_block block = cg::this_thread_block();
-    auto tile = cg::tiled_partition<8>(block);
-    unsigned v = in[THREAD];
-    put(cg::reduce(tile, v, cg::plus<unsigned>()), cg::inclusive_scan(tile, v), tile.shfl(v, 2),
-        tile.ballot(v & 1));
-    block.sync();
-    put(cg::reduce(cg::labeled_partition(cg::tiled_partition<32>(block), v % 3), v, cg::greater<unsigned>()));
+KERNEL(binary_search) {
+    unsigned low = 0, high = 5000, key = in[THREAD];
+    while (low < high) {
+        unsigned middle = (low + high) / 2;
+        if (in[middle] < key)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    out[THREAD] = low;
 }

@@ -1,6 +1,6 @@
-// Every kernel is `name(const unsigned *in, unsigned *out, int p, int q)`. `in` holds random bits and `out`
-// zeros.
-#define KERNEL(name) extern "C" __global__ void name(const unsigned *in, unsigned *out, int p, int q)
+// `in` holds random bits, and `out` zeros. So does `pattern`, except in patterns.cu. The other files' kernels
+// run as 4 blocks of 256 threads, with 1024 bytes of dynamic shared memory.
+#define KERNEL(name) extern "C" __global__ void name(const unsigned *in, unsigned *out, const int *pattern)
 #define THREAD (blockIdx.x * blockDim.x + threadIdx.x)
 typedef unsigned long long u64;
 

@@ -180,6 +180,16 @@ KERNEL(spin_lock) {
     __syncthreads();
     out[THREAD] = total;
 }
+KERNEL(grid_barrier) {
+    out[1024 + THREAD] = in[THREAD];
+    __threadfence();
+    __syncthreads();
+    if (threadIdx.x == 0)
+        for (atomicAdd(out, 1); *(volatile unsigned *)out < gridDim.x;) {
+        }
+    __syncthreads();
+    out[2048 + THREAD] = ((volatile unsigned *)out)[2047 - THREAD];
+}
 KERNEL(last_block_sums) {
     __shared__ bool last;
     if (threadIdx.x == 0) {

@@ -62,6 +62,12 @@ KERNEL(eight_bit_floats) {
         (int)__nv_cvt_float2_to_fp8x2(pair, __NV_SATFINITE, __NV_E5M2),
         (int)__nv_cvt_fp8_to_halfraw(THREAD, __NV_E4M3).x, (int)__nv_cvt_fp8_to_halfraw(THREAD, __NV_E5M2).x);
 }
+KERNEL(common_conversions) {
+    Columns put(out);
+    float a = real(in, 0), b = __uint_as_float(noise(in, 0) % 0x18000000 + 0x31000000);
+    put(bits(__float2half(a)), bits(__float2half(b)), bits(__float2bfloat16(a)), bits(__float2bfloat16(b)),
+        __half2float(__ushort_as_half(THREAD * 64 + THREAD % 3)));
+}
 KERNEL(half_atomics) {
     atomicAdd((__half *)out + THREAD % 7, __int2half_rn(in[THREAD] % 4));
     atomicAdd((__half2 *)out + 8 + THREAD % 5, __floats2half2_rn(1, -0.5f));

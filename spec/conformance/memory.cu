@@ -1,122 +1,15 @@
-// Access patterns. In the first kernels, lane l of one warp uses element pattern(p, l), if bit l of q is set.
+// Address spaces, ragged loops, and accesses that ptxas merges, narrows or drops.
 #include "common.cuh"
-
-__device__ int pattern(int p, const unsigned *in) {
-    int l = threadIdx.x;
-    switch (p) {
-    case -1:
-        return l / 2;
-    case -2:
-        return l / 4;
-    case -3:
-        return l % 2;
-    case -4:
-        return l % 8;
-    case -5:
-        return l % 16;
-    case -6:
-        return l / 4 * 2 + l % 2;
-    case -7:
-        return l < 16 ? l / 2 : l / 4 * 2 + l % 2;
-    case -8:
-        return l / 2 * 8;
-    case -9:
-        return l / 8 * 32;
-    case -10:
-        return 31 - l;
-    case -11:
-        return l + 3;
-    case -12:
-        return in[l] % 256;
-    case -13:
-        return in[l] % 16;
-    case -14:
-        return l / 16 * 32;
-    default:
-        return l * p;
-    }
-}
-
-template <class T> __device__ unsigned fold(T value) {
-    return value;
-}
-template <> __device__ unsigned fold(uint2 v) {
-    return v.x ^ v.y;
-}
-template <> __device__ unsigned fold(uint4 v) {
-    return v.x ^ v.y ^ v.z ^ v.w;
-}
-template <class T> __device__ T spread(unsigned v) {
-    return v;
-}
-template <> __device__ uint2 spread(unsigned v) {
-    return {v, v + 1};
-}
-template <> __device__ uint4 spread(unsigned v) {
-    return {v, v + 1, v + 2, v + 3};
-}
-
-#define PATTERNS(bytes, T)                                                                                   \
-    KERNEL(global_load_##bytes) {                                                                            \
-        int i = pattern(p, in);                                                                              \
-        if (q >> threadIdx.x & 1)                                                                            \
-            out[threadIdx.x] = fold(((const T *)in)[i]);                                                     \
-    }                                                                                                        \
-    KERNEL(global_store_##bytes) {                                                                           \
-        int i = pattern(p, in);                                                                              \
-        if (q >> threadIdx.x & 1)                                                                            \
-            ((T *)out)[i] = spread<T>(i);                                                                    \
-    }                                                                                                        \
-    KERNEL(shared_load_##bytes) {                                                                            \
-        __shared__ T tile[1088];                                                                             \
-        _Pragma("unroll 1") for (int i = threadIdx.x; i < 1088; i += 32) tile[i] = spread<T>(i);             \
-        __syncthreads();                                                                                     \
-        int i = pattern(p, in);                                                                              \
-        if (q >> threadIdx.x & 1)                                                                            \
-            out[threadIdx.x] = fold(tile[i]);                                                                \
-    }                                                                                                        \
-    KERNEL(shared_store_##bytes) {                                                                           \
-        __shared__ T tile[1088];                                                                             \
-        int i = pattern(p, in);                                                                              \
-        if (q >> threadIdx.x & 1)                                                                            \
-            tile[i] = spread<T>(i);                                                                          \
-        __syncthreads();                                                                                     \
-        if (threadIdx.x == __ffs(q) - 1)                                                                     \
-            out[0] = *(volatile unsigned char *)&tile[i];                                                    \
-    }
-PATTERNS(1, unsigned char)
-PATTERNS(2, unsigned short)
-PATTERNS(4, unsigned)
-PATTERNS(8, uint2)
-PATTERNS(16, uint4)
-
-KERNEL(global_atomic) {
-    int i = pattern(p, in);
-    if (q >> threadIdx.x & 1)
-        atomicAdd(out + i, threadIdx.x);
-}
-KERNEL(shared_atomic) {
-    __shared__ unsigned bins[1088];
-#pragma unroll 1
-    for (int i = threadIdx.x; i < 1088; i += 32)
-        bins[i] = 0;
-    __syncthreads();
-    int i = pattern(p, in);
-    if (q >> threadIdx.x & 1)
-        atomicAdd(bins + i, in[threadIdx.x]);
-    __syncthreads();
-    out[threadIdx.x] = bins[threadIdx.x];
-}
 
 // Each thread reads `Words` neighbouring words from `Stride * thread + First`, which ptxas may merge.
 template <int Stride, int First, int Words> __device__ void neighbours(const unsigned *in, unsigned *out) {
-    __shared__ unsigned tile[512];
+    __shared__ unsigned tile[256];
     tile[threadIdx.x] = in[threadIdx.x];
     __syncthreads();
     unsigned sum = 0;
     for (int i = 0; i < Words; i++)
         sum = sum * 3 + tile[threadIdx.x % 32 * Stride + First + i];
-    out[threadIdx.x] = sum;
+    out[THREAD] = sum;
 }
 KERNEL(merge_two) {
     neighbours<2, 0, 2>(in, out);
@@ -141,7 +34,51 @@ KERNEL(merge_stores) {
     for (int i = 0; i < 4; i++)
         tile[threadIdx.x * 4 + i] = in[i] + threadIdx.x;
     __syncthreads();
-    out[threadIdx.x] = tile[threadIdx.x];
+    out[THREAD] = tile[threadIdx.x];
+}
+KERNEL(merge_updates) {
+    __shared__ unsigned tile[1024];
+    for (int i = 0; i < 4; i++)
+        tile[i * 256 + threadIdx.x] = in[i * 256 + threadIdx.x];
+    __syncthreads();
+    for (int i = 0; i < 4; i++)
+        tile[threadIdx.x * 4 + i] += blockIdx.x;
+    __syncthreads();
+    out[THREAD] = tile[threadIdx.x];
+}
+KERNEL(merge_in_loop) {
+    __shared__ unsigned tile[1024];
+    for (int i = 0; i < 4; i++)
+        tile[i * 256 + threadIdx.x] = in[i * 256 + threadIdx.x];
+    __syncthreads();
+    unsigned sum = 0;
+    for (int i = 0; i < 30 + pattern[0]; i++)
+        sum += tile[threadIdx.x % 32 * 32 + i];
+    out[THREAD] = sum;
+}
+KERNEL(narrowed_loads) {
+    uint4 first = ((const uint4 *)in)[THREAD], second = __ldg((const uint4 *)in + 1024 + THREAD),
+          third = __ldg((const uint4 *)in + 2048 + THREAD);
+    out[THREAD] = first.x * first.z + second.y + third.z * third.w;
+}
+KERNEL(idle_warps) {
+    __shared__ unsigned tile[32];
+    if (threadIdx.x < 32)
+        tile[threadIdx.x] = in[THREAD];
+    __syncthreads();
+    if (threadIdx.x % 64 == 0)
+        out[THREAD] = tile[threadIdx.x / 64];
+    __syncthreads();
+    out[THREAD + 1024] = 1;
+}
+KERNEL(transpose) {
+    __shared__ unsigned tile[32][32];
+    int x = threadIdx.x % 32, y = threadIdx.x / 32;
+    for (int j = 0; j < 32; j += 8)
+        tile[y + j][x] = in[(y + j) * 128 + blockIdx.x * 32 + x];
+    __syncthreads();
+    for (int j = 0; j < 32; j += 8)
+        out[(blockIdx.x * 32 + y + j) * 32 + x] = tile[x][y + j];
 }
 
 KERNEL(ragged_loop) {
@@ -182,7 +119,8 @@ KERNEL(generic_pointers) {
     unsigned own[2] = {in[1] + THREAD, in[2]};
     dynamic[threadIdx.x] = in[THREAD], fixed[threadIdx.x] = THREAD;
     __syncthreads();
-    const unsigned *choices[] = {in + THREAD, dynamic + 255 - threadIdx.x, fixed + threadIdx.x / 2, own + p};
+    const unsigned *choices[] = {in + THREAD, dynamic + 255 - threadIdx.x, fixed + threadIdx.x / 2,
+                                 own + pattern[0]};
     out[THREAD] = dereference(choices[THREAD % 4]);
 }
 __device__ int primes[] = {2, 3, 5, 7, 11};

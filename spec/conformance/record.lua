@@ -1,40 +1,80 @@
--- Records what the current device makes of the conformance cases: cudalab spec/conformance/record.lua OUTPUT_PATH
--- A line has a case's name, the hashes of its output and its counts.
+-- Records what the current device makes of the conformance cases:
+--
+--     cudalab spec/conformance/record.lua spec/conformance/h100.txt
+--
+-- A line has a case's name, a digest of its output, its counts, and for an access pattern the counts of each
+-- source line. OUTPUT_PATH.raw gets the whole outputs and every count, to find the cause of a mismatch.
 local lab = require "cudalab"
-local cases = dofile((arg[0]:match("^(.*)/") or ".") .. "/cases.lua")
+local cases = dofile((arg[0]:match "^(.*)/" or ".") .. "/cases.lua")
 
-local BATCH = 128
+local BATCH = 64
 
-local file <close> = assert(io.open(assert(arg[1], "usage: record.lua OUTPUT_PATH"), "w"))
-local bench, rows = cases.new_bench(), {}
+local path = assert(arg[1], "usage: record.lua OUTPUT_PATH")
+local file <close> = assert(io.open(path, "w"))
+local raw <close> = assert(io.open(path .. ".raw", "w"))
+local bench, rows, failed = cases.new_bench(), {}, false
 
 local function attempt(name, action)
   local ok, message = pcall(action)
   if not ok then
     io.stderr:write(name, ": ", tostring(message), "\n")
+    failed = true
+  end
+end
+
+local function write_output(name, bytes)
+  for position = 1, #bytes, 256 do
+    local part = bytes:sub(position, position + 255)
+    if part:find "[^\0]" then
+      local words = { string.unpack("<" .. ("I4"):rep(64), part) }
+      raw:write(name, " words ", position // 4, (" %x"):rep(64):format(table.unpack(words)), "\n")
+    end
+  end
+end
+
+local function write_counts(name, place, counts)
+  local fields = {}
+  for kind, count in pairs(counts) do
+    fields[#fields + 1] = count ~= 0 and ("%s=%s"):format(kind, count) or nil
+  end
+  table.sort(fields)
+  raw:write(name, " counts ", place, " ", table.concat(fields, " "), "\n")
+end
+
+local function write_profile(row, profile)
+  local counts, lines = cases.summarize(row.case, profile)
+  file:write(row.case.name, " ", row.digest, " ", counts, " ", lines, "\n")
+  write_counts(row.case.name, "total", profile.kernels[1].counts)
+  for _, line in ipairs(profile.kernels[1].lines) do
+    write_counts(
+      row.case.name,
+      ("%s:%d"):format((line.file or "?"):match "[^/]*$", line.line or 0),
+      line.counts
+    )
   end
 end
 
 for _, case in ipairs(cases.all) do
   attempt(case.name, function()
     local launch = bench:bind(case)
-    rows[#rows + 1] = { name = case.name, launch = launch, hashes = bench:hash_output(launch), counts = "-" }
+    local bytes = bench:run(launch)
+    rows[#rows + 1] = { case = case, launch = launch, digest = cases.digest(case, bytes) }
+    write_output(case.name, case.pattern and bytes:sub(1, 256) or bytes)
   end)
 end
 
-file:write("# ", lab.device().name, ": case, output, ", table.concat(cases.COUNTS, ","), "\n")
+file:write("# ", lab.device().name, ": case, output, ", table.concat(cases.COUNTS, ","), ", lines\n")
 for first = 1, #rows, BATCH do
   local batch, launches = table.move(rows, first, math.min(first + BATCH - 1, #rows), 1, {}), {}
   for i, row in ipairs(batch) do
     launches[i] = row.launch
   end
-  attempt("profiling from " .. batch[1].name, function()
+  attempt("profiling from " .. batch[1].case.name, function()
     for i, profile in ipairs(lab.profile(launches)) do
-      batch[i].counts = cases.format_counts(profile)
+      write_profile(batch[i], profile)
     end
   end)
-  for _, row in ipairs(batch) do
-    file:write(row.name, " ", row.hashes, " ", row.counts, "\n")
-  end
   file:flush()
+  raw:flush()
 end
+assert(not failed, "some cases were not recorded")
