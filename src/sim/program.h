@@ -173,6 +173,10 @@ typedef struct {
     Signature signature;
 } Function;
 
+/* What a kernel's source has: no return; only the likes of `if (i >= n) return;`, or it is not known; others.
+ */
+typedef enum { RETURNS_NONE, RETURNS_BARE, RETURNS_ANY } Returns;
+
 typedef struct {
     const char *name;        /* mangled */
     uint32_t address, bytes; /* 0 bytes where it is dynamic */
@@ -192,6 +196,7 @@ typedef struct {
     uint32_t parameter_bytes;
     uint32_t static_shared_bytes, dynamic_shared_start;
     uint32_t shared_grain; /* the narrowest access that may be to shared memory, at most 4 bytes */
+    Returns returns;
     bool uses_reserved_shared, prints;
     bool polls_global; /* what it executes may depend on the order of its blocks */
 } Program;

@@ -43,8 +43,8 @@ typedef struct {
     Cursor cursor;
     Binding *bindings; /* by Token.name */
     LIST(Shadowed) shadowed;
-    LIST(uint32_t) labels; /* pcs; for a branch table, its position in Program.tables */
-    LIST(Location) locations;
+    LIST(uint32_t) labels;    /* pcs; for a branch table, its position in Program.tables */
+    LIST(Location) locations; /* of all functions so far */
     LIST(Constant) constants;
     uint32_t constant_bytes;
     uint32_t *arrays;     /* by Token.name: one more than a position in Program.arrays, or 0 */
@@ -71,6 +71,9 @@ Status refuse(const Decoder *, const char *what);
 
 /* function.c */
 Status decode_function(Decoder *, const PtxFunction *);
+
+/* returns.c: for the functions that have been decoded. */
+Returns find_returns(const Decoder *);
 
 /* layout.c: marks the functions that the kernel reaches, and gives their shared variables addresses. */
 Status lay_out(Decoder *, const PtxFunction *kernel);

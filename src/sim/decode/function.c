@@ -225,7 +225,7 @@ Status decode_function(Decoder *decoder, const PtxFunction *source) {
     function->frame_bytes = 2 * ROW_BYTES; /* operand 0 */
     function->signature.first = (uint32_t)program->slots.count;
     decoder->location = (Location){0};
-    decoder->locations.count = decoder->labels.count = decoder->carry = 0;
+    decoder->labels.count = decoder->carry = 0;
     TRY(read_parameters(decoder, source->results, false, &function->signature.results));
     TRY(read_parameters(decoder, source->parameters, source->is_kernel, &function->signature.parameters));
     decoder->cursor.at = source->body;

@@ -39,6 +39,7 @@ static Status decode(Decoder *decoder, const PtxFunction *kernel) {
             TRY(decode_function(decoder, &decoder->module->functions.items[i]));
     TRY(fill_constants(decoder));
     find_shared_grain(program);
+    program->returns = find_returns(decoder);
     for (size_t i = 0; i < program->function_count; i++) {
         if (program->functions[i].reached)
             TRY(analyze_function(program, &program->functions[i]));

@@ -213,9 +213,25 @@ Status ptx_load(PtxModule *module, Heap *heap, const char *ptx) {
     return STATUS_OK;
 }
 
+/* A compiler may put its working folder in front of a path. */
+static bool ends_with(const char *text, const char *end) {
+    return strlen(text) >= strlen(end) && strcmp(text + strlen(text) - strlen(end), end) == 0;
+}
+
+Status ptx_keep_source(PtxModule *module, const char *path, const char *source) {
+    for (size_t i = 0; i < module->files.count; i++) {
+        PtxFile *file = &module->files.items[i];
+        if (ends_with(file->path, path))
+            return (file->source = strdup(source)) ? STATUS_OK : fail_no_memory();
+    }
+    return STATUS_OK;
+}
+
 void ptx_unload(PtxModule *module, Heap *heap) {
     for (size_t i = 0; i < module->variables.count; i++)
         heap_release(heap, module->variables.items[i].address);
+    for (size_t i = 0; i < module->files.count; i++)
+        free(module->files.items[i].source);
     LIST_FREE(&module->variables);
     LIST_FREE(&module->functions);
     LIST_FREE(&module->files);

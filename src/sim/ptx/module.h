@@ -26,6 +26,7 @@ typedef struct {
 typedef struct {
     uint32_t number;
     const char *path;
+    char *source; /* NULL unless the module came with it */
     bool in_toolkit;
 } PtxFile;
 
@@ -44,6 +45,8 @@ typedef struct {
 
 /* Leaves a zeroed `module` ready for ptx_unload, even where it fails. */
 Status ptx_load(PtxModule *module, Heap *, const char *ptx);
+/* Keeps a copy of the text of the file of that path, if the module has one. */
+Status ptx_keep_source(PtxModule *, const char *path, const char *source);
 void ptx_unload(PtxModule *, Heap *);
 const PtxFile *ptx_file(const PtxModule *, uint32_t number); /* or NULL */
 

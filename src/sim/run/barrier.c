@@ -21,10 +21,23 @@ static bool leads_to(const Warp *warp, const Op *from, const Op *to) {
     return pc != NO_PC && to->pc > from->pc;
 }
 
-/* A thread that ended is no error, unless it first ran the code that follows the barrier. */
+static void check_that_none_ended(Warp *waiter) {
+    const Block *block = waiter->block;
+    for (const Warp *warp = block->warps; warp < block->warps + block->warp_count; warp++)
+        if (warp->live != warp->launched)
+            fault(
+                waiter, op_at(waiter, waiter->paths[0].pc), first_lane(waiter->paths[0].lanes), STATUS_FAULT,
+                "not all threads reach this barrier: %s skips it. Move the barrier out of the divergent code",
+                describe_thread(block, warp->index * WARP_SIZE + first_lane(warp->launched & ~warp->live))
+                    .text);
+}
+
+/* A thread that returned is no error. One that ended cannot have returned if the source has no return, or if
+ * it first ran the code that follows the barrier. */
 static void check_for_skippers(Block *block, const Barrier *barrier) {
     Warp *waiter = &block->warps[first_lane(barrier->waiting)];
-    for (uint32_t i = 0; i < block->warp_count; i++) {
+    Returns returns = block->grid->program->returns;
+    for (uint32_t i = 0; returns != RETURNS_ANY && i < block->warp_count; i++) {
         Warp *warp = &block->warps[i];
         if (warp->parting_store && leads_to(warp, op_at(waiter, waiter->paths[0].pc), warp->parting_store))
             report_absence(waiter, i * WARP_SIZE + warp->parting_lane, "skips it and goes on to",
@@ -32,6 +45,8 @@ static void check_for_skippers(Block *block, const Barrier *barrier) {
         warp->parting_store = NULL;
         warp->last_store_lanes = 0;
     }
+    if (returns == RETURNS_NONE)
+        check_that_none_ended(waiter);
 }
 
 static void tally_votes(Block *block, uint32_t warps, uint32_t *voters, uint32_t *ayes) {

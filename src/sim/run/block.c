@@ -133,9 +133,8 @@ void block_tick(Warp *warp, const Op *op, uint32_t lanes, uint32_t instructions)
         start_watching(block);
     if (block->idle > block->grid->patience)
         fault(warp, op, first_lane(lanes), STATUS_TIMEOUT,
-              "endless loop: %" PRIu64
-              " instructions ran while no thread ended or reached new global memory. "
-              "If the loop does end, set CUDALAB_SIM_PATIENCE to a larger number",
+              "endless loop: for a long time no thread has ended or reached new global memory. "
+              "If the loop does end, set CUDALAB_SIM_PATIENCE above %" PRIu64,
               block->grid->patience);
     if (block->until_poll > instructions) {
         block->until_poll -= instructions;
@@ -163,7 +162,7 @@ void block_start(Block *block, uint64_t index) {
     for (uint32_t i = 0; i < block->warp_count; i++) {
         Warp *warp = &block->warps[i];
         unsigned threads = thread_count(block->grid) - i * WARP_SIZE;
-        warp->live = threads >= WARP_SIZE ? ALL_LANES : (1U << threads) - 1;
+        warp->live = warp->launched = threads >= WARP_SIZE ? ALL_LANES : (1U << threads) - 1;
         warp->barrier = -1;
         warp->first_frame = NULL;
         warp->parting_store = NULL;

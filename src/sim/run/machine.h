@@ -58,7 +58,7 @@ struct Warp {
     char *rows[2]; /* by OPERAND_CONSTANT: the registers of the running frame, and the constants */
     Block *block;
     Frame *frame, *first_frame;
-    uint32_t index, live;
+    uint32_t index, launched, live; /* the last two are lanes */
     Path paths[WARP_SIZE];
     unsigned path_count;
     Join *joins;
@@ -94,8 +94,8 @@ typedef struct Shadow Shadow;
 typedef struct LoggedRead LoggedRead;
 
 enum { BARRIER_COUNT = 16, FILTER_SIZE = 512 };
-/* What an access to memory and a printf cost of a block's patience, in instructions. */
-enum { MEMORY_PATIENCE = 8, PRINT_PATIENCE = 4096 };
+/* Patience is meant as time, so what is slow to simulate costs as much of it as this many instructions. */
+enum { MEMORY_PATIENCE = 8, SCALAR_PATIENCE = 32, ATOMIC_LANE_PATIENCE = 4, PRINT_PATIENCE = 4096 };
 
 struct Block {
     const Grid *grid;

@@ -234,7 +234,7 @@ void request_open(Warp *warp, const Op *op, AccessKind kind, uint32_t lanes, Req
     request->kind = kind;
     request->space = op->space;
     check(warp, op, request);
-    /* Memory takes several times longer to simulate than arithmetic, and patience is meant as time. */
+
     warp->block->idle += MEMORY_PATIENCE;
     if (!warp->block->counts || op->flags & FLAG_UNCOUNTED)
         return;
