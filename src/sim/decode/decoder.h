@@ -1,0 +1,81 @@
+/* What the parts of the decoder share while they turn one kernel's tokens into a Program. */
+#ifndef CUDALAB_SIM_DECODE_DECODER_H
+#define CUDALAB_SIM_DECODE_DECODER_H
+
+#include "sim/ops/ops.h"
+
+typedef enum {
+    BOUND_NOTHING,
+    BOUND_REGISTER,  /* its Operand, or 0 until its first use gives it a row */
+    BOUND_LABEL,     /* a position in Decoder.labels */
+    BOUND_LOCAL,     /* an offset in the frame's local memory; also the parameters of calls */
+    BOUND_SHARED,    /* see Decoder.arrays */
+    BOUND_PARAMETER, /* an offset among the kernel's parameters */
+} BindingKind;
+
+typedef struct {
+    BindingKind kind;
+    Type type;
+    uint32_t value, bytes;
+} Binding;
+
+typedef struct {
+    uint32_t name;
+    Binding binding;
+} Shadowed;
+
+/* A .loc, and the line that it is attributed to. */
+typedef struct {
+    uint32_t position[3]; /* file, line, column */
+    const PtxFile *file;
+    uint32_t line;
+} Location;
+
+typedef struct {
+    uint64_t value;
+    Operand operand;
+} Constant;
+
+typedef struct {
+    const PtxModule *module;
+    Program *program;
+    Function *function;
+    Cursor cursor;
+    Binding *bindings; /* by Token.name */
+    LIST(Shadowed) shadowed;
+    LIST(uint32_t) labels;    /* pcs; for a branch table, its position in Program.tables */
+    LIST(Location) locations; /* of all functions so far */
+    LIST(Constant) constants;
+    uint32_t constant_bytes;
+    uint32_t *arrays;     /* by Token.name: one more than a position in Program.arrays, or 0 */
+    uint32_t named_array; /* likewise: the first that this instruction names */
+    Location location;
+    Operand carry;
+} Decoder;
+
+/* mnemonic.c: fills in what the name and its modifiers say. NULL where the simulator lacks either. */
+const Opcode *decode_mnemonic(const char *mnemonic, Op *);
+
+/* operands.c */
+Operand new_register(Decoder *, Type);
+Status constant_operand(Decoder *, Type, uint64_t value, Operand *);
+Status read_register(Decoder *, Operand *);
+Status read_value(Decoder *, Type, Operand *);
+Status read_label(Decoder *, uint32_t *label);
+Status read_operands(Decoder *, const char *pattern, Op *);
+
+/* instruction.c */
+Status decode_instruction(Decoder *);
+Status emit(Decoder *, Op);
+Status refuse(const Decoder *, const char *what);
+
+/* function.c */
+Status decode_function(Decoder *, const PtxFunction *);
+
+/* returns.c: for the functions that have been decoded. */
+Returns find_returns(const Decoder *);
+
+/* layout.c: marks the functions that the kernel reaches, and gives their shared variables addresses. */
+Status lay_out(Decoder *, const PtxFunction *kernel);
+
+#endif
