@@ -24,7 +24,7 @@ static size_t *get_positions(lua_State *L, int table, size_t *count) {
     return positions;
 }
 
-/* core.open_collector(session, kind, request) -> collector, method */
+/* core.open_collector(session, kind, request) -> collector */
 static int core_open_collector(lua_State *L) {
     static const char *const kinds[] = {
         [COLLECT_TIMES] = "times", [COLLECT_METRICS] = "metrics", [COLLECT_COUNTS] = "counts", NULL};
@@ -41,8 +41,10 @@ static int core_open_collector(lua_State *L) {
     open->object.open = true;
     open->kind = request.kind;
     open->metric_count = request.metric_count;
-    lua_pushstring(L, collector->method);
-    return 2;
+    lua_getiuservalue(L, -1, SLOT_FIELDS);
+    set_string(L, "method", collector->method);
+    lua_pop(L, 1);
+    return 1;
 }
 
 static Collector *check_collector(lua_State *L) {

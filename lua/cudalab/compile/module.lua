@@ -162,11 +162,11 @@ local metatable = class.new("module", Module --[[@as table]], function(self)
   return ("module %s for %s"):format(self.file, self.arch)
 end)
 
+---@param device cudalab.Device
 ---@param given table
 ---@param names string[]
 ---@return cudalab.Module
-local function build(given, names)
-  local device = devices.current()
+function module.build(device, given, names)
   local source = unit.new(given, device.info)
   local output = compile(source, names)
   local headers = {}
@@ -196,7 +196,7 @@ end
 ---@return cudalab.Module
 function module.compile(given)
   given = options.check(given, "lab.compile", unit.KEYS, { "kernels" })
-  return build(given, options.strings(given.kernels, "kernels"))
+  return module.build(devices.current(), given, options.strings(given.kernels, "kernels"))
 end
 
 --- One kernel, in a module of its own.
@@ -204,7 +204,8 @@ end
 ---@return cudalab.Kernel
 function module.kernel(given)
   given = options.check(given, "lab.kernel", unit.KEYS, { "name" })
-  local only = build(given, { options.typed(given.name, "name", "string") }):kernel(given.name)
+  local names = { options.typed(given.name, "name", "string") }
+  local only = module.build(devices.current(), given, names):kernel(given.name)
   only.owns_module = true
   return only
 end

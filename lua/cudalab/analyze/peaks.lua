@@ -1,0 +1,55 @@
+--- A device's theoretical ceilings, and the roofs that kernels are held against.
+
+local peaks = {}
+
+--- Fused multiply-adds in one cycle of one SM, outside the tensor cores, from the CUDA programming guide.
+local LANES = {
+  sm_70 = { fp16 = 128, fp32 = 64, fp64 = 32 },
+  sm_75 = { fp16 = 128, fp32 = 64, fp64 = 2 },
+  sm_80 = { fp16 = 256, fp32 = 64, fp64 = 32 },
+  sm_86 = { fp16 = 128, fp32 = 128, fp64 = 2 },
+  sm_87 = { fp32 = 128, fp64 = 2 },
+  sm_89 = { fp16 = 128, fp32 = 128, fp64 = 2 },
+  sm_90 = { fp16 = 256, fp32 = 128, fp64 = 64 },
+  sm_100 = { fp32 = 128, fp64 = 64 },
+  sm_120 = { fp32 = 128, fp64 = 2 },
+}
+
+--- In bytes and FLOPs per second.
+---@class cudalab.Ceilings
+---@field dram number
+---@field fp16? number
+---@field fp32? number
+---@field fp64? number
+
+---@class cudalab.Roofs: cudalab.Result, cudalab.Ceilings
+---@field dram_copy? number
+---@field dram_read? number
+---@field theoretical cudalab.Ceilings
+---@field ridge table<string, number> in FLOPs per byte, by precision
+
+--- Those of an architecture that is not in the table are nil.
+---@param info cudalab.DeviceInfo
+---@return cudalab.Ceilings
+function peaks.theoretical(info)
+  local ceilings = { dram = info.dram_bandwidth }
+  for precision, lanes in pairs(LANES[info.arch] or {}) do
+    ceilings[precision] = 2 * lanes * info.sm_count * info.clock
+  end
+  return ceilings
+end
+
+---@param info cudalab.DeviceInfo
+---@param measured? table without it, the theoretical ceilings are the roofs
+---@return cudalab.Roofs
+function peaks.roofs(info, measured)
+  local roofs = measured or peaks.theoretical(info) --[[@as table]]
+  roofs.method, roofs.notes = measured and "measured" or "published peaks", roofs.notes or {}
+  roofs.theoretical, roofs.ridge = peaks.theoretical(info), {}
+  for _, precision in ipairs { "fp16", "fp32", "fp64" } do
+    roofs.ridge[precision] = roofs[precision] and roofs[precision] / roofs.dram
+  end
+  return roofs
+end
+
+return peaks

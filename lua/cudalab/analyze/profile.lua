@@ -1,0 +1,180 @@
+--- From the figures of kernel launches to a profile.
+
+local findings = require "cudalab.analyze.findings"
+local format = require "cudalab.report.format"
+local tables = require "cudalab.runtime.tables"
+local verdict = require "cudalab.analyze.verdict"
+
+local profile = {}
+
+--- The fields that add up over launches, or follow from those that do.
+---@class cudalab.Totals
+---@field bank_conflicts? integer shared wavefronts beyond the ideal
+---@field shared_wavefronts? integer
+---@field global_sectors? integer
+---@field sectors_per_request? number of global loads
+---@field flops? number
+---@field dram_bytes? number
+
+---@class cudalab.KernelProfile: cudalab.KernelFigures, cudalab.Totals
+---@field verdict? string
+---@field limiter? string
+---@field limiter_utilization? number
+---@field findings cudalab.Finding[]
+
+--- Its totals cover all its kernels; its occupancy, stalls and verdict are those of the longest.
+---@class cudalab.Profile: cudalab.Result, cudalab.KernelProfile
+---@field kernels cudalab.KernelProfile[]
+---@field longest? integer an index into `kernels`
+---@field launches? integer that matched, profiled or not
+---@field cache string
+---@field unavailable? string why there are no counters
+
+local OF_THE_LONGEST = { "occupancy", "stalls", "utilization", "estimated_utilization", "verdict", "limiter" }
+
+--- Adds each figure of `part` to `total`.
+---@param total table<string, number>
+---@param part table<string, number>
+local function accumulate(total, part)
+  for name, value in pairs(part) do
+    total[name] = (total[name] or 0) + value
+  end
+end
+
+--- One entry for each source line, in order.
+---@param lines cudalab.LineCounts[]
+---@return cudalab.LineCounts[]
+local function merge_lines(lines)
+  local merged = {}
+  for _, line in ipairs(lines) do
+    local key = ("%s\0%010d"):format(line.file or "", line.line or 0)
+    merged[key] = merged[key] or { file = line.file, line = line.line, counts = {} }
+    accumulate(merged[key].counts, line.counts)
+  end
+  return tables.map(tables.sorted_keys(merged), function(key)
+    return merged[key]
+  end)
+end
+
+---@param target cudalab.KernelProfile
+local function derive(target)
+  local counts = target.counts or {}
+  target.shared_wavefronts, target.global_sectors = counts.shared_wavefronts, counts.global_sectors
+  target.bank_conflicts = counts.shared_wavefronts_ideal and counts.shared_wavefronts - counts.shared_wavefronts_ideal
+  if (counts.global_load_requests or 0) > 0 and counts.global_load_sectors then
+    target.sectors_per_request = counts.global_load_sectors / counts.global_load_requests
+  end
+  for _, flops in pairs(target.flops_by_precision or {}) do
+    target.flops = (target.flops or 0) + flops
+  end
+  target.dram_bytes = target.dram_read_bytes and target.dram_write_bytes and target.dram_read_bytes + target.dram_write_bytes
+end
+
+--- The sum of a field, be it a number or a table of them. Nil unless every kernel has it.
+---@param kernels cudalab.KernelFigures[]
+---@param get fun(kernel: table): any
+---@return any
+local function sum(kernels, get)
+  local total
+  for _, kernel in ipairs(kernels) do
+    local part = get(kernel)
+    if type(part) == "table" then
+      total = total or {}
+      accumulate(total, part)
+    elseif part then
+      total = (total or 0) + part
+    else
+      return nil
+    end
+  end
+  return total
+end
+
+--- The longest launch of the kernel that takes most time in all.
+---@param kernels cudalab.KernelFigures[]
+---@return integer?
+local function find_longest(kernels)
+  local totals, best = {}, nil
+  local function time(kernel)
+    return kernel.time or kernel.estimate
+  end
+  for _, kernel in ipairs(kernels) do
+    totals[kernel.symbol] = (totals[kernel.symbol] or 0) + time(kernel)
+  end
+  for index, kernel in ipairs(kernels) do
+    local lead = best and totals[kernel.symbol] - totals[kernels[best].symbol]
+    if not best or lead > 0 or (lead == 0 and time(kernel) > time(kernels[best])) then
+      best = index
+    end
+  end
+  return best
+end
+
+---@param kernels cudalab.KernelFigures[]
+---@param launches integer
+---@return table
+local function outline(kernels, launches)
+  local notes = {}
+  if #kernels < launches then
+    notes[1] = ("the figures cover the first %s of %s launches; 'limit' and 'kernels' choose others"):format(
+      format.count(#kernels), format.count(launches))
+  elseif launches == 0 then
+    notes[1] = "the work launches no kernel"
+  end
+  return { kernels = kernels, launches = launches, findings = {}, notes = notes }
+end
+
+--- The standard profile.
+---@param info cudalab.DeviceInfo
+---@param figures cudalab.KernelFigures[]
+---@param launches integer
+---@return cudalab.Profile
+function profile.of_kernels(info, figures, launches)
+  local kernels = tables.copy(figures) --[=[@as cudalab.KernelProfile[]]=]
+  local whole, said = outline(kernels, launches), {}
+  for _, kernel in ipairs(kernels) do
+    kernel.lines = kernel.lines and merge_lines(kernel.lines)
+    derive(kernel)
+    kernel.verdict, kernel.limiter, kernel.limiter_utilization = verdict.of(kernel)
+    kernel.findings = findings.of(kernel, info)
+    for _, finding in ipairs(kernel.findings) do
+      local key = finding.id .. finding.message
+      whole.findings[#whole.findings + 1] = not said[key] and finding or nil
+      said[key] = true
+    end
+  end
+  for _, name in ipairs { "counts", "flops_by_precision", "dram_read_bytes", "dram_write_bytes", "time", "estimate" } do
+    whole[name] = sum(kernels, function(kernel)
+      return kernel[name]
+    end)
+  end
+  derive(whole)
+  whole.longest = find_longest(kernels)
+  for _, name in ipairs(whole.longest and OF_THE_LONGEST or {}) do
+    whole[name] = kernels[whole.longest][name]
+  end
+  return whole
+end
+
+--- A profile of named metrics. Over several launches only sums have a total.
+---@param _ cudalab.DeviceInfo
+---@param kernels cudalab.KernelFigures[]
+---@param launches integer
+---@return cudalab.Profile
+function profile.of_metrics(_, kernels, launches)
+  local whole = outline(kernels, launches)
+  whole.metrics = {}
+  for name in pairs(kernels[1] and kernels[1].metrics or {}) do
+    if #kernels == 1 or name:find "%.sum$" then
+      whole.metrics[name] = sum(kernels, function(kernel)
+        return kernel.metrics[name]
+      end)
+    end
+  end
+  for _, kernel in ipairs(kernels) do
+    kernel.time = nil -- of one run, and no median
+  end
+  return whole
+end
+
+return profile

@@ -1,0 +1,212 @@
+--- Places work on the roofline.
+
+local format = require "cudalab.report.format"
+local tables = require "cudalab.runtime.tables"
+local verdict = require "cudalab.analyze.verdict"
+
+local roofline = {}
+
+local AT_ROOF = 0.8
+local PRECISIONS = { "fp32", "fp64", "fp16", "tensor" }
+
+---@class cudalab.Point
+---@field name? string
+---@field time? number
+---@field estimate? number
+---@field flops? number
+---@field bytes? number to and from DRAM
+---@field precision? string
+---@field intensity? number FLOPs per byte
+---@field ridge? number
+---@field region? "memory"|"compute"
+---@field flops_per_second? number
+---@field bytes_per_second? number
+---@field roof? string the nearer one: "dram", or a precision
+---@field roof_share? number how much of it is reached
+---@field headroom? number the speed-up that would reach it
+---@field verdict? string
+---@field limiter? string
+---@field limiter_utilization? number
+---@field findings cudalab.Finding[]
+
+--- The point of its longest kernel, or of the whole work where amounts were declared.
+---@class cudalab.Roofline: cudalab.Result, cudalab.Point
+---@field points cudalab.Point[] one for each kernel launch
+---@field roofs cudalab.Roofs
+---@field counted { flops?: number, bytes?: number }
+---@field declared cudalab.Declared
+---@field cache string
+
+--- FP16 has only a theoretical roof, and the tensor cores have none.
+---@param roofs cudalab.Roofs
+---@param precision string
+---@return number?
+local function compute_roof(roofs, precision)
+  return roofs[precision] or roofs.theoretical[precision]
+end
+
+--- The precision whose FLOPs take longest, or that has most where one has no roof.
+---@param roofs cudalab.Roofs
+---@param flops? table<string, number>
+---@return string
+local function main_precision(roofs, flops)
+  local main, longest = "fp32", 0
+  for _, precision in ipairs(flops and PRECISIONS or {}) do
+    local seconds = (flops and flops[precision] or 0) / (compute_roof(roofs, precision) or roofs.fp32)
+    if seconds > longest then
+      main, longest = precision, seconds
+    end
+  end
+  return main
+end
+
+--- Fills in what follows from a point's amounts and time.
+---@param roofs cudalab.Roofs
+---@param point cudalab.Point
+---@param arithmetic? number the FLOPs of the point's precision, where not all are
+local function locate(roofs, point, arithmetic)
+  local flops, bytes, seconds = point.flops, point.bytes, point.time or point.estimate
+  local peak = compute_roof(roofs, point.precision)
+  point.ridge = peak and peak / roofs.dram
+  if flops and bytes then
+    point.intensity = flops == 0 and 0 or bytes > 0 and flops / bytes or nil
+    point.region = point.ridge and ((point.intensity or math.huge) < point.ridge and "memory" or "compute")
+  end
+  point.flops_per_second = point.time and flops and flops / point.time
+  point.bytes_per_second = point.time and bytes and bytes / point.time
+  local memory_share = bytes and bytes / seconds / roofs.dram
+  local compute_share = flops and peak and (arithmetic or flops) / seconds / peak
+  local share = math.max(memory_share or 0, compute_share or 0)
+  if share > 0 and (peak or (flops or 0) == 0) then
+    point.roof, point.roof_share = share == memory_share and "dram" or point.precision, share
+    point.headroom = math.max(1 / share, 1)
+  end
+end
+
+--- Without counters only the roofs can be seen, so the limiter has a name only near one.
+---@param point cudalab.Point
+local function judge_by_roofs(point)
+  if (point.time or point.estimate) < verdict.LAUNCH_SECONDS then
+    point.verdict, point.limiter = "overhead-bound", "launch"
+  elseif point.roof then
+    point.verdict = point.roof == "dram" and "memory-bound" or "compute-bound"
+    point.limiter = point.roof_share >= verdict.BUSY and point.roof or nil
+  end
+end
+
+--- Above the roof by more than its own error, the amounts or the roof do not apply.
+local ABOVE_ROOF = 1.05
+
+---@param point cudalab.Point
+---@param name string
+---@return cudalab.Finding?
+local function roof_finding(point, name)
+  if (point.roof_share or 0) < AT_ROOF then
+    return nil
+  end
+  local roof = point.roof == "dram" and "DRAM" or point.roof:upper()
+  local evidence = ("%s%s of the %s roof"):format(point.time and "" or "an estimated ", format.percent(point.roof_share), roof)
+  if point.roof_share <= ABOVE_ROOF then
+    return {
+      id = "at_roof",
+      message = ("%s is at the %s roof"):format(name, roof),
+      evidence = evidence,
+      advice = point.roof == "dram" and "Only moving fewer bytes can make it much faster."
+        or "Only fewer operations, or a cheaper precision, can make it much faster.",
+    }
+  elseif point.roof == "dram" then
+    return {
+      id = "fits_in_l2",
+      message = name .. " gets through more bytes than DRAM can deliver, so L2 holds part of them",
+      evidence = evidence,
+      advice = "Use a larger problem, or a cold cache, to see how it does from DRAM.",
+    }
+  end
+  return {
+    id = "above_roof",
+    message = ("%s would be above the %s roof"):format(name, roof),
+    evidence = evidence,
+    advice = "Check the declared flops and precision.",
+  }
+end
+
+---@param roofs cudalab.Roofs
+---@param kernel cudalab.KernelProfile
+---@param time? number
+---@return cudalab.Point
+local function point_of(roofs, kernel, time)
+  local precision = main_precision(roofs, kernel.flops_by_precision)
+  local point = {
+    name = kernel.name,
+    time = time or kernel.time,
+    estimate = kernel.estimate,
+    flops = kernel.flops,
+    bytes = kernel.dram_bytes,
+    precision = precision,
+    verdict = kernel.verdict,
+    limiter = kernel.limiter,
+    limiter_utilization = kernel.limiter_utilization,
+  }
+  locate(roofs, point, kernel.flops_by_precision and kernel.flops_by_precision[precision])
+  point.findings = tables.join(kernel.findings, { roof_finding(point, kernel.name) })
+  return point
+end
+
+--- The whole work as one point, with the declared amounts in place of the counted.
+---@param roofs cudalab.Roofs
+---@param profile cudalab.Profile
+---@param time cudalab.Time
+---@param declared cudalab.Declared
+---@param longest? cudalab.Point
+---@return cudalab.Point
+local function declared_point(roofs, profile, time, declared, longest)
+  local complete = #profile.kernels == profile.launches
+  local point = {
+    name = longest and longest.name,
+    time = time.median,
+    estimate = time.estimate,
+    flops = declared.flops or complete and profile.flops or nil,
+    bytes = declared.bytes or complete and profile.dram_bytes or nil,
+    precision = declared.precision or main_precision(roofs, profile.flops_by_precision),
+  }
+  locate(roofs, point)
+  if longest and longest.verdict then
+    point.verdict, point.limiter, point.limiter_utilization = longest.verdict, longest.limiter, longest.limiter_utilization
+  else
+    judge_by_roofs(point)
+  end
+  point.findings = tables.join(profile.findings, { roof_finding(point, #profile.kernels == 1 and point.name or "the work") })
+  return point
+end
+
+---@param roofs cudalab.Roofs
+---@param profile cudalab.Profile
+---@param time cudalab.Time of the whole work
+---@param declared cudalab.Declared
+---@return cudalab.Roofline
+function roofline.place(roofs, profile, time, declared)
+  -- Where the work is just one launch, its time is the better-sampled figure for the same thing.
+  local launch_time = time.single_launch and time.clock == "device" and time.median or nil
+  local points = tables.map(profile.kernels, function(kernel)
+    return point_of(roofs, kernel, launch_time)
+  end)
+  local longest = points[profile.longest]
+  local whole = tables.copy(longest) --[[@as table]]
+  if not longest or declared.flops or declared.bytes then
+    whole = declared_point(roofs, profile, time, declared, longest)
+  end
+  whole.points, whole.roofs, whole.declared, whole.cache = points, roofs, declared, time.cache
+  whole.counted = { flops = profile.flops, bytes = profile.dram_bytes }
+  whole.method = profile.method and profile.method .. ", " .. time.method or time.method
+  whole.notes = tables.join(time.notes, profile.notes)
+  if profile.unavailable and not whole.limiter then
+    table.insert(
+      whole.notes,
+      whole.roof and "it is far from both roofs, and without counters what holds it back cannot be named"
+        or "without counters, declare flops and bytes"
+    )
+  end
+  return whole
+end
+
+return roofline

@@ -1,0 +1,94 @@
+--- lab.compare
+
+local contest = require "cudalab.experiment.contest"
+local errors = require "cudalab.runtime.errors"
+local options = require "cudalab.runtime.options"
+local roofline = require "cudalab.measure.roofline"
+local tables = require "cudalab.runtime.tables"
+local work = require "cudalab.runtime.work"
+
+local compare = {}
+
+---@class cudalab.Variant
+---@field name string
+---@field work cudalab.Work
+---@field outputs? cudalab.Array[]
+
+--- `work`, `{ name, work, outputs = }`, or the same with every field named.
+---@param entry any
+---@param name? string
+---@return cudalab.Variant
+local function read_variant(entry, name)
+  if type(entry) ~= "table" or getmetatable(entry) then
+    entry = { work = entry }
+  end
+  local named = {}
+  for key, value in pairs(entry) do
+    local field = (key == 1 and (name and "work" or "name")) or (key == 2 and not name and "work") or key
+    named[field] = value
+  end
+  options.check(named, "a variant", { "name", "work", "outputs" })
+  name = name or named.name
+  if type(name) ~= "string" then
+    errors.raise('each variant in a list is { "name", work }; one has %s for a name', errors.show(name))
+  end
+  return {
+    name = name,
+    work = work.check(named.work, ("variant '%s'"):format(name)),
+    outputs = named.outputs ~= nil and options.list(named.outputs, "outputs") or nil,
+  }
+end
+
+--- The variants, with the baseline first.
+---@param given table
+---@return cudalab.Variant[]
+local function read_variants(given)
+  if type(given.variants) ~= "table" or next(given.variants) == nil then
+    errors.raise "lab.compare needs variants: { naive = work, tuned = work }, or a list of { name, work }"
+  end
+  local is_list, variants, names = given.variants[1] ~= nil, {}, {}
+  if is_list then
+    options.list(given.variants, "variants")
+  end
+  for index, key in ipairs(tables.sorted_keys(given.variants)) do
+    variants[index] = read_variant(given.variants[key], not is_list and tostring(key) or nil)
+    if tables.set(names)[variants[index].name] then
+      errors.raise("two variants are named '%s'", variants[index].name)
+    end
+    names[index] = variants[index].name
+  end
+  local baseline = options.choice(given.baseline, "baseline", names) or ((is_list or #names == 1) and names[1])
+  if not baseline then
+    errors.raise("variants is a map, so name its baseline: one of %s", table.concat(names, ", "))
+  end
+  for index, name in ipairs(names) do
+    if name == baseline then
+      table.insert(variants, 1, table.remove(variants, index))
+    end
+  end
+  return variants
+end
+
+---@param given table
+---@return cudalab.Experiment
+function compare.run(given)
+  given = options.check(given, "lab.compare", contest.KEYS, { "variants" })
+  local variants, declared = read_variants(given), roofline.declared(given)
+  local entrants = tables.map(variants, function(variant, index)
+    if variant.outputs and not given.check and not variants[1].outputs then
+      errors.raise("variant '%s' has outputs, but the baseline has none to hold them against", variant.name)
+    end
+    return {
+      row = { name = variant.name },
+      build = function()
+        return variant.work
+      end,
+      outputs = variant.outputs,
+      declared = declared,
+      is_baseline = index == 1,
+    }
+  end)
+  return contest.run("compare", work.device(variants[1].work), entrants, given)
+end
+
+return compare

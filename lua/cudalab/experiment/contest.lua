@@ -1,0 +1,160 @@
+--- What `compare` and `sweep` share: check each entrant, time the sound ones together, profile, and rank.
+
+local Check = require "cudalab.experiment.check"
+local Rig = require "cudalab.measure.rig"
+local Snapshot = require "cudalab.measure.snapshot"
+local array = require "cudalab.runtime.array"
+local core = require "cudalab.core"
+local errors = require "cudalab.runtime.errors"
+local options = require "cudalab.runtime.options"
+local profile = require "cudalab.measure.profile"
+local ranking = require "cudalab.analyze.ranking"
+local result = require "cudalab.report.result"
+local roofline = require "cudalab.measure.roofline"
+local roofs = require "cudalab.measure.roofs"
+local tables = require "cudalab.runtime.tables"
+local time = require "cudalab.measure.time"
+local timing = require "cudalab.analyze.timing"
+
+local contest = {}
+
+contest.KEYS = tables.join(time.KEYS, Check.KEYS, { "baseline", "profile", "precision" })
+
+---@class cudalab.Entrant
+---@field row cudalab.Row
+---@field build fun(): cudalab.Work
+---@field outputs? cudalab.Array[]
+---@field declared cudalab.Declared
+---@field is_baseline? boolean
+---@field unranked? boolean it is not among the rows
+---@field subject? cudalab.Subject once it has passed
+
+---@class cudalab.Experiment: cudalab.Result
+---@field rows cudalab.Row[]
+---@field baseline? cudalab.Row
+---@field best? cudalab.Row
+---@field ties cudalab.Row[]
+---@field ok boolean every row is
+---@field checked boolean
+---@field clock? string
+---@field cache string
+
+--- The failures that belong to one entrant. Any other is a mistake in the script.
+local STATUSES = {
+  compile_error = "compile_error",
+  launch_error = "launch_error",
+  no_memory = "launch_error",
+  fault = "fault",
+  timeout = "timeout",
+}
+
+---@param rig cudalab.Rig
+---@param check? cudalab.Check
+---@param entrant cudalab.Entrant
+local function audition(rig, check, entrant)
+  local row = entrant.row
+  local ran, outcome = pcall(function()
+    rig:restore() -- building may read the inputs
+    local work = entrant.build()
+    return check and check:run(work, entrant.outputs, row.params or row.name) or { subject = rig:survey(work) }
+  end)
+  if ran then
+    row.status, row.error, row.max_error = outcome.failure and "wrong" or "ok", outcome.failure, outcome.max_error
+    entrant.subject = not outcome.failure and outcome.subject or nil
+  else
+    local kind = core.failure_kind(outcome)
+    row.status, row.error = STATUSES[kind] or error(outcome, 0), errors.without_place(outcome)
+    if not pcall(core.sync, rig.device.session) then
+      errors.raise_as(kind, "%s: %s", row.name, row.error)
+    end
+  end
+  if entrant.is_baseline and row.status ~= "ok" then
+    errors.raise("the baseline, %s, %s: %s", row.name, ran and "fails its check" or "does not run", row.error)
+  end
+end
+
+--- Whether the subjects have an array that they only read, and all their arrays hold nothing but zeros.
+---@param rig cudalab.Rig
+---@param subjects cudalab.Subject[]
+---@return boolean
+local function all_inputs_zero(rig, subjects)
+  rig:reset()
+  local inputs = {}
+  for _, subject in ipairs(subjects) do
+    for root in pairs(subject.uses) do
+      if core.is_alive(root) then
+        inputs[root] = inputs[root] or not subject.changes[root]
+      end
+    end
+  end
+  local has_input = false
+  for root, is_input in pairs(inputs) do
+    local zero <close> = array.on(rig.device, "uint8_t", 1, root.memory == "device" and "device" or "pageable")
+    if core.compare(Snapshot.bits_of(root), zero, 0, 0).mismatches > 0 then
+      return false
+    end
+    has_input = has_input or is_input
+  end
+  return has_input
+end
+
+---@param rig cudalab.Rig
+---@param sound cudalab.Entrant[]
+---@param given table
+---@param ceilings? cudalab.Roofs
+---@return string[] notes
+local function measure(rig, sound, given, ceilings)
+  local subjects = tables.map(sound, function(entrant)
+    return entrant.subject
+  end)
+  local notes = { all_inputs_zero(rig, subjects) and "the inputs are all zero, which hides wrong results and can flatter times; fill them with :random()" or nil }
+  local times = time.measure(rig, subjects, given)
+  local profiles = ceilings and profile.measure(rig, subjects, {})
+  local said = {}
+  for index, entrant in ipairs(sound) do
+    local row = entrant.row
+    row.time = times[index]
+    timing.add_rates(row.time, entrant.declared)
+    if ceilings and profiles then
+      row.profile = profiles[index]
+      row.roofline = roofline.from(ceilings, row.profile, row.time, entrant.declared)
+    end
+    for _, note in ipairs((row.roofline or row.time).notes) do
+      notes[#notes + 1] = not said[note] and note or nil
+      said[note] = true
+    end
+  end
+  return notes
+end
+
+---@param kind "compare"|"sweep"
+---@param device cudalab.Device
+---@param entrants cudalab.Entrant[] the baseline, if any, first
+---@param given table
+---@return cudalab.Experiment
+function contest.run(kind, device, entrants, given)
+  time.check_options(given)
+  local ceilings = options.typed(given.profile, "profile", "boolean") and roofs.of(device) or nil
+  local rig <close> = Rig.open(device, given)
+  local check <close> = Check.new(rig, given, entrants[1].outputs)
+  local figures = { rows = {}, ok = true, checked = check ~= nil, cache = rig.cache, notes = {} }
+  local sound = {}
+  for _, entrant in ipairs(entrants) do
+    audition(rig, check, entrant)
+    sound[#sound + 1] = entrant.subject and entrant
+    figures.rows[#figures.rows + 1] = not entrant.unranked and entrant.row or nil
+    figures.ok = figures.ok and entrant.row.status == "ok"
+  end
+  if #sound > 0 then
+    figures.notes = measure(rig, sound, given, ceilings)
+    figures.method, figures.clock = sound[1].row.time.method, sound[1].row.time.clock
+  end
+  figures.baseline = entrants[1].is_baseline and entrants[1].row or nil
+  figures.best, figures.ties = ranking.rank(figures.rows, figures.baseline)
+  if figures.best and not check then
+    table.insert(figures.notes, "the winner is unchecked; add check = { output }")
+  end
+  return result.new(kind, device.info, figures)
+end
+
+return contest

@@ -1,0 +1,88 @@
+--- Turns a collector's records of kernels into figures, with what the compiler said of each.
+
+local inventory = require "cudalab.compile.inventory"
+local kernel = require "cudalab.compile.kernel"
+local signature = require "cudalab.compile.signature"
+
+local launches = {}
+
+--- What is known of one kernel launch. All that a device did not give is nil.
+---@class cudalab.KernelFigures
+---@field name string
+---@field symbol string
+---@field grid integer[]
+---@field block integer[]
+---@field registers integer
+---@field shared_bytes integer
+---@field spill_bytes? integer
+---@field half_lanes? integer
+---@field occupancy { theoretical: number, achieved?: number, limiter: string }
+---@field time? number
+---@field estimate? number
+---@field counts? table<string, integer>
+---@field lines? cudalab.LineCounts[]
+---@field flops_by_precision? table<string, number>
+---@field dram_read_bytes? number
+---@field dram_write_bytes? number
+---@field utilization? table<string, number> the share of each unit's peak
+---@field estimated_utilization? table<string, number>
+---@field stalls? table<string, number> each reason's share of the warps' time
+---@field active_lanes? number of 32, in the mean instruction
+---@field metrics? table<string, number>
+
+---@param device cudalab.Device
+---@param record cudalab.Record
+---@param launch? cudalab.Launch
+---@param cache table
+---@return cudalab.KernelFigures
+local function describe(device, record, launch, cache)
+  local source = launch and launch.kernel
+  local registers = source and source.registers or record.registers
+  local shared_bytes = launch and launch.kernel.shared_bytes + launch.shared or record.shared_bytes
+  local theoretical, limiter = kernel.occupancy(device, {
+    threads = record.block[1] * record.block[2] * record.block[3],
+    registers = registers,
+    barriers = source and source.barriers or 1,
+    static_shared = 0,
+    dynamic_shared = shared_bytes,
+    carveout = launch and launch.carveout or -1,
+  })
+  cache[record.symbol] = cache[record.symbol] or signature.readable(record.symbol)
+  if source then
+    cache[source] = cache[source] or inventory.half_lanes(source.module.ptx)
+  end
+  return {
+    name = cache[record.symbol],
+    symbol = record.symbol,
+    grid = record.grid,
+    block = record.block,
+    registers = registers,
+    shared_bytes = shared_bytes,
+    spill_bytes = source and source.spill_bytes,
+    half_lanes = source and cache[source],
+    occupancy = { theoretical = theoretical, limiter = limiter },
+  }
+end
+
+--- Figures for each kernel among the records of one run. Kernels that no launch of ours stands behind, such
+--- as those of `a:random()`, get what the record alone says.
+---@param device cudalab.Device
+---@param subject cudalab.Subject
+---@param records cudalab.Record[]
+---@return cudalab.KernelFigures[] figures
+---@return cudalab.Record[] kernels the record behind each
+function launches.describe(device, subject, records)
+  local figures, kernels, position, cache = {}, {}, 1, {}
+  for _, record in ipairs(records) do
+    if record.kind == "kernel" then
+      local launch = subject.launches[position]
+      local is_ours = launch and launch.kernel.symbol == record.symbol
+      position = position + (is_ours and 1 or 0)
+      kernels[#kernels + 1] = record
+      figures[#kernels] = describe(device, record, is_ours and launch or nil, cache)
+    end
+  end
+  return figures, kernels
+end
+
+return launches

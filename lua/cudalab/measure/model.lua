@@ -1,0 +1,41 @@
+--- Runs work on a device that counts and does not keep time. One counted run serves every instrument.
+
+local core = require "cudalab.core"
+local devices = require "cudalab.runtime.devices"
+local estimate = require "cudalab.analyze.estimate"
+local launches = require "cudalab.measure.launches"
+
+local model = {}
+
+--- The operations of one run. A kernel's record carries its figures.
+---@param rig cudalab.Rig
+---@param subject cudalab.Subject
+---@return cudalab.Record[]
+function model.records(rig, subject)
+  if subject.model then
+    return subject.model
+  end
+  local device = rig.device
+  local collector <close> = core.open_collector(device.session, "counts", {})
+  local _ <close> = devices.hold(device)
+  if rig.cache == "warm" then
+    rig.last = nil -- the device models its cache only while it is counting
+  end
+  rig:prepare(subject)
+  rig:span(collector, subject)
+  core.end_pass(collector)
+  subject.model = core.read_records(collector)
+  local figures, kernels = launches.describe(device, subject, subject.model)
+  for index, record in ipairs(kernels) do
+    local kernel, counts = figures[index], record.counts
+    kernel.counts, kernel.lines = counts, record.lines
+    kernel.flops_by_precision = { fp16 = counts.flops_fp16, fp32 = counts.flops_fp32, fp64 = counts.flops_fp64 }
+    kernel.dram_read_bytes, kernel.dram_write_bytes = record.dram_read_bytes, record.dram_write_bytes
+    kernel.active_lanes = counts.instructions > 0 and counts.thread_instructions / counts.instructions or nil
+    kernel.estimate, kernel.estimated_utilization = estimate.kernel(device.info, kernel)
+    record.figures = kernel
+  end
+  return subject.model
+end
+
+return model

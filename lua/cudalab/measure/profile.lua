@@ -1,0 +1,163 @@
+--- lab.profile
+
+local Rig = require "cudalab.measure.rig"
+local analysis = require "cudalab.analyze.profile"
+local core = require "cudalab.core"
+local counters = require "cudalab.measure.counters"
+local errors = require "cudalab.runtime.errors"
+local metrics = require "cudalab.measure.metrics"
+local model = require "cudalab.measure.model"
+local options = require "cudalab.runtime.options"
+local result = require "cudalab.report.result"
+local tables = require "cudalab.runtime.tables"
+local work = require "cudalab.runtime.work"
+
+local profile = {}
+
+profile.SELECTION_KEYS = { "kernels", "limit" }
+local KEYS = tables.join(Rig.KEYS, profile.SELECTION_KEYS, { "metrics" })
+
+--- Each launch costs a hardware profiler tens of milliseconds.
+local DEFAULT_LIMIT = 100
+
+---@class cudalab.Selection
+---@field kernels? string a Lua pattern
+---@field limit? integer
+---@field metrics? string[]
+
+---@param given table
+---@return cudalab.Selection
+function profile.selection(given)
+  local pattern = options.typed(given.kernels, "kernels", "string")
+  local names = given.metrics ~= nil and options.strings(given.metrics, "metrics") or nil
+  if names and #names == 0 then
+    errors.raise "metrics is empty; leave it out for the standard profile"
+  end
+  return {
+    kernels = pattern,
+    limit = given.limit ~= nil and options.whole(given.limit, "limit", 1) or nil,
+    metrics = names and tables.sorted_keys(tables.set(names)),
+  }
+end
+
+---@param name string
+---@param pattern? string
+---@return boolean
+local function matches(name, pattern)
+  if not pattern or name:find(pattern, 1, true) then
+    return true
+  end
+  local valid, found = pcall(string.find, name, pattern)
+  if not valid then
+    errors.raise("kernels is a Lua pattern: %s", found)
+  end
+  return found ~= nil
+end
+
+---@class cudalab.Choice
+---@field kernels cudalab.KernelFigures[]
+---@field matching integer
+
+---@param launched cudalab.KernelFigures[]
+---@param selection cudalab.Selection
+---@param default_limit integer
+---@return cudalab.Choice
+local function choose(launched, selection, default_limit)
+  local matching, names = {}, {}
+  for _, kernel in ipairs(launched) do
+    names[kernel.name] = true
+    matching[#matching + 1] = matches(kernel.name, selection.kernels) and kernel or nil
+  end
+  if #matching == 0 and selection.kernels then
+    local known = #launched > 0 and table.concat(tables.sorted_keys(names), ", ") or "none"
+    errors.raise("no kernel matches '%s'; the work launches: %s", selection.kernels, known)
+  end
+  local count = math.min(#matching, selection.limit or default_limit)
+  return { kernels = table.move(matching, 1, count, 1, {}), matching = #matching }
+end
+
+---@param rig cudalab.Rig
+---@param subjects cudalab.Subject[]
+---@param selection cudalab.Selection
+---@return cudalab.Choice[]
+local function from_counters(rig, subjects, selection)
+  local census, chosen = counters.census(rig, subjects, not selection.metrics), {}
+  local choices = tables.map(census, function(launched)
+    local choice = choose(launched, selection, DEFAULT_LIMIT)
+    for _, kernel in ipairs(choice.kernels) do
+      chosen[kernel] = true
+    end
+    return choice
+  end)
+  for _, batch in ipairs(counters.batches(subjects, census, chosen)) do
+    local unknown = counters.read_metrics(rig, batch, selection.metrics or metrics.standard())
+    for _, name in ipairs(selection.metrics and tables.sorted_keys(unknown) or {}) do
+      local hint = name:find(".", 1, true) and "" or "; a name ends in a suffix such as .sum or .avg"
+      errors.notice("warning: %s has no metric '%s'%s", rig.device.info.name, name, hint)
+    end
+    if not selection.metrics then
+      counters.read_counts(rig, batch)
+      for _, kernel in ipairs(batch.kernels) do
+        metrics.interpret(kernel, kernel.metrics)
+      end
+    end
+  end
+  return choices
+end
+
+---@param rig cudalab.Rig
+---@param subjects cudalab.Subject[]
+---@param selection cudalab.Selection
+---@return cudalab.Choice[]
+local function from_model(rig, subjects, selection)
+  if selection.metrics then
+    errors.raise_as("forbidden", "a simulated device has no metrics by CUPTI's names. Leave out 'metrics'")
+  end
+  return tables.map(subjects, function(subject)
+    local launched = tables.map(model.records(rig, subject), function(record)
+      return record.figures
+    end)
+    return choose(launched, selection, math.maxinteger)
+  end)
+end
+
+--- Profiles the subjects in the same passes. Where counters are forbidden, each profile says why.
+---@param rig cudalab.Rig
+---@param subjects cudalab.Subject[]
+---@param selection cudalab.Selection
+---@return cudalab.Profile[]
+function profile.measure(rig, subjects, selection)
+  local device = rig.device
+  local collected, choices = pcall(device.can.read_metrics and from_counters or from_model, rig, subjects, selection)
+  if not collected and core.failure_kind(choices) ~= "forbidden" then
+    error(choices, 0)
+  end
+  local reason = not collected and errors.without_place(choices) or nil
+  if reason then
+    errors.notice("no counters: %s. Timing, checks, and a roofline from declared flops and bytes still work.", reason)
+  end
+  return tables.map(subjects, function(_, index)
+    local figures = { kernels = {}, findings = {}, notes = {}, unavailable = reason }
+    if collected then
+      local summarise = selection.metrics and analysis.of_metrics or analysis.of_kernels
+      figures = summarise(device.info, choices[index].kernels, choices[index].matching)
+      figures.method = device.can.read_metrics and "hardware counters" or "counted by the simulator"
+    end
+    figures.cache = rig.cache
+    return result.new("profile", device.info, figures)
+  end)
+end
+
+---@param works cudalab.Work|cudalab.Work[]
+---@param given? table
+---@return cudalab.Profile|cudalab.Profile[]
+function profile.run(works, given)
+  local list, is_list = Rig.works(works, "lab.profile")
+  given = options.check(given, "lab.profile", KEYS)
+  local selection = profile.selection(given)
+  local rig <close> = Rig.open(work.device(list[1]), given)
+  local profiles = profile.measure(rig, rig:survey_all(list), selection)
+  return is_list and result.list(profiles) or profiles[1]
+end
+
+return profile

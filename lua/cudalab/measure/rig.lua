@@ -1,0 +1,280 @@
+--- What every instrument stands on. It runs work from the same saved inputs each time, and puts them back at
+--- the end. The first run of each work is watched, to learn what it issues and what it changes.
+
+local Snapshot = require "cudalab.measure.snapshot"
+local array = require "cudalab.runtime.array"
+local core = require "cudalab.core"
+local devices = require "cudalab.runtime.devices"
+local errors = require "cudalab.runtime.errors"
+local options = require "cudalab.runtime.options"
+local tables = require "cudalab.runtime.tables"
+local work = require "cudalab.runtime.work"
+
+--- Work, and what its first run showed.
+---@class cudalab.Subject
+---@field work cudalab.Work
+---@field is_launch boolean
+---@field operations integer
+---@field launches cudalab.Launch[] in the order of issue
+---@field uses table<cudalab.Array, true>
+---@field changes table<cudalab.Array, true> the saved arrays that a run leaves different
+---@field model? cudalab.Record[] its counts, on a device that is counted instead of timed
+
+---@class cudalab.Rig
+---@field device cudalab.Device
+---@field stream cudalab.Stream
+---@field cache "cold"|"warm"
+---@field snapshot cudalab.Snapshot
+---@field saves_writes boolean
+---@field named cudalab.Array[] restored before every run, whatever the first one showed
+---@field setup? cudalab.Subject
+---@field last? cudalab.Subject what ran last, and so is in the caches
+local Rig = {}
+Rig.__index = Rig
+
+Rig.KEYS = { "cache", "restore", "setup" }
+
+--- The list of works that an instrument was given, and whether it was given a list.
+---@param given any
+---@param instrument string
+---@return cudalab.Work[]
+---@return boolean
+function Rig.works(given, instrument)
+  if core.describe(given) ~= "a table" then
+    return { work.check(given, instrument .. "'s work") }, false
+  elseif #options.list(given, instrument .. "'s works") == 0 then
+    errors.raise("%s was given an empty list", instrument)
+  end
+  for index, item in ipairs(given) do
+    work.check(item, ("work %d"):format(index))
+  end
+  return given, true
+end
+
+--- Saves the array before something changes it, so that the next reset restores it.
+---@param part cudalab.Array
+---@return cudalab.Array root
+function Rig:touch(part)
+  core.check_same_device(part, self.stream)
+  local root = Snapshot.root_of(part)
+  self.snapshot:save(root)
+  self.snapshot:mark_changed(root)
+  return root
+end
+
+--- Close it in a `<close>` variable.
+---@param device cudalab.Device
+---@param given table
+---@return cudalab.Rig
+function Rig.open(device, given)
+  for _, other in pairs(devices.all_open()) do
+    if other.measuring then
+      errors.raise "instruments do not nest: this one is called from work that another is measuring"
+    elseif other.capture then
+      errors.raise "cannot measure while a graph is being captured; measure the graph afterwards"
+    end
+  end
+  local self = setmetatable({
+    device = device,
+    stream = device.stream,
+    cache = options.choice(given.cache, "cache", { "cold", "warm" }) or "cold",
+    snapshot = Snapshot.new(device),
+    saves_writes = given.restore ~= false,
+    named = {},
+  }, Rig)
+  if self.cache == "cold" then
+    core.flush_cache(self.stream) -- so that its buffer finds room before the copies do
+  end
+  core.sync(device.session)
+  local named = core.kind(given.restore) == "array" and { given.restore } or given.restore
+  for _, part in ipairs(type(named) == "boolean" and {} or options.list(named, "restore")) do
+    table.insert(self.named, self:touch(array.check(part, "each entry of restore")))
+  end
+  local _ <close> = tables.on_close(function(failure)
+    if failure then
+      self:__close(failure)
+    end
+  end)
+  device.measuring = true
+  if given.setup ~= nil then
+    self.setup = self:survey(work.check(given.setup, "setup"), { may_be_empty = true })
+  end
+  return self
+end
+
+---@param failure any
+function Rig:__close(failure)
+  self.device.measuring = nil
+  local restored, problem = pcall(function()
+    core.sync(self.device.session)
+    self.snapshot:restore()
+    core.sync(self.device.session)
+  end)
+  self.snapshot:free()
+  if not restored and failure == nil then
+    error(problem, 0)
+  end
+end
+
+--- Issues the work, without waiting for it.
+---@param subject cudalab.Subject
+function Rig:issue(subject)
+  for root in pairs(subject.changes) do
+    self.snapshot:mark_changed(root)
+  end
+  for _, root in ipairs(self.named) do
+    self.snapshot:mark_changed(root)
+  end
+  self.last = subject
+  subject.work(self.stream)
+end
+
+--- Issues the copies that put the saved inputs back.
+function Rig:restore()
+  if self.last and not self.last.is_launch then
+    core.sync(self.device.session) -- it may still be running on other streams
+  end
+  self.snapshot:restore()
+end
+
+--- Restores the inputs, then runs the set-up.
+function Rig:reset()
+  self:restore()
+  if self.setup then
+    core.sync(self.device.session)
+    self:issue(self.setup)
+    core.sync(self.device.session)
+  end
+end
+
+--- Leaves the inputs and the caches as a measured run of `subject` must find them.
+---@param subject cudalab.Subject
+function Rig:prepare(subject)
+  if self.cache == "warm" and self.last ~= subject then
+    self:reset()
+    core.sync(self.device.session)
+    self:issue(subject)
+  end
+  self:reset()
+  if self.cache == "cold" then
+    core.flush_cache(self.stream)
+  end
+end
+
+--- Issues the work as one span of the collector.
+---@param collector cudalab.Collector
+---@param subject cudalab.Subject
+function Rig:span(collector, subject)
+  core.begin_span(collector, self.stream, subject.is_launch)
+  self:issue(subject)
+  core.end_span(collector, self.stream)
+end
+
+--- Makes graphs run one operation at a time, until the returned value is closed.
+---@return table
+function Rig:unroll_graphs()
+  local outer = self.device.unroll
+  self.device.unroll = true
+  return tables.on_close(function()
+    self.device.unroll = outer
+  end)
+end
+
+--- Arrays that the work makes for itself have no earlier state to save.
+---@param self cudalab.Rig
+---@param subject cudalab.Subject
+---@return cudalab.Observer
+local function observer_for(self, subject)
+  local newest, seen = array.last_serial(), {}
+  local function use(part, how)
+    local root = Snapshot.root_of(part)
+    if root.serial > newest then
+      return
+    end
+    subject.uses[root] = true
+    if how == "write" and self.saves_writes then
+      subject.changes[self:touch(root)] = true
+    end
+  end
+  return function(event, item)
+    if event == "read" or event == "write" then
+      return use(item, event)
+    end
+    subject.operations = subject.operations + 1
+    if event == "launch" then
+      subject.launches[#subject.launches + 1] = item
+      for part, how in pairs(seen[item] and {} or item.uses) do
+        use(part, how)
+      end
+      seen[item] = true
+    elseif core.kind(item) == "graph" then
+      for _, operation in ipairs(item.operations) do
+        subject.launches[#subject.launches + 1] = core.kind(operation) == "launch" and operation or nil
+      end
+    end
+  end
+end
+
+--- Runs `action` with `observer` on the rig's device. An operation on any other device is an error.
+---@param self cudalab.Rig
+---@param observer cudalab.Observer
+---@param action function
+local function watch(self, observer, action)
+  local scopes = {}
+  local _ <close> = tables.on_close(function()
+    for _, scope in ipairs(scopes) do
+      local _ <close> = scope
+    end
+  end)
+  for _, device in pairs(devices.all_open()) do
+    scopes[#scopes + 1] = devices.observe(device, device == self.device and observer or function()
+      errors.raise("the work uses %s, but is being measured on %s", device.info.spec, self.device.info.spec)
+    end)
+  end
+  action()
+end
+
+---@class cudalab.SurveyOptions
+---@field outputs? cudalab.Array[] saved like those that the work is seen to write
+---@field before? function called once the inputs are ready; it may change the outputs
+---@field may_be_empty? boolean
+
+--- Runs the work for the first time, and leaves its outputs in place.
+---@param given cudalab.Work
+---@param how? cudalab.SurveyOptions
+---@return cudalab.Subject
+function Rig:survey(given, how)
+  how = how or {}
+  local subject =
+    { work = given, is_launch = core.kind(given) == "launch", operations = 0, launches = {}, uses = {}, changes = {} }
+  self:reset()
+  for _, output in ipairs(how.outputs or {}) do
+    subject.changes[self:touch(output)] = true
+  end
+  if how.before then
+    how.before()
+  end
+  core.sync(self.device.session)
+  watch(self, observer_for(self, subject), function()
+    self:issue(subject)
+  end)
+  core.sync(self.device.session)
+  if subject.operations == 0 and not how.may_be_empty then
+    errors.raise "the work issued nothing to the device; a function must call its launches, not return them"
+  end
+  for root in pairs(subject.changes) do
+    subject.changes[root] = self.snapshot:differs(root) or nil
+  end
+  return subject
+end
+
+--- Surveys each work.
+---@param works cudalab.Work[]
+---@return cudalab.Subject[]
+function Rig:survey_all(works)
+  return tables.map(works, function(item)
+    return self:survey(item)
+  end)
+end
+
+return Rig

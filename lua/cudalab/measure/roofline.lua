@@ -1,0 +1,59 @@
+--- lab.roofline
+
+local Rig = require "cudalab.measure.rig"
+local analysis = require "cudalab.analyze.roofline"
+local options = require "cudalab.runtime.options"
+local profile = require "cudalab.measure.profile"
+local result = require "cudalab.report.result"
+local roofs = require "cudalab.measure.roofs"
+local time = require "cudalab.measure.time"
+local work = require "cudalab.runtime.work"
+
+local roofline = {}
+
+---@class cudalab.Declared
+---@field flops? number
+---@field bytes? number
+---@field precision? string
+
+--- What the user says of the work.
+---@param given table
+---@param params? table a sweep's configuration, for amounts that are functions of it
+---@return cudalab.Declared
+function roofline.declared(given, params)
+  local declared = { precision = options.choice(given.precision, "precision", { "fp16", "fp32", "fp64" }) }
+  for _, name in ipairs { "flops", "bytes" } do
+    local amount = given[name]
+    if params and type(amount) == "function" then
+      amount = amount(params)
+    end
+    declared[name] = options.amount(amount, name)
+  end
+  return declared
+end
+
+---@param ceilings cudalab.Roofs
+---@param profiled cudalab.Profile
+---@param timed cudalab.Time
+---@param declared cudalab.Declared
+---@return cudalab.Roofline
+function roofline.from(ceilings, profiled, timed, declared)
+  return result.new("roofline", ceilings.device, analysis.place(ceilings, profiled, timed, declared))
+end
+
+---@param subject cudalab.Work
+---@param given? table
+---@return cudalab.Roofline
+function roofline.run(subject, given)
+  local device = work.device(work.check(subject, "lab.roofline's work"))
+  given = options.check(given, "lab.roofline", time.KEYS, profile.SELECTION_KEYS, { "precision" })
+  time.check_options(given)
+  local declared, selection, ceilings = roofline.declared(given), profile.selection(given), roofs.of(device)
+  local rig <close> = Rig.open(device, given)
+  local subjects = { rig:survey(subject) }
+  local plan = { clock = given.clock or "device", samples = given.samples, max_time = given.max_time }
+  local timed = time.measure(rig, subjects, plan)[1]
+  return roofline.from(ceilings, profile.measure(rig, subjects, selection)[1], timed, declared)
+end
+
+return roofline

@@ -1,0 +1,138 @@
+--- A comparison or a sweep as text.
+
+local format = require "cudalab.report.format"
+local parts = require "cudalab.report.parts"
+local ranking = require "cudalab.analyze.ranking"
+local tables = require "cudalab.runtime.tables"
+
+local MOST_ROWS, MOST_FAILURES, MOST_TIES = 24, 8, 5
+
+---@param row cudalab.Row
+---@param experiment cudalab.Experiment
+---@return string?
+local function speedup(row, experiment)
+  if row == experiment.baseline then
+    return "baseline"
+  elseif row.speedup_low then
+    return ("%s× (%s–%s)"):format(format.short(row.speedup), format.short(row.speedup_low), format.short(row.speedup_high))
+  end
+  return row.speedup and format.short(row.speedup) .. "×"
+end
+
+---@param rows cudalab.Row[]
+---@param differs fun(profile: cudalab.Profile): any
+---@return boolean
+local function any_profile(rows, differs)
+  for _, row in ipairs(rows) do
+    if row.profile and differs(row.profile) then
+      return true
+    end
+  end
+  return false
+end
+
+--- The rows in their own order where they all fit, and otherwise the fastest.
+---@param experiment cudalab.Experiment
+---@return cudalab.Row[]
+local function shown_rows(experiment)
+  local rows = experiment.rows
+  if #rows > MOST_ROWS then
+    rows = tables.map(rows, function(row)
+      return row.time and row
+    end)
+    table.sort(rows, function(a, b)
+      return ranking.seconds(a) < ranking.seconds(b)
+    end)
+    rows = table.move(rows, 1, MOST_ROWS, 1, {})
+  end
+  return tables.join({ not tables.set(rows)[experiment.baseline] and experiment.baseline or nil }, rows)
+end
+
+---@param experiment cudalab.Experiment
+---@param rows cudalab.Row[]
+---@return string
+local function row_table(experiment, rows)
+  local simulated = experiment.simulated
+  local uses_shared = any_profile(rows, function(profile)
+    return (profile.shared_wavefronts or 0) > 0
+  end)
+  local scatters = any_profile(rows, function(profile)
+    return profile.counts and (profile.counts.global_sectors or 0) > (profile.counts.global_sectors_ideal or 0)
+  end)
+  local cells = { {
+    experiment.kind == "sweep" and "configuration" or "variant", simulated and "estimate" or "time",
+    simulated and "estimated speed-up" or "speed-up (95%)", "bandwidth", "arithmetic", "sectors/request", "bank conflicts", "verdict",
+  } }
+  for _, row in ipairs(rows) do
+    local time, profile = row.time or {}, row.profile or {}
+    cells[#cells + 1] = {
+      row.name,
+      row.time and format.seconds(ranking.seconds(row)) or row.status,
+      speedup(row, experiment) or "",
+      parts.maybe(time.bytes_per_second, format.bandwidth) or "",
+      parts.maybe(time.flops_per_second, format.flop_rate) or "",
+      scatters and parts.maybe(profile.sectors_per_request, format.short) or "",
+      uses_shared and parts.maybe(profile.bank_conflicts, format.count) or "",
+      row.roofline and parts.verdict(row.roofline) or "",
+    }
+  end
+  local rest = #experiment.rows - MOST_ROWS
+  return format.table(cells, "lrlrrrrl", true) .. (rest > 0 and ("\nthe fastest of %s rows"):format(format.count(#experiment.rows)) or "")
+end
+
+---@param experiment cudalab.Experiment
+---@return string?
+local function winner(experiment)
+  local best = experiment.best
+  if not best or #experiment.rows == 1 then
+    return not best and "No row passed." or nil
+  end
+  local names = tables.map(experiment.ties, function(row, index)
+    return index <= MOST_TIES and row.name or nil
+  end)
+  names[#names + 1] = #experiment.ties > MOST_TIES and ("and %d more"):format(#experiment.ties - MOST_TIES) or nil
+  return ("%s: %s%s"):format(experiment.simulated and "best estimate" or "best", best.name, #names > 0 and ", tied with " .. table.concat(names, "; ") or "")
+end
+
+--- Failures, and what to change. In a long sweep only the winner's findings are of use.
+---@param experiment cudalab.Experiment
+---@param rows cudalab.Row[]
+---@return string[]
+local function remarks(experiment, rows)
+  local lines, failures = { winner(experiment) }, 0
+  for _, row in ipairs(experiment.rows) do
+    failures = failures + (row.error and 1 or 0)
+    if row.error and failures <= MOST_FAILURES then
+      lines[#lines + 1] = ("%s: %s: %s"):format(row.name, row.status, row.error:match "^[^\n]*\n?[^\n]*":gsub("\n", " "))
+    end
+  end
+  lines[#lines + 1] = failures > MOST_FAILURES and ("and %d more failures"):format(failures - MOST_FAILURES) or nil
+  for _, row in ipairs(#experiment.rows > MOST_ROWS and { experiment.best } or rows) do
+    for _, finding in ipairs(row.roofline and row.roofline.findings or {}) do
+      lines[#lines + 1] = finding.id ~= "at_roof" and row.name .. ": " .. parts.finding(finding) or nil
+    end
+  end
+  return lines
+end
+
+---@param experiment cudalab.Experiment
+---@return string?
+local function check_text(experiment)
+  local wrong = #tables.map(experiment.rows, function(row)
+    return row.status == "wrong" or nil
+  end)
+  if wrong > 0 then
+    return wrong .. " wrong"
+  end
+  return experiment.checked and experiment.best and "outputs agree" or nil
+end
+
+---@param experiment cudalab.Experiment
+---@return string
+local function text(experiment)
+  local rows = shown_rows(experiment)
+  local heading = parts.heading(experiment, experiment.method, check_text(experiment))
+  return parts.page(experiment, heading, row_table(experiment, rows), remarks(experiment, rows))
+end
+
+return { text = text }

@@ -1,0 +1,82 @@
+--- The pieces that printed results share.
+
+local format = require "cudalab.report.format"
+local tables = require "cudalab.runtime.tables"
+
+local parts = {}
+
+--- "NVIDIA H100, cold L2, ..."
+---@param result cudalab.Result|{ cache?: string }
+---@param ... string? more to say
+---@return string
+function parts.heading(result, ...)
+  local name = result.device.name
+  local words = { result.simulated and not name:lower():find "simulated" and "simulated " .. name or name }
+  words[#words + 1] = result.cache and result.cache .. " L2"
+  for index = 1, select("#", ...) do
+    words[#words + 1] = select(index, ...)
+  end
+  return table.concat(words, ", ")
+end
+
+--- A measured time, or an estimate that says so.
+---@param measured? number
+---@param estimate? number
+---@return string?
+function parts.duration(measured, estimate)
+  return measured and format.seconds(measured) or estimate and format.seconds(estimate) .. " (estimate)"
+end
+
+--- "memory-bound (dram), at the roof"
+---@param judged { verdict?: string, limiter?: string, findings: cudalab.Finding[] }
+---@return string?
+function parts.verdict(judged)
+  local text = judged.verdict
+  if text and judged.limiter and judged.limiter ~= "latency" then
+    text = ("%s (%s)"):format(text, judged.limiter)
+  end
+  for _, finding in ipairs(judged.findings) do
+    if text and finding.id == "at_roof" then
+      return text .. ", at the roof"
+    end
+  end
+  return text
+end
+
+---@param finding cudalab.Finding
+---@return string
+function parts.finding(finding)
+  return ("%s (%s).\n  %s"):format(finding.message, finding.evidence, finding.advice)
+end
+
+--- Labels beside values. A pair without a value is left out.
+---@param pairs_ { [1]: string, [2]: string? }[]
+---@return string
+function parts.facts(pairs_)
+  return format.table(tables.map(pairs_, function(pair)
+    return pair[2] and pair or nil
+  end), "ll")
+end
+
+--- `convert(value)`, or nil without a value.
+---@param value? number
+---@param convert fun(value: number): string
+---@return string?
+function parts.maybe(value, convert)
+  return value and convert(value)
+end
+
+--- The heading and the body, then the remarks and the result's notes.
+---@param result cudalab.Result
+---@param heading string
+---@param body string
+---@param remarks? string[]
+---@return string
+function parts.page(result, heading, body, remarks)
+  local below = tables.join(remarks or {}, tables.map(result.notes, function(note)
+    return "note: " .. note
+  end))
+  return heading .. (body ~= "" and "\n" .. body or "") .. (#below > 0 and "\n\n" .. table.concat(below, "\n") or "")
+end
+
+return parts
