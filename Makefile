@@ -137,7 +137,7 @@ test: all $(SPEC_LIBRARIES) | $(call after,run)
 		$(LUA_PROGRAM) spec/support/runner.lua $(BUSTED_FLAGS) $(SPEC)
 
 bench: all $(BENCH_BINARIES) | $(call after,run test)
-	@$(IN_BUILD) $(INTERPRETER) spec/bench/run.lua
+	@$(IN_BUILD) $(INTERPRETER) spec/bench/run.lua $(BENCH)
 
 # Installing
 

@@ -1,5 +1,5 @@
-// Transposes an n x n matrix through a tile in shared memory. Launch blocks of 32 x 8 threads, one for each tile.
-// With PAD = 0 a column of the tile lies in one bank; with PAD = 1 it is spread over all 32.
+// Transposes an n x n matrix through a tile in shared memory. Launch blocks of 32 x 8 threads, one for each
+// tile. With PAD = 0 a column of the tile lies in one bank; with PAD = 1 it is spread over all 32.
 #ifndef PAD
 #define PAD 0
 #endif

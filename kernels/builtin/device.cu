@@ -13,7 +13,8 @@ extern "C" __global__ void cudalab_fill(uint64_t *base, uint64_t count, uint64_t
         base[i] = bits;
 }
 
-extern "C" __global__ void cudalab_generate(void *base, ElementType type, uint64_t count, Generator generator) {
+extern "C" __global__ void cudalab_generate(void *base, ElementType type, uint64_t count,
+                                            Generator generator) {
     for (uint64_t i = first_index(); i < count; i += index_step())
         element_store(base, type, i, element_generate(type, &generator, i));
 }
@@ -35,7 +36,8 @@ extern "C" __global__ void cudalab_compare(const void *actual, ElementType actua
         own.mismatches += __shfl_xor_sync(~0U, own.mismatches, distance);
         own.first_mismatch = min(own.first_mismatch, __shfl_xor_sync(~0U, own.first_mismatch, distance));
         own.max_error = fmax(own.max_error, __shfl_xor_sync(~0U, own.max_error, distance));
-        own.largest_expected = fmax(own.largest_expected, __shfl_xor_sync(~0U, own.largest_expected, distance));
+        own.largest_expected =
+            fmax(own.largest_expected, __shfl_xor_sync(~0U, own.largest_expected, distance));
     }
     if (threadIdx.x % 32 != 0)
         return;

@@ -58,14 +58,16 @@ static void push_root(lua_State *L, int index) {
         lua_pushvalue(L, index);
 }
 
-/* core.view(array, offset, count, type) -> array. The offset is in bytes; the type is the array's unless given. */
+/* core.view(array, offset, count, type) -> array. The offset is in bytes; the type is the array's unless
+ * given. */
 static int core_view(lua_State *L) {
     View view = ((Array *)check_object(L, 1, OBJECT_ARRAY))->view;
     size_t bytes = view_bytes(view), offset = (size_t)luaL_checkinteger(L, 2);
     view.count = (size_t)luaL_checkinteger(L, 3);
     view.type = lua_isnoneornil(L, 4) ? view.type : check_element_type(L, 4);
     view.address += offset;
-    if (offset > bytes || view.count > (bytes - offset) / element_size(view.type) || view.address % element_size(view.type))
+    if (offset > bytes || view.count > (bytes - offset) / element_size(view.type) ||
+        view.address % element_size(view.type))
         raise_error(L, "the view does not fit the array");
     push_root(L, 1);
     Array *array = push_array(L, 1, view);
@@ -110,8 +112,12 @@ static Generator check_generator(lua_State *L, int index) {
     luaL_checktype(L, index, LUA_TTABLE);
     lua_getfield(L, index, "low");
     lua_getfield(L, index, "width");
-    return (Generator){true, (uint64_t)get_integer(L, index, "seed"), lua_tonumber(L, -2), lua_tonumber(L, -1),
-                       (uint64_t)get_integer(L, index, "first"), (uint64_t)get_integer(L, index, "gap")};
+    return (Generator){true,
+                       (uint64_t)get_integer(L, index, "seed"),
+                       lua_tonumber(L, -2),
+                       lua_tonumber(L, -1),
+                       (uint64_t)get_integer(L, index, "first"),
+                       (uint64_t)get_integer(L, index, "gap")};
 }
 
 /* core.generate(array, generator, stream): without a generator, 0, 1, 2, ... */
@@ -170,7 +176,7 @@ static int core_compare(lua_State *L) {
 
 void open_arrays(lua_State *L) {
     static const luaL_Reg functions[] = {
-        {"array", core_array}, {"view", core_view}, {"extent", core_extent}, {"fill", core_fill},
+        {"array", core_array},       {"view", core_view}, {"extent", core_extent},   {"fill", core_fill},
         {"generate", core_generate}, {"copy", core_copy}, {"compare", core_compare}, {NULL, NULL},
     };
     luaL_setfuncs(L, functions, 0);

@@ -37,7 +37,8 @@ typedef struct {
     LIST(Resource) deferred;
 } Session;
 
-/* The start of every userdata that belongs to a device. It is made closed, before its resource is acquired. */
+/* The start of every userdata that belongs to a device. It is made closed, before its resource is acquired.
+ */
 struct Object {
     Session *session;
     const Object *owner; /* what it borrows from, and cannot outlive */

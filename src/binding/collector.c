@@ -178,8 +178,12 @@ static int core_read_records(lua_State *L) {
 
 void open_collectors(lua_State *L) {
     static const luaL_Reg functions[] = {
-        {"open_collector", core_open_collector}, {"begin_span", core_begin_span}, {"end_span", core_end_span},
-        {"end_pass", core_end_pass}, {"read_durations", core_read_durations}, {"read_records", core_read_records},
+        {"open_collector", core_open_collector},
+        {"begin_span", core_begin_span},
+        {"end_span", core_end_span},
+        {"end_pass", core_end_pass},
+        {"read_durations", core_read_durations},
+        {"read_records", core_read_records},
         {NULL, NULL},
     };
     luaL_setfuncs(L, functions, 0);

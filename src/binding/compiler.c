@@ -61,7 +61,8 @@ static int core_wait_compile(lua_State *L) {
 }
 
 void open_compiler(lua_State *L) {
-    static const luaL_Reg functions[] = {{"start_compile", core_start_compile}, {"wait_compile", core_wait_compile}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {
+        {"start_compile", core_start_compile}, {"wait_compile", core_wait_compile}, {NULL, NULL}};
     luaL_setfuncs(L, functions, 0);
     luaL_newmetatable(L, JOB_TYPE);
     lua_pushcfunction(L, job_release);

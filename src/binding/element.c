@@ -64,6 +64,7 @@ static int core_to_bits(lua_State *L) {
 }
 
 void open_elements(lua_State *L) {
-    static const luaL_Reg functions[] = {{"element_type", core_element_type}, {"to_bits", core_to_bits}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {
+        {"element_type", core_element_type}, {"to_bits", core_to_bits}, {NULL, NULL}};
     luaL_setfuncs(L, functions, 0);
 }

@@ -11,8 +11,12 @@
 enum { MOST_LEVELS = 200 };
 
 static const char *const status_names[] = {
-    [STATUS_OK] = "ok",       [STATUS_FAILED] = "failed",   [STATUS_NO_MEMORY] = "no_memory",
-    [STATUS_FORBIDDEN] = "forbidden", [STATUS_FAULT] = "fault", [STATUS_TIMEOUT] = "timeout",
+    [STATUS_OK] = "ok",
+    [STATUS_FAILED] = "failed",
+    [STATUS_NO_MEMORY] = "no_memory",
+    [STATUS_FORBIDDEN] = "forbidden",
+    [STATUS_FAULT] = "fault",
+    [STATUS_TIMEOUT] = "timeout",
     [STATUS_INTERRUPTED] = "interrupted",
 };
 
@@ -147,8 +151,13 @@ static int core_entry(lua_State *L) {
 
 void open_errors(lua_State *L) {
     static const luaL_Reg functions[] = {
-        {"describe", core_describe}, {"raise", core_raise},   {"failure_kind", core_failure_kind},
-        {"set_library", core_set_library}, {"caller", core_caller}, {"entry", core_entry}, {NULL, NULL},
+        {"describe", core_describe},
+        {"raise", core_raise},
+        {"failure_kind", core_failure_kind},
+        {"set_library", core_set_library},
+        {"caller", core_caller},
+        {"entry", core_entry},
+        {NULL, NULL},
     };
     luaL_setfuncs(L, functions, 0);
 }

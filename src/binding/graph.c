@@ -20,7 +20,8 @@ static int core_end_capture(lua_State *L) {
     Object *graph = lua_toboolean(L, 2) ? push_object(L, OBJECT_GRAPH, sizeof *graph, 1) : NULL;
     GraphHandle *handle = NULL;
     session->capturing = false;
-    Status status = session->device->ops->end_capture(session->device, stream->resource.handle, graph ? &handle : NULL);
+    Status status =
+        session->device->ops->end_capture(session->device, stream->resource.handle, graph ? &handle : NULL);
     if (!graph)
         return 0;
     check_status(L, status);
@@ -40,8 +41,10 @@ static int core_launch_graph(lua_State *L) {
 }
 
 void open_graphs(lua_State *L) {
-    static const luaL_Reg functions[] = {
-        {"begin_capture", core_begin_capture}, {"end_capture", core_end_capture}, {"launch_graph", core_launch_graph}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"begin_capture", core_begin_capture},
+                                         {"end_capture", core_end_capture},
+                                         {"launch_graph", core_launch_graph},
+                                         {NULL, NULL}};
     luaL_setfuncs(L, functions, 0);
     define_type(L, OBJECT_GRAPH, NULL);
 }

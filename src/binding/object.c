@@ -2,8 +2,9 @@
 #include "binding/binding.h"
 
 const char *const object_types[OBJECT_KIND_COUNT] = {
-    [OBJECT_ARRAY] = "cudalab.array",   [OBJECT_STREAM] = "cudalab.stream", [OBJECT_EVENT] = "cudalab.event",
-    [OBJECT_MODULE] = "cudalab.image", [OBJECT_LAUNCH] = "cudalab.launch", [OBJECT_GRAPH] = "cudalab.graph",
+    [OBJECT_ARRAY] = "cudalab.array",         [OBJECT_STREAM] = "cudalab.stream",
+    [OBJECT_EVENT] = "cudalab.event",         [OBJECT_MODULE] = "cudalab.image",
+    [OBJECT_LAUNCH] = "cudalab.launch",       [OBJECT_GRAPH] = "cudalab.graph",
     [OBJECT_COLLECTOR] = "cudalab.collector",
 };
 
@@ -21,7 +22,8 @@ static Object *test_any_object(lua_State *L, int index) {
 static Object *check_any_object(lua_State *L, int index) {
     Object *object = test_any_object(L, index);
     if (!object)
-        raise_error(L, "expected an object of cudalab's, got %s (call methods with a colon)", describe_value(L, index));
+        raise_error(L, "expected an object of cudalab's, got %s (call methods with a colon)",
+                    describe_value(L, index));
     return object;
 }
 
@@ -51,8 +53,8 @@ void borrow_from(lua_State *L, int owner) {
 void *check_object(lua_State *L, int index, ObjectKind kind) {
     Object *object = luaL_testudata(L, index, object_types[kind]);
     if (!object)
-        raise_error(L, "expected %s %s, got %s", strchr("aeiou", *kind_name(kind)) ? "an" : "a", kind_name(kind),
-                    describe_value(L, index));
+        raise_error(L, "expected %s %s, got %s", strchr("aeiou", *kind_name(kind)) ? "an" : "a",
+                    kind_name(kind), describe_value(L, index));
     if (!object->open || !object->session->device)
         raise_error(L, "this %s has been freed", kind_name(kind));
     if (!is_alive(object))
@@ -179,8 +181,12 @@ static int core_check_same_device(lua_State *L) {
 
 void open_objects(lua_State *L) {
     static const luaL_Reg functions[] = {
-        {"kind", core_kind}, {"fields", core_fields}, {"is_alive", core_is_alive}, {"session_of", core_session_of},
-        {"check_same_device", core_check_same_device}, {NULL, NULL},
+        {"kind", core_kind},
+        {"fields", core_fields},
+        {"is_alive", core_is_alive},
+        {"session_of", core_session_of},
+        {"check_same_device", core_check_same_device},
+        {NULL, NULL},
     };
     luaL_setfuncs(L, functions, 0);
     lua_newtable(L);

@@ -2,7 +2,8 @@
 #include "binding/binding.h"
 
 StreamHandle *check_stream_for(lua_State *L, int index, const Object *object) {
-    const Object *stream = lua_isnoneornil(L, index) ? object->session->stream : check_object(L, index, OBJECT_STREAM);
+    const Object *stream =
+        lua_isnoneornil(L, index) ? object->session->stream : check_object(L, index, OBJECT_STREAM);
     if (!stream || !stream->open)
         raise_error(L, "the current stream has been freed");
     check_same_device(L, object, stream);
@@ -88,9 +89,10 @@ static int core_elapsed(lua_State *L) {
 
 void open_streams(lua_State *L) {
     static const luaL_Reg functions[] = {
-        {"stream", core_stream}, {"set_stream", core_set_stream}, {"sync_stream", core_sync_stream},
-        {"flush_cache", core_flush_cache}, {"record", core_record}, {"wait", core_wait},
-        {"elapsed", core_elapsed}, {NULL, NULL},
+        {"stream", core_stream},           {"set_stream", core_set_stream},
+        {"sync_stream", core_sync_stream}, {"flush_cache", core_flush_cache},
+        {"record", core_record},           {"wait", core_wait},
+        {"elapsed", core_elapsed},         {NULL, NULL},
     };
     luaL_setfuncs(L, functions, 0);
     define_type(L, OBJECT_STREAM, NULL);

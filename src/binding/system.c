@@ -37,7 +37,8 @@ static int core_replace_file(lua_State *L) {
     size_t length;
     const char *path = luaL_checkstring(L, 1), *content = luaL_checklstring(L, 2, &length);
     const char *folder = lua_pushlstring(L, path, folder_length(path));
-    bool done = (!*folder || make_folder(folder) == STATUS_OK) && replace_file(path, content, length) == STATUS_OK;
+    bool done =
+        (!*folder || make_folder(folder) == STATUS_OK) && replace_file(path, content, length) == STATUS_OK;
     lua_pushboolean(L, done);
     lua_pushstring(L, done ? NULL : failure_message());
     return 2;
@@ -63,8 +64,13 @@ static int core_demangle(lua_State *L) {
 
 void open_system(lua_State *L) {
     static const luaL_Reg functions[] = {
-        {"now", core_now}, {"real_path", core_real_path}, {"cache_folder", core_cache_folder},
-        {"replace_file", core_replace_file}, {"digest", core_digest}, {"demangle", core_demangle}, {NULL, NULL},
+        {"now", core_now},
+        {"real_path", core_real_path},
+        {"cache_folder", core_cache_folder},
+        {"replace_file", core_replace_file},
+        {"digest", core_digest},
+        {"demangle", core_demangle},
+        {NULL, NULL},
     };
     luaL_setfuncs(L, functions, 0);
     set_string(L, "roof_source", roof_source);

@@ -33,7 +33,8 @@ static size_t check_position(lua_State *L, const Array *array) {
     if (lua_type(L, 2) != LUA_TNUMBER || !whole)
         raise_error(L, "an array's index is a whole number, got %s", luaL_tolstring(L, 2, NULL));
     if (position < 1 || (lua_Unsigned)position > array->view.count)
-        raise_error(L, "index %I is outside the array, which runs from 1 to %I", position, (lua_Integer)array->view.count);
+        raise_error(L, "index %I is outside the array, which runs from 1 to %I", position,
+                    (lua_Integer)array->view.count);
     return (size_t)position - 1;
 }
 
@@ -52,7 +53,9 @@ static uint64_t check_element(lua_State *L, int index, ElementType type, size_t 
     const char *problem = to_element(L, index, type, &bits);
     if (problem)
         raise_error(L, "element %I of an array of %s: %s %s", (lua_Integer)position + 1, element_name(type),
-                    lua_type(L, index) == LUA_TNUMBER ? luaL_tolstring(L, index, NULL) : describe_value(L, index), problem);
+                    lua_type(L, index) == LUA_TNUMBER ? luaL_tolstring(L, index, NULL)
+                                                      : describe_value(L, index),
+                    problem);
     return bits;
 }
 
@@ -112,8 +115,10 @@ static int core_read_bytes(lua_State *L) {
 }
 
 void open_transfers(lua_State *L) {
-    static const luaL_Reg functions[] = {
-        {"write_values", core_write_values}, {"read_values", core_read_values}, {"read_bytes", core_read_bytes}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"write_values", core_write_values},
+                                         {"read_values", core_read_values},
+                                         {"read_bytes", core_read_bytes},
+                                         {NULL, NULL}};
     static const luaL_Reg metamethods[] = {
         {"__index", array_index}, {"__newindex", array_newindex}, {"__len", array_length}, {NULL, NULL}};
     luaL_setfuncs(L, functions, 0);

@@ -9,8 +9,10 @@
 #include "compile/steps.h"
 
 #define NVRTC_FUNCTIONS(X)                                                                                   \
-    X(Version) X(GetErrorString) X(CreateProgram) X(DestroyProgram) X(AddNameExpression) X(CompileProgram)   \
-    X(GetLoweredName) X(GetProgramLogSize) X(GetProgramLog) X(GetCUBINSize) X(GetCUBIN) X(GetPTXSize) X(GetPTX)
+    X(Version)                                                                                               \
+    X(GetErrorString) X(CreateProgram) X(DestroyProgram) X(AddNameExpression) X(CompileProgram)              \
+        X(GetLoweredName) X(GetProgramLogSize) X(GetProgramLog) X(GetCUBINSize) X(GetCUBIN) X(GetPTXSize)    \
+            X(GetPTX)
 
 #define DECLARE(name) __typeof__(nvrtc##name) *(name);
 #define IMPORT(name) {"nvrtc" #name, &nvrtc.name},
@@ -94,7 +96,8 @@ static Status fetch_text(nvrtcProgram program, __typeof__(nvrtcGetPTXSize) *get_
     return STATUS_OK;
 }
 
-static Status run(nvrtcProgram program, const CompileRequest *request, Words *options, CompileResult *result) {
+static Status run(nvrtcProgram program, const CompileRequest *request, Words *options,
+                  CompileResult *result) {
     TRY(list_options(request, options));
     for (const char *const *expression = request->expressions; *expression; expression++)
         TRY(check(nvrtc.AddNameExpression(program, *expression)));

@@ -11,7 +11,7 @@ typedef struct {
 } BlockNeeds;
 
 typedef struct {
-    int blocks; /* resident on one SM; 0 where the block does not fit */
+    int blocks;          /* resident on one SM; 0 where the block does not fit */
     const char *limiter; /* "warps", "registers", "shared", "blocks" or "barriers" */
 } Occupancy;
 

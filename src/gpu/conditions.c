@@ -39,7 +39,8 @@ Conditions gpu_conditions(Device *device) {
     pthread_once(&once, load_nvml);
     void *handle;
     unsigned long long reasons;
-    if (!nvml.ready || nvml.find(device->info.id, &handle) != 0 || nvml.throttle_reasons(handle, &reasons) != 0)
+    if (!nvml.ready || nvml.find(device->info.id, &handle) != 0 ||
+        nvml.throttle_reasons(handle, &reasons) != 0)
         return (Conditions){.known = false};
     /* Counted, not compared by number: inside a container ours has another. */
     unsigned processes = 0, megahertz = 0;

@@ -59,7 +59,8 @@ static Status describe(int index, DeviceInfo *info) {
         {&bus_bits, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH},
     };
     for (size_t i = 0; i < LENGTH(attributes); i++)
-        TRY_CUDA(cu.DeviceGetAttribute(attributes[i].value, attributes[i].attribute, device), "describe the GPU");
+        TRY_CUDA(cu.DeviceGetAttribute(attributes[i].value, attributes[i].attribute, device),
+                 "describe the GPU");
     spell_uuid(uuid, info->id);
     snprintf(info->spec, sizeof info->spec, "gpu:%d", index);
     info->clock = 1e3 * kilohertz;

@@ -103,11 +103,13 @@ Status gpu_compare(Device *device, View actual, View expected, Tolerance toleran
     CUstream stream = gpu->service->handle;
     uint64_t step = expected.count == actual.count;
     *result = EMPTY_COMPARISON;
-    TRY_CUDA(cu.MemcpyAsync(gpu->comparison, (uintptr_t)result, sizeof *result, stream), "compare the arrays");
+    TRY_CUDA(cu.MemcpyAsync(gpu->comparison, (uintptr_t)result, sizeof *result, stream),
+             "compare the arrays");
     TRY(launch_builtin(gpu, gpu->service, BUILTIN_COMPARE, looping_threads(gpu, actual.count),
                        (void *[]){&actual.address, &actual.type, &actual.count, &expected.address,
                                   &expected.type, &step, &tolerance, &gpu->comparison}));
-    TRY_CUDA(cu.MemcpyAsync((uintptr_t)result, gpu->comparison, sizeof *result, stream), "compare the arrays");
+    TRY_CUDA(cu.MemcpyAsync((uintptr_t)result, gpu->comparison, sizeof *result, stream),
+             "compare the arrays");
     return wait_for_stream(gpu, gpu->service);
 }
 
@@ -119,7 +121,8 @@ Status gpu_flush_cache(Device *device, StreamHandle *stream) {
         uint64_t address;
         Status status = allocate_on_device(gpu, blocks * FLUSH_BLOCK_BYTES, &address);
         if (status == STATUS_NO_MEMORY)
-            return fail(status, "no room for the buffer that flushes L2 (%s); free some, or use cache = \"warm\"",
+            return fail(status,
+                        "no room for the buffer that flushes L2 (%s); free some, or use cache = \"warm\"",
                         failure_message());
         TRY(status);
         gpu->flush_buffer = address;

@@ -58,7 +58,8 @@ Status gpu_prepare_launch(Device *device, const Launch *launch) {
     int allowed;
     TRY_CUDA(cu.FuncGetAttribute(&allowed, limit, function), "describe the kernel");
     if (launch->shared_bytes > (unsigned)allowed)
-        TRY_CUDA(cu.FuncSetAttribute(function, limit, (int)launch->shared_bytes), "reserve the shared memory");
+        TRY_CUDA(cu.FuncSetAttribute(function, limit, (int)launch->shared_bytes),
+                 "reserve the shared memory");
     return STATUS_OK;
 }
 
@@ -66,20 +67,20 @@ static CUresult launch_with_carveout(const Launch *launch, CUstream stream) {
     CUlaunchAttribute carveout = {.id = CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
                                   .value.sharedMemCarveout = (unsigned)launch->carveout};
     Dim3 grid = launch->grid, block = launch->block;
-    CUlaunchConfig configuration = {grid.x, grid.y, grid.z, block.x, block.y, block.z, launch->shared_bytes,
-                                    stream, &carveout, 1};
+    CUlaunchConfig configuration = {
+        grid.x, grid.y, grid.z, block.x, block.y, block.z, launch->shared_bytes, stream, &carveout, 1};
     return cu.LaunchKernelEx(&configuration, (CUfunction)launch->kernel, launch->arguments, NULL);
 }
-
 
 Status gpu_launch(Device *device, StreamHandle *handle, const Launch *launch) {
     IN_CONTEXT(gpu_of(device));
     Stream *stream = stream_of(handle);
     TRY(use_stream(gpu_of(device), stream));
     Dim3 grid = launch->grid, block = launch->block;
-    CUresult result = launch->carveout >= 0
-                          ? launch_with_carveout(launch, stream->handle)
-                          : cu.LaunchKernel((CUfunction)launch->kernel, grid.x, grid.y, grid.z, block.x, block.y,
-                                            block.z, launch->shared_bytes, stream->handle, launch->arguments, NULL);
+    CUresult result =
+        launch->carveout >= 0
+            ? launch_with_carveout(launch, stream->handle)
+            : cu.LaunchKernel((CUfunction)launch->kernel, grid.x, grid.y, grid.z, block.x, block.y, block.z,
+                              launch->shared_bytes, stream->handle, launch->arguments, NULL);
     return driver_check(result, "launch the kernel");
 }

@@ -102,7 +102,8 @@ void gpu_destroy_event(Device *device, EventHandle *event) {
 Status gpu_wait_event(Device *device, StreamHandle *stream, EventHandle *event) {
     IN_CONTEXT(gpu_of(device));
     TRY(use_stream(gpu_of(device), stream_of(stream)));
-    return driver_check(cu.StreamWaitEvent(stream_of(stream)->handle, (CUevent)event, 0), "wait for the event");
+    return driver_check(cu.StreamWaitEvent(stream_of(stream)->handle, (CUevent)event, 0),
+                        "wait for the event");
 }
 
 Status gpu_elapsed(Device *device, EventHandle *from, EventHandle *to, double *seconds) {

@@ -33,7 +33,8 @@ end
 local function latency_cycles(info, kernel)
   local counts = kernel.counts --[[@as table<string, integer>]]
   local warps = volume(kernel.grid) * math.ceil(volume(kernel.block) / 32)
-  local waves = math.max(warps / (info.sm_count * kernel.occupancy.theoretical * info.max_threads_per_sm / 32), 1)
+  local waves =
+    math.max(warps / (info.sm_count * kernel.occupancy.theoretical * info.max_threads_per_sm / 32), 1)
   local misses = math.min(kernel.dram_read_bytes / SECTOR_BYTES / math.max(counts.global_load_sectors, 1), 1)
   local latency = misses * DRAM_LATENCY_CYCLES + (1 - misses) * CACHE_LATENCY_CYCLES
   local loads = counts.global_load_requests / warps

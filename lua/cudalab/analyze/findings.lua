@@ -65,7 +65,10 @@ local RULES = {
     function(kernel)
       if kernel.limiter == "launch" then
         return "is shorter than the launch that issues it",
-          ("%s%s on the device"):format(kernel.time and "" or "an estimated ", format.seconds(kernel.time or kernel.estimate)),
+          ("%s%s on the device"):format(
+            kernel.time and "" or "an estimated ",
+            format.seconds(kernel.time or kernel.estimate)
+          ),
           "Give each launch more work, fuse it with its neighbours, or capture the launches with lab.graph."
       end
     end,
@@ -79,7 +82,10 @@ local RULES = {
         return ("accesses global memory in scattered pieces, moving %s times the sectors that it needs"):format(
           format.number("%.3g", counts.global_sectors / math.max(counts.global_sectors_ideal, 1))
         ),
-          ("%s sectors where %s would do"):format(format.count(counts.global_sectors), format.count(counts.global_sectors_ideal)),
+          ("%s sectors where %s would do"):format(
+            format.count(counts.global_sectors),
+            format.count(counts.global_sectors_ideal)
+          ),
           "Let neighbouring threads touch neighbouring addresses, or stage the data through shared memory.",
           line
       end
@@ -94,7 +100,10 @@ local RULES = {
         return ("accesses shared memory with %s-way bank conflicts"):format(
           format.number("%.3g", counts.shared_wavefronts / math.max(counts.shared_wavefronts_ideal, 1))
         ),
-          ("%s wavefronts where %s would do"):format(format.count(counts.shared_wavefronts), format.count(counts.shared_wavefronts_ideal)),
+          ("%s wavefronts where %s would do"):format(
+            format.count(counts.shared_wavefronts),
+            format.count(counts.shared_wavefronts_ideal)
+          ),
           "Pad each row of the shared array by one element, or let neighbouring threads use neighbouring words.",
           line
       end
@@ -125,9 +134,16 @@ local RULES = {
     "low_occupancy",
     function(kernel, info)
       local occupancy = kernel.occupancy
-      if kernel.limiter == "latency" and occupancy.theoretical <= LOW_OCCUPANCY and volume(kernel.grid) >= info.sm_count then
+      if
+        kernel.limiter == "latency"
+        and occupancy.theoretical <= LOW_OCCUPANCY
+        and volume(kernel.grid) >= info.sm_count
+      then
         return "has too few warps on each SM to hide its waits",
-          ("occupancy is at most %s, limited by %s"):format(format.percent(occupancy.theoretical), occupancy.limiter),
+          ("occupancy is at most %s, limited by %s"):format(
+            format.percent(occupancy.theoretical),
+            occupancy.limiter
+          ),
           OCCUPANCY_ADVICE[occupancy.limiter]
       end
     end,

@@ -60,14 +60,17 @@ end
 local function derive(target)
   local counts = target.counts or {}
   target.shared_wavefronts, target.global_sectors = counts.shared_wavefronts, counts.global_sectors
-  target.bank_conflicts = counts.shared_wavefronts_ideal and counts.shared_wavefronts - counts.shared_wavefronts_ideal
+  target.bank_conflicts = counts.shared_wavefronts_ideal
+    and counts.shared_wavefronts - counts.shared_wavefronts_ideal
   if (counts.global_load_requests or 0) > 0 and counts.global_load_sectors then
     target.sectors_per_request = counts.global_load_sectors / counts.global_load_requests
   end
   for _, flops in pairs(target.flops_by_precision or {}) do
     target.flops = (target.flops or 0) + flops
   end
-  target.dram_bytes = target.dram_read_bytes and target.dram_write_bytes and target.dram_read_bytes + target.dram_write_bytes
+  target.dram_bytes = target.dram_read_bytes
+    and target.dram_write_bytes
+    and target.dram_read_bytes + target.dram_write_bytes
 end
 
 --- The sum of a field, be it a number or a table of them. Nil unless every kernel has it.
@@ -117,7 +120,9 @@ local function outline(kernels, launches)
   local notes = {}
   if #kernels < launches then
     notes[1] = ("the figures cover the first %s of %s launches; 'limit' and 'kernels' choose others"):format(
-      format.count(#kernels), format.count(launches))
+      format.count(#kernels),
+      format.count(launches)
+    )
   elseif launches == 0 then
     notes[1] = "the work launches no kernel"
   end
@@ -143,7 +148,14 @@ function profile.of_kernels(info, figures, launches)
       said[key] = true
     end
   end
-  for _, name in ipairs { "counts", "flops_by_precision", "dram_read_bytes", "dram_write_bytes", "time", "estimate" } do
+  for _, name in ipairs {
+    "counts",
+    "flops_by_precision",
+    "dram_read_bytes",
+    "dram_write_bytes",
+    "time",
+    "estimate",
+  } do
     whole[name] = sum(kernels, function(kernel)
       return kernel[name]
     end)

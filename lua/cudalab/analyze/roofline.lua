@@ -105,7 +105,11 @@ local function roof_finding(point, name)
     return nil
   end
   local roof = point.roof == "dram" and "DRAM" or point.roof:upper()
-  local evidence = ("%s%s of the %s roof"):format(point.time and "" or "an estimated ", format.percent(point.roof_share), roof)
+  local evidence = ("%s%s of the %s roof"):format(
+    point.time and "" or "an estimated ",
+    format.percent(point.roof_share),
+    roof
+  )
   if point.roof_share <= ABOVE_ROOF then
     return {
       id = "at_roof",
@@ -171,11 +175,13 @@ local function declared_point(roofs, profile, time, declared, longest)
   }
   locate(roofs, point)
   if longest and longest.verdict then
-    point.verdict, point.limiter, point.limiter_utilization = longest.verdict, longest.limiter, longest.limiter_utilization
+    point.verdict, point.limiter, point.limiter_utilization =
+      longest.verdict, longest.limiter, longest.limiter_utilization
   else
     judge_by_roofs(point)
   end
-  point.findings = tables.join(profile.findings, { roof_finding(point, #profile.kernels == 1 and point.name or "the work") })
+  point.findings =
+    tables.join(profile.findings, { roof_finding(point, #profile.kernels == 1 and point.name or "the work") })
   return point
 end
 

@@ -35,14 +35,18 @@ local function disturbances(conditions)
       lowest = seen[throttle[1]] and math.min(lowest, seen.clock) or lowest
     end
     if lowest < math.huge then
-      notes[#notes + 1] = ("the GPU was throttled by %s, to %s MHz"):format(throttle[2], format.count(lowest / 1e6))
+      notes[#notes + 1] = ("the GPU was throttled by %s, to %s MHz"):format(
+        throttle[2],
+        format.count(lowest / 1e6)
+      )
     end
   end
   for _, seen in ipairs(conditions) do
     others = math.max(others, seen.other_processes)
   end
   if others > 0 then
-    notes[#notes + 1] = others == 1 and "another process is on the GPU" or others .. " other processes are on the GPU"
+    notes[#notes + 1] = others == 1 and "another process is on the GPU"
+      or others .. " other processes are on the GPU"
   end
   return notes
 end

@@ -35,9 +35,13 @@ function defines.prepare(given)
   given = options.typed(given, "defines", "table") or {}
   local names, lines = {}, {}
   for _, key in ipairs(tables.sorted_keys(given)) do
-    local name = type(key) == "string" and (key:match "^[%a_][%w_]*$" or key:match "^([%a_][%w_]*)%([%w_,. ]*%)$")
+    local name = type(key) == "string"
+      and (key:match "^[%a_][%w_]*$" or key:match "^([%a_][%w_]*)%([%w_,. ]*%)$")
     if not name then
-      errors.raise("defines maps macro names to values, as in { TILE = 32 }; got the key %s", errors.show(key))
+      errors.raise(
+        "defines maps macro names to values, as in { TILE = 32 }; got the key %s",
+        errors.show(key)
+      )
     end
     names[#names + 1] = name
     if given[key] ~= false then
@@ -59,7 +63,9 @@ function defines.check_in_effect(prepared, log, path)
       local place = line:match "^(.-:%d+): "
       errors.raise(
         "%s defines %s itself, so the value in defines would have no effect; put '#ifndef %s' around that",
-        place and not place:find "^<" and place or path, name, name
+        place and not place:find "^<" and place or path,
+        name,
+        name
       )
     end
   end

@@ -65,7 +65,9 @@ local function explain_failure(source, names, output)
   local known = kernel_names(inventory.kernels(alone.log, alone.ptx))
   errors.raise(
     "%s has no one kernel named '%s' (%s). %s. A template needs its arguments, and an overload its parameters",
-    source.path, culprit, output.diagnostics:match ": error[^:]*: ([^\n]*)",
+    source.path,
+    culprit,
+    output.diagnostics:match ": error[^:]*: ([^\n]*)",
     #known > 0 and "It has: " .. table.concat(known, ", ") or "It instantiates none"
   )
 end

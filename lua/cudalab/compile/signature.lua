@@ -54,7 +54,11 @@ end
 ---@param with_parameters? boolean
 ---@return string
 function signature.readable(symbol, with_parameters)
-  local name = core.demangle(symbol):gsub("^void ", ""):gsub("_INTERNAL_[%w_]+::", ""):gsub("%(anonymous namespace%)::", "")
+  local name = core
+    .demangle(symbol)
+    :gsub("^void ", "")
+    :gsub("_INTERNAL_[%w_]+::", "")
+    :gsub("%(anonymous namespace%)::", "")
   return with_parameters and name or (signature.split(name))
 end
 

@@ -46,7 +46,8 @@ local function compiler_options(given)
   local list = { "-lineinfo" }
   for _, folder in ipairs(options.strings(given.include, "include")) do
     local path = paths.resolve(folder)
-    list[#list + 1] = "-I" .. (core.real_path(path .. "/") or errors.raise("there is no include folder %s", path))
+    list[#list + 1] = "-I"
+      .. (core.real_path(path .. "/") or errors.raise("there is no include folder %s", path))
   end
   if given.max_registers then
     list[#list + 1] = "--maxrregcount=" .. options.whole(given.max_registers, "max_registers", 1)
@@ -64,7 +65,13 @@ function unit.new(given, info)
     errors.raise("arch names a real architecture, such as '%s'; got '%s'", info.arch, arch)
   end
   local path, source = read_source(given)
-  return { path = path, source = source, defines = defines.prepare(given.defines), options = compiler_options(given), arch = arch }
+  return {
+    path = path,
+    source = source,
+    defines = defines.prepare(given.defines),
+    options = compiler_options(given),
+    arch = arch,
+  }
 end
 
 --- Starts compiling, with the kernels of these names instantiated.
@@ -96,7 +103,14 @@ end
 local function diagnostics(log)
   local lines = {}
   for line in log:gmatch "[^\r\n]+" do
-    if not (line:find "^ptxas%s+info" or line:find "bytes stack frame" or line:find "^Remark:" or line:find "errors? detected") then
+    if
+      not (
+        line:find "^ptxas%s+info"
+        or line:find "bytes stack frame"
+        or line:find "^Remark:"
+        or line:find "errors? detected"
+      )
+    then
       lines[#lines + 1] = line:gsub("^(%S.-)%((%d+)%): ", "%1:%2: ")
     end
   end
@@ -121,7 +135,12 @@ end
 ---@param output cudalab.Compiled
 function unit.fail(self, output)
   local head = output.diagnostics:match("^" .. ("[^\n]*\n"):rep(MOST_LOG_LINES))
-  errors.raise_as("compile_error", "cannot compile %s:\n%s", self.path, head and head .. "..." or output.diagnostics)
+  errors.raise_as(
+    "compile_error",
+    "cannot compile %s:\n%s",
+    self.path,
+    head and head .. "..." or output.diagnostics
+  )
 end
 
 return unit

@@ -94,7 +94,10 @@ function Check.new(rig, given, default_outputs)
     self.test = check
     return self
   elseif type(check) ~= "table" or next(check) == nil then
-    errors.raise("check is { output }, { [output] = expected } or a function, got %s", type(check) == "table" and "an empty table" or errors.show(check))
+    errors.raise(
+      "check is { output }, { [output] = expected } or a function, got %s",
+      type(check) == "table" and "an empty table" or errors.show(check)
+    )
   end
   for index, output in ipairs(outputs_in(check)) do
     self.targets[index] = { output = output }
@@ -148,7 +151,8 @@ local function poison(target, output)
   local candidates = INTEGER_POISONS
   if LARGEST[output.type] then
     local largest = core.compare(target.expected, target.expected, 0, 0).largest_expected
-    local far = math.min(4 * (largest * (1 + target.tolerance.rtol) + target.tolerance.atol) + 1, LARGEST[output.type])
+    local far =
+      math.min(4 * (largest * (1 + target.tolerance.rtol) + target.tolerance.atol) + 1, LARGEST[output.type])
     candidates = { core.to_bits(output.type, -far), (core.to_bits(output.type, far)) }
   end
   for _, bits in ipairs(candidates) do
@@ -216,13 +220,16 @@ local function learn(self, work, outputs)
   if not stale then
     return
   end
-  rig:survey(work, { outputs = outputs, before = function()
-    for index, target in pairs(learning) do
-      if target.poison then
-        core.fill(outputs[index], target.poison)
+  rig:survey(work, {
+    outputs = outputs,
+    before = function()
+      for index, target in pairs(learning) do
+        if target.poison then
+          core.fill(outputs[index], target.poison)
+        end
       end
-    end
-  end })
+    end,
+  })
   for index, target in pairs(learning) do
     if target.poison then
       expect(self, target, outputs[index])
@@ -249,25 +256,33 @@ function Check:run(work, own_outputs, label)
   if self:needs_reference() then
     learn(self, work, outputs)
   end
-  local subject = self.rig:survey(work, { outputs = outputs, before = function()
-    if self.test and not run_test(self, label) then
-      errors.raise "the check function passes before the work has run, so it could not fail; clear the output in setup"
-    end
-    for index, target in ipairs(self.targets) do
-      if target.poison then
-        core.fill(outputs[index], target.poison)
-      elseif not difference(target, outputs[index]) then
-        poisoned[index] = poison(target, outputs[index])
+  local subject = self.rig:survey(work, {
+    outputs = outputs,
+    before = function()
+      if self.test and not run_test(self, label) then
+        errors.raise "the check function passes before the work has run, so it could not fail; clear the output in setup"
       end
-    end
-  end })
+      for index, target in ipairs(self.targets) do
+        if target.poison then
+          core.fill(outputs[index], target.poison)
+        elseif not difference(target, outputs[index]) then
+          poisoned[index] = poison(target, outputs[index])
+        end
+      end
+    end,
+  })
   local outcome = { subject = subject, failure = self.test and run_test(self, label) }
   for index, target in ipairs(self.targets) do
     local found, max_error = difference(target, outputs[index])
     outcome.max_error = math.max(outcome.max_error or 0, max_error)
     if found and not outcome.failure then
-      outcome.failure = (#self.targets > 1 and ("output %d: "):format(index) or "") .. found
-        .. ((poisoned[index] or target.poison) and "; the output was poisoned first, as it held the expected values" or "")
+      outcome.failure = (#self.targets > 1 and ("output %d: "):format(index) or "")
+        .. found
+        .. (
+          (poisoned[index] or target.poison)
+            and "; the output was poisoned first, as it held the expected values"
+          or ""
+        )
     end
   end
   return outcome

@@ -57,7 +57,8 @@ local function read_variants(given)
     end
     names[index] = variants[index].name
   end
-  local baseline = options.choice(given.baseline, "baseline", names) or ((is_list or #names == 1) and names[1])
+  local baseline = options.choice(given.baseline, "baseline", names)
+    or ((is_list or #names == 1) and names[1])
   if not baseline then
     errors.raise("variants is a map, so name its baseline: one of %s", table.concat(names, ", "))
   end

@@ -56,10 +56,12 @@ local function audition(rig, check, entrant)
   local ran, outcome = pcall(function()
     rig:restore() -- building may read the inputs
     local work = entrant.build()
-    return check and check:run(work, entrant.outputs, row.params or row.name) or { subject = rig:survey(work) }
+    return check and check:run(work, entrant.outputs, row.params or row.name)
+      or { subject = rig:survey(work) }
   end)
   if ran then
-    row.status, row.error, row.max_error = outcome.failure and "wrong" or "ok", outcome.failure, outcome.max_error
+    row.status, row.error, row.max_error =
+      outcome.failure and "wrong" or "ok", outcome.failure, outcome.max_error
     entrant.subject = not outcome.failure and outcome.subject or nil
   else
     local kind = core.failure_kind(outcome)
@@ -89,7 +91,8 @@ local function all_inputs_zero(rig, subjects)
   end
   local has_input = false
   for root, is_input in pairs(inputs) do
-    local zero <close> = array.on(rig.device, "uint8_t", 1, root.memory == "device" and "device" or "pageable")
+    local zero <close> =
+      array.on(rig.device, "uint8_t", 1, root.memory == "device" and "device" or "pageable")
     if core.compare(Snapshot.bits_of(root), zero, 0, 0).mismatches > 0 then
       return false
     end
@@ -107,7 +110,11 @@ local function measure(rig, sound, given, ceilings)
   local subjects = tables.map(sound, function(entrant)
     return entrant.subject
   end)
-  local notes = { all_inputs_zero(rig, subjects) and "the inputs are all zero, which hides wrong results and can flatter times; fill them with :random()" or nil }
+  local notes = {
+    all_inputs_zero(rig, subjects)
+        and "the inputs are all zero, which hides wrong results and can flatter times; fill them with :random()"
+      or nil,
+  }
   local times = time.measure(rig, subjects, given)
   local profiles = ceilings and profile.measure(rig, subjects, {})
   local said = {}

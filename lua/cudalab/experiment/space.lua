@@ -23,9 +23,12 @@ end
 ---@param params table
 ---@return string
 function space.name(params)
-  return table.concat(tables.map(tables.sorted_keys(params), function(key)
-    return key .. "=" .. spell(params[key])
-  end), " ")
+  return table.concat(
+    tables.map(tables.sorted_keys(params), function(key)
+      return key .. "=" .. spell(params[key])
+    end),
+    " "
+  )
 end
 
 --- A copy for the user's functions, which may change it.
@@ -56,7 +59,11 @@ function space.list(axes, where)
     end
   end
   if size > MOST_POINTS then
-    errors.raise("the space has %s points; a sweep takes at most %s", format.count(size), format.count(MOST_POINTS))
+    errors.raise(
+      "the space has %s points; a sweep takes at most %s",
+      format.count(size),
+      format.count(MOST_POINTS)
+    )
   end
   local configurations = {}
   for point = 0, math.tointeger(size) - 1 do
@@ -67,7 +74,10 @@ function space.list(axes, where)
     end
     configurations[#configurations + 1] = (not where or where(space.view(params))) and params or nil
     if #configurations > MOST_CONFIGURATIONS then
-      errors.raise("a sweep takes at most %s configurations; narrow it with where", format.count(MOST_CONFIGURATIONS))
+      errors.raise(
+        "a sweep takes at most %s configurations; narrow it with where",
+        format.count(MOST_CONFIGURATIONS)
+      )
     end
   end
   if #configurations == 0 then

@@ -36,22 +36,33 @@ function sweep.run(given)
   given = options.check(given, "lab.sweep", contest.KEYS, { "space", "where", "build", "search" })
   options.choice(given.search, "search", { "exhaustive" })
   if type(given.build) ~= "function" then
-    errors.raise("lab.sweep needs build, a function from a configuration to work; got %s", errors.show(given.build))
+    errors.raise(
+      "lab.sweep needs build, a function from a configuration to work; got %s",
+      errors.show(given.build)
+    )
   end
-  local entrants = tables.map(space.list(given.space, options.typed(given.where, "where", "function")), function(params)
-    local name = space.name(params)
-    return {
-      row = { name = name, params = params },
-      build = function()
-        return work.check(given.build(space.view(params)), ("what build returns for %s"):format(name))
-      end,
-      declared = roofline.declared(given, space.view(params)),
-    }
-  end)
+  local entrants = tables.map(
+    space.list(given.space, options.typed(given.where, "where", "function")),
+    function(params)
+      local name = space.name(params)
+      return {
+        row = { name = name, params = params },
+        build = function()
+          return work.check(given.build(space.view(params)), ("what build returns for %s"):format(name))
+        end,
+        declared = roofline.declared(given, space.view(params)),
+      }
+    end
+  )
   if given.baseline ~= nil then
     table.insert(entrants, 1, baseline_entrant(given))
   end
-  return contest.run("sweep", given.baseline and work.device(given.baseline) or devices.current(), entrants, given)
+  return contest.run(
+    "sweep",
+    given.baseline and work.device(given.baseline) or devices.current(),
+    entrants,
+    given
+  )
 end
 
 return sweep

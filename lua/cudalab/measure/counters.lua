@@ -109,7 +109,8 @@ end
 ---@return cudalab.Record[]
 local function replay(rig, batch, kind, names)
   local _ <close> = devices.hold(rig.device)
-  local collector <close> = core.open_collector(rig.device.session, kind, { wanted = batch.wanted, metrics = names })
+  local collector <close> =
+    core.open_collector(rig.device.session, kind, { wanted = batch.wanted, metrics = names })
   local _ <close> = rig:unroll_graphs()
   repeat
     for _, subject in ipairs(batch.subjects) do

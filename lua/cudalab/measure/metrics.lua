@@ -60,7 +60,8 @@ end
 --- All that a profile reads. A chip gives those that it has.
 ---@return string[]
 function metrics.standard()
-  local names = tables.set(tables.join(tables.map(STALLS, stall_metric), tables.map(TENSOR_SOURCES, tensor_metric)))
+  local names =
+    tables.set(tables.join(tables.map(STALLS, stall_metric), tables.map(TENSOR_SOURCES, tensor_metric)))
   for _, group in ipairs { UTILIZATION, SINGLE } do
     for _, name in pairs(group) do
       names[name] = true
@@ -117,7 +118,8 @@ function metrics.interpret(kernel, values)
   for unit, name in pairs(UTILIZATION) do
     kernel.utilization[unit] = values[name] and values[name] / 100
   end
-  kernel.dram_read_bytes, kernel.dram_write_bytes = values[SINGLE.dram_read_bytes], values[SINGLE.dram_write_bytes]
+  kernel.dram_read_bytes, kernel.dram_write_bytes =
+    values[SINGLE.dram_read_bytes], values[SINGLE.dram_write_bytes]
   kernel.occupancy.achieved = values[SINGLE.occupancy] and values[SINGLE.occupancy] / 100
   kernel.active_lanes = values[SINGLE.active_lanes]
   kernel.flops_by_precision = flops_of(values, kernel.half_lanes)

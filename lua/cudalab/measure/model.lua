@@ -29,7 +29,8 @@ function model.records(rig, subject)
   for index, record in ipairs(kernels) do
     local kernel, counts = figures[index], record.counts
     kernel.counts, kernel.lines = counts, record.lines
-    kernel.flops_by_precision = { fp16 = counts.flops_fp16, fp32 = counts.flops_fp32, fp64 = counts.flops_fp64 }
+    kernel.flops_by_precision =
+      { fp16 = counts.flops_fp16, fp32 = counts.flops_fp32, fp64 = counts.flops_fp64 }
     kernel.dram_read_bytes, kernel.dram_write_bytes = record.dram_read_bytes, record.dram_write_bytes
     kernel.active_lanes = counts.instructions > 0 and counts.thread_instructions / counts.instructions or nil
     kernel.estimate, kernel.estimated_utilization = estimate.kernel(device.info, kernel)

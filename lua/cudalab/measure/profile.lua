@@ -128,13 +128,17 @@ end
 ---@return cudalab.Profile[]
 function profile.measure(rig, subjects, selection)
   local device = rig.device
-  local collected, choices = pcall(device.can.read_metrics and from_counters or from_model, rig, subjects, selection)
+  local collected, choices =
+    pcall(device.can.read_metrics and from_counters or from_model, rig, subjects, selection)
   if not collected and core.failure_kind(choices) ~= "forbidden" then
     error(choices, 0)
   end
   local reason = not collected and errors.without_place(choices) or nil
   if reason then
-    errors.notice("no counters: %s. Timing, checks, and a roofline from declared flops and bytes still work.", reason)
+    errors.notice(
+      "no counters: %s. Timing, checks, and a roofline from declared flops and bytes still work.",
+      reason
+    )
   end
   return tables.map(subjects, function(_, index)
     local figures = { kernels = {}, findings = {}, notes = {}, unavailable = reason }

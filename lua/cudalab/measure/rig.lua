@@ -245,8 +245,14 @@ end
 ---@return cudalab.Subject
 function Rig:survey(given, how)
   how = how or {}
-  local subject =
-    { work = given, is_launch = core.kind(given) == "launch", operations = 0, launches = {}, uses = {}, changes = {} }
+  local subject = {
+    work = given,
+    is_launch = core.kind(given) == "launch",
+    operations = 0,
+    launches = {},
+    uses = {},
+    changes = {},
+  }
   self:reset()
   for _, output in ipairs(how.outputs or {}) do
     subject.changes[self:touch(output)] = true

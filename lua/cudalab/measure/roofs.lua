@@ -32,8 +32,14 @@ local function allocate_buffer(device)
     local made, buffer = pcall(array.on, device, "float", 2 * bytes // 4)
     if made then
       return buffer
-    elseif core.failure_kind(buffer) ~= "no_memory" or bytes // 2 < LEAST_L2_MULTIPLE * device.info.l2_bytes then
-      errors.raise_as(core.failure_kind(buffer) or "failed", "cannot measure the roofs: %s", errors.without_place(buffer))
+    elseif
+      core.failure_kind(buffer) ~= "no_memory" or bytes // 2 < LEAST_L2_MULTIPLE * device.info.l2_bytes
+    then
+      errors.raise_as(
+        core.failure_kind(buffer) or "failed",
+        "cannot measure the roofs: %s",
+        errors.without_place(buffer)
+      )
     end
     bytes = bytes // 2
   end
@@ -46,16 +52,25 @@ end
 ---@return table<string, { launch: cudalab.Launch, amount: number }>
 local function probes(device, code, buffer)
   local half = #buffer // 2
-  local from, to, vectors = buffer:sub(1, half):random { seed = 1 }, buffer:sub(half + 1), half * 4 // VECTOR_BYTES
+  local from, to, vectors =
+    buffer:sub(1, half):random { seed = 1 }, buffer:sub(half + 1), half * 4 // VECTOR_BYTES
   local function probe(name, threads, args, amount)
-    return { launch = code:kernel(name):bind { threads = threads, block = THREADS, args = args }, amount = amount }
+    return {
+      launch = code:kernel(name):bind { threads = threads, block = THREADS, args = args },
+      amount = amount,
+    }
   end
   local function arithmetic(element_type, peak)
     local threads = 4 * device.info.sm_count * device.info.max_threads_per_sm
     local per_round = 2 * threads * DEFINES.CHAINS * DEFINES.STEPS
     local rounds = math.ceil(ARITHMETIC_SECONDS * (peak or 1e12) / per_round)
     local sink = core.view(to, 0, 1, element_type)
-    return probe(("multiply_add<%s>"):format(element_type), threads, { sink, 0.999, 0.5, rounds }, per_round * rounds)
+    return probe(
+      ("multiply_add<%s>"):format(element_type),
+      threads,
+      { sink, 0.999, 0.5, rounds },
+      per_round * rounds
+    )
   end
   local theoretical = peaks.theoretical(device.info)
   return {
@@ -70,7 +85,10 @@ end
 ---@return table figures
 local function measure(device)
   local code <close> = module.build(device, { source = core.roof_source, defines = DEFINES }, {
-    "copy", "read", "multiply_add<float>", "multiply_add<double>",
+    "copy",
+    "read",
+    "multiply_add<float>",
+    "multiply_add<double>",
   })
   local buffer <close> = allocate_buffer(device)
   local all, figures, notes = probes(device, code, buffer), {}, {}
@@ -92,7 +110,8 @@ end
 ---@return string?
 local function cache_path(info)
   local folder = core.cache_folder()
-  local key = { core.version, core.roof_source, info.id, info.driver_version, info.clock // 1 | 0, info.sm_count }
+  local key =
+    { core.version, core.roof_source, info.id, info.driver_version, info.clock // 1 | 0, info.sm_count }
   return folder and folder .. "/roofs/" .. core.digest(table.concat(key, "\n"))
 end
 
@@ -114,9 +133,12 @@ end
 ---@param path string
 ---@param figures table
 local function remember(path, figures)
-  local body = table.concat(tables.map(FIGURES, function(name)
-    return figures[name] // 1 | 0
-  end), " ")
+  local body = table.concat(
+    tables.map(FIGURES, function(name)
+      return figures[name] // 1 | 0
+    end),
+    " "
+  )
   core.replace_file(path, body .. "\n" .. core.digest(body) .. "\n")
 end
 

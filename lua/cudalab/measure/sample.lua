@@ -140,7 +140,8 @@ function sample.take(rig, subjects, plan)
     if plan.samples then
       rounds = math.min(rounds, plan.samples - taken)
     else
-      local affordable = math.floor(math.min((deadline - start) / round_seconds, rounds, MOST_SAMPLES - taken))
+      local affordable =
+        math.floor(math.min((deadline - start) / round_seconds, rounds, MOST_SAMPLES - taken))
       rounds = math.max(affordable, statistics.FEWEST_SAMPLES - taken, 1)
     end
     take_rounds(sampler, subjects, rounds, samples)

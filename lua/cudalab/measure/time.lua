@@ -52,7 +52,8 @@ function time.measure(rig, subjects, given)
     end
   else
     for index, subject in ipairs(subjects) do
-      local seconds = estimate.work(info, model.records(rig, subject), plan.clock == "wall" and subject.operations or 0)
+      local seconds =
+        estimate.work(info, model.records(rig, subject), plan.clock == "wall" and subject.operations or 0)
       times[index] = { estimate = seconds, method = "estimated from counts", notes = {} }
     end
   end
@@ -70,7 +71,8 @@ function time.run(works, given)
   local list, is_list = Rig.works(works, "lab.time")
   given = options.check(given, "lab.time", time.KEYS)
   time.check_options(given)
-  local declared = { flops = options.amount(given.flops, "flops"), bytes = options.amount(given.bytes, "bytes") }
+  local declared =
+    { flops = options.amount(given.flops, "flops"), bytes = options.amount(given.bytes, "bytes") }
   local rig <close> = Rig.open(work.device(list[1]), given)
   local times = time.measure(rig, rig:survey_all(list), given)
   for _, figures in ipairs(times) do

@@ -14,7 +14,11 @@ local function speedup(row, experiment)
   if row == experiment.baseline then
     return "baseline"
   elseif row.speedup_low then
-    return ("%s× (%s–%s)"):format(format.short(row.speedup), format.short(row.speedup_low), format.short(row.speedup_high))
+    return ("%s× (%s–%s)"):format(
+      format.short(row.speedup),
+      format.short(row.speedup_low),
+      format.short(row.speedup_high)
+    )
   end
   return row.speedup and format.short(row.speedup) .. "×"
 end
@@ -57,12 +61,21 @@ local function row_table(experiment, rows)
     return (profile.shared_wavefronts or 0) > 0
   end)
   local scatters = any_profile(rows, function(profile)
-    return profile.counts and (profile.counts.global_sectors or 0) > (profile.counts.global_sectors_ideal or 0)
+    return profile.counts
+      and (profile.counts.global_sectors or 0) > (profile.counts.global_sectors_ideal or 0)
   end)
-  local cells = { {
-    experiment.kind == "sweep" and "configuration" or "variant", simulated and "estimate" or "time",
-    simulated and "estimated speed-up" or "speed-up (95%)", "bandwidth", "arithmetic", "sectors/request", "bank conflicts", "verdict",
-  } }
+  local cells = {
+    {
+      experiment.kind == "sweep" and "configuration" or "variant",
+      simulated and "estimate" or "time",
+      simulated and "estimated speed-up" or "speed-up (95%)",
+      "bandwidth",
+      "arithmetic",
+      "sectors/request",
+      "bank conflicts",
+      "verdict",
+    },
+  }
   for _, row in ipairs(rows) do
     local time, profile = row.time or {}, row.profile or {}
     cells[#cells + 1] = {
@@ -77,7 +90,8 @@ local function row_table(experiment, rows)
     }
   end
   local rest = #experiment.rows - MOST_ROWS
-  return format.table(cells, "lrlrrrrl", true) .. (rest > 0 and ("\nthe fastest of %s rows"):format(format.count(#experiment.rows)) or "")
+  return format.table(cells, "lrlrrrrl", true)
+    .. (rest > 0 and ("\nthe fastest of %s rows"):format(format.count(#experiment.rows)) or "")
 end
 
 ---@param experiment cudalab.Experiment
@@ -90,8 +104,13 @@ local function winner(experiment)
   local names = tables.map(experiment.ties, function(row, index)
     return index <= MOST_TIES and row.name or nil
   end)
-  names[#names + 1] = #experiment.ties > MOST_TIES and ("and %d more"):format(#experiment.ties - MOST_TIES) or nil
-  return ("%s: %s%s"):format(experiment.simulated and "best estimate" or "best", best.name, #names > 0 and ", tied with " .. table.concat(names, "; ") or "")
+  names[#names + 1] = #experiment.ties > MOST_TIES and ("and %d more"):format(#experiment.ties - MOST_TIES)
+    or nil
+  return ("%s: %s%s"):format(
+    experiment.simulated and "best estimate" or "best",
+    best.name,
+    #names > 0 and ", tied with " .. table.concat(names, "; ") or ""
+  )
 end
 
 --- Failures, and what to change. In a long sweep only the winner's findings are of use.
@@ -103,10 +122,15 @@ local function remarks(experiment, rows)
   for _, row in ipairs(experiment.rows) do
     failures = failures + (row.error and 1 or 0)
     if row.error and failures <= MOST_FAILURES then
-      lines[#lines + 1] = ("%s: %s: %s"):format(row.name, row.status, row.error:match "^[^\n]*\n?[^\n]*":gsub("\n", " "))
+      lines[#lines + 1] = ("%s: %s: %s"):format(
+        row.name,
+        row.status,
+        row.error:match "^[^\n]*\n?[^\n]*":gsub("\n", " ")
+      )
     end
   end
-  lines[#lines + 1] = failures > MOST_FAILURES and ("and %d more failures"):format(failures - MOST_FAILURES) or nil
+  lines[#lines + 1] = failures > MOST_FAILURES and ("and %d more failures"):format(failures - MOST_FAILURES)
+    or nil
   for _, row in ipairs(#experiment.rows > MOST_ROWS and { experiment.best } or rows) do
     for _, finding in ipairs(row.roofline and row.roofline.findings or {}) do
       lines[#lines + 1] = finding.id ~= "at_roof" and row.name .. ": " .. parts.finding(finding) or nil

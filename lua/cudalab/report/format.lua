@@ -8,13 +8,15 @@ local format = {}
 ---@return string
 function format.number(template, ...)
   local values, index = { ... }, 0
-  return (template:gsub("%%[%d.+]*[dfg%%]", function(conversion)
-    if conversion == "%%" then
-      return "%"
-    end
-    index = index + 1
-    return (conversion:format(values[index]):gsub("[^%w+-]+", "."):gsub("^%-nan", "nan"))
-  end))
+  return (
+    template:gsub("%%[%d.+]*[dfg%%]", function(conversion)
+      if conversion == "%%" then
+        return "%"
+      end
+      index = index + 1
+      return (conversion:format(values[index]):gsub("[^%w+-]+", "."):gsub("^%-nan", "nan"))
+    end)
+  )
 end
 
 --- The fewest digits that read back as the same number.
@@ -79,7 +81,8 @@ end
 ---@param value number
 ---@return string
 function format.bytes(value)
-  return value < 1000 and format.count(value) .. " B" or scaled(value, { { 1e9, "GB" }, { 1e6, "MB" }, { 1e3, "kB" } })
+  return value < 1000 and format.count(value) .. " B"
+    or scaled(value, { { 1e9, "GB" }, { 1e6, "MB" }, { 1e3, "kB" } })
 end
 
 ---@param value number in bytes per second

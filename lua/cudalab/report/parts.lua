@@ -53,9 +53,12 @@ end
 ---@param pairs_ { [1]: string, [2]: string? }[]
 ---@return string
 function parts.facts(pairs_)
-  return format.table(tables.map(pairs_, function(pair)
-    return pair[2] and pair or nil
-  end), "ll")
+  return format.table(
+    tables.map(pairs_, function(pair)
+      return pair[2] and pair or nil
+    end),
+    "ll"
+  )
 end
 
 --- `convert(value)`, or nil without a value.
@@ -73,10 +76,15 @@ end
 ---@param remarks? string[]
 ---@return string
 function parts.page(result, heading, body, remarks)
-  local below = tables.join(remarks or {}, tables.map(result.notes, function(note)
-    return "note: " .. note
-  end))
-  return heading .. (body ~= "" and "\n" .. body or "") .. (#below > 0 and "\n\n" .. table.concat(below, "\n") or "")
+  local below = tables.join(
+    remarks or {},
+    tables.map(result.notes, function(note)
+      return "note: " .. note
+    end)
+  )
+  return heading
+    .. (body ~= "" and "\n" .. body or "")
+    .. (#below > 0 and "\n\n" .. table.concat(below, "\n") or "")
 end
 
 return parts

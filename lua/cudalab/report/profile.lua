@@ -26,11 +26,12 @@ end
 ---@param occupancy? { theoretical: number, achieved?: number, limiter: string }
 ---@return string?
 local function occupancy_text(occupancy)
-  return occupancy and ("%s%s at most, limited by %s"):format(
-    occupancy.achieved and format.percent(occupancy.achieved) .. " achieved, " or "",
-    format.percent(occupancy.theoretical),
-    occupancy.limiter
-  )
+  return occupancy
+    and ("%s%s at most, limited by %s"):format(
+      occupancy.achieved and format.percent(occupancy.achieved) .. " achieved, " or "",
+      format.percent(occupancy.theoretical),
+      occupancy.limiter
+    )
 end
 
 ---@param profile cudalab.Profile
@@ -41,7 +42,10 @@ local function facts(profile)
     { several and "launches" or "kernel", several and format.count(#profile.kernels) or longest.name },
     { "time", parts.duration(profile.time, profile.estimate) },
     { "FLOPs", parts.maybe(profile.flops, format.count) },
-    { profile.simulated and "DRAM bytes (modelled)" or "DRAM bytes", parts.maybe(profile.dram_bytes, format.count) },
+    {
+      profile.simulated and "DRAM bytes (modelled)" or "DRAM bytes",
+      parts.maybe(profile.dram_bytes, format.count),
+    },
     { "global sectors", parts.maybe(profile.global_sectors, format.count) },
     { "sectors per load request", parts.maybe(profile.sectors_per_request, format.short) },
     { "shared wavefronts", parts.maybe(profile.shared_wavefronts, format.count) },
@@ -59,7 +63,8 @@ end
 ---@param profile cudalab.Profile
 ---@return string
 local function kernel_table(profile)
-  local rows = { { "kernel", profile.simulated and "estimate" or "time", "DRAM", "bank conflicts", "verdict" } }
+  local rows =
+    { { "kernel", profile.simulated and "estimate" or "time", "DRAM", "bank conflicts", "verdict" } }
   for index = 1, math.min(#profile.kernels, MOST_KERNELS) do
     local kernel = profile.kernels[index]
     rows[#rows + 1] = {
@@ -71,7 +76,8 @@ local function kernel_table(profile)
     }
   end
   local rest = #profile.kernels - MOST_KERNELS
-  return format.table(rows, "lrrrl", true) .. (rest > 0 and ("\nand %s more"):format(format.count(rest)) or "")
+  return format.table(rows, "lrrrl", true)
+    .. (rest > 0 and ("\nand %s more"):format(format.count(rest)) or "")
 end
 
 ---@param profile cudalab.Profile
@@ -82,11 +88,16 @@ local function metric_table(profile)
     local kernel = profile.kernels[index]
     for position, name in ipairs(tables.sorted_keys(kernel.metrics)) do
       local value = kernel.metrics[name]
-      rows[#rows + 1] = { position == 1 and kernel.name or "", name, math.type(value) == "integer" and format.count(value) or format.short(value) }
+      rows[#rows + 1] = {
+        position == 1 and kernel.name or "",
+        name,
+        math.type(value) == "integer" and format.count(value) or format.short(value),
+      }
     end
   end
   local rest = #profile.kernels - MOST_KERNELS
-  return format.table(rows, "llr") .. (rest > 0 and ("\nand %s more launches"):format(format.count(rest)) or "")
+  return format.table(rows, "llr")
+    .. (rest > 0 and ("\nand %s more launches"):format(format.count(rest)) or "")
 end
 
 ---@param profile cudalab.Profile
@@ -98,7 +109,12 @@ local function text(profile)
   elseif profile.longest then
     body = facts(profile) .. (#profile.kernels > 1 and "\n\n" .. kernel_table(profile) or "")
   end
-  return parts.page(profile, parts.heading(profile, profile.method), body, tables.map(profile.findings, parts.finding))
+  return parts.page(
+    profile,
+    parts.heading(profile, profile.method),
+    body,
+    tables.map(profile.findings, parts.finding)
+  )
 end
 
 return { text = text }

@@ -6,7 +6,8 @@ local tables = require "cudalab.runtime.tables"
 
 local MOST_POINTS = 12
 
-local UNIT_NAMES = { l1 = "L1", l2 = "L2", shared = "shared memory", dram = "DRAM", issue = "instruction issue" }
+local UNIT_NAMES =
+  { l1 = "L1", l2 = "L2", shared = "shared memory", dram = "DRAM", issue = "instruction issue" }
 
 --- Why the verdict is not the roof above the kernel.
 ---@param point cudalab.Point
@@ -28,7 +29,10 @@ end
 ---@param declared? number
 ---@return string?
 local function amount_text(amount, rate, show_rate, declared)
-  return amount and format.count(amount) .. (declared and " (declared)" or "") .. (rate and ", " .. show_rate(rate) or "")
+  return amount
+    and format.count(amount)
+      .. (declared and " (declared)" or "")
+      .. (rate and ", " .. show_rate(rate) or "")
 end
 
 ---@param roofline cudalab.Roofline
@@ -37,7 +41,12 @@ local function point_table(roofline)
   local rows = { { "kernel", roofline.simulated and "estimate" or "time", "FLOP/byte", "verdict" } }
   for index = 1, math.min(#roofline.points, MOST_POINTS) do
     local point = roofline.points[index]
-    rows[#rows + 1] = { point.name, format.seconds(point.time or point.estimate), parts.maybe(point.intensity, format.short) or "", parts.verdict(point) or "" }
+    rows[#rows + 1] = {
+      point.name,
+      format.seconds(point.time or point.estimate),
+      parts.maybe(point.intensity, format.short) or "",
+      parts.verdict(point) or "",
+    }
   end
   local rest = #roofline.points - MOST_POINTS
   return format.table(rows, "lrrl", true) .. (rest > 0 and ("\nand %s more"):format(format.count(rest)) or "")
@@ -49,14 +58,27 @@ local function text(roofline)
   local body = parts.facts {
     { #roofline.points > 1 and "longest kernel" or "kernel", roofline.name },
     { "time", parts.duration(roofline.time, roofline.estimate) },
-    { "FLOPs", amount_text(roofline.flops, roofline.flops_per_second, format.flop_rate, roofline.declared.flops) },
-    { "DRAM bytes", amount_text(roofline.bytes, roofline.bytes_per_second, format.bandwidth, roofline.declared.bytes) },
+    {
+      "FLOPs",
+      amount_text(roofline.flops, roofline.flops_per_second, format.flop_rate, roofline.declared.flops),
+    },
+    {
+      "DRAM bytes",
+      amount_text(roofline.bytes, roofline.bytes_per_second, format.bandwidth, roofline.declared.bytes),
+    },
     { "intensity", roofline.intensity and format.short(roofline.intensity) .. " FLOP/byte" },
-    { roofline.precision:upper() .. " ridge", roofline.ridge and format.short(roofline.ridge) .. " FLOP/byte" },
+    {
+      roofline.precision:upper() .. " ridge",
+      roofline.ridge and format.short(roofline.ridge) .. " FLOP/byte",
+    },
     { "region", roofline.region },
     {
       "headroom",
-      roofline.headroom and ("%s× to the %s roof%s"):format(format.short(roofline.headroom), roofline.roof:upper(), roofline.simulated and " (estimate)" or ""),
+      roofline.headroom and ("%s× to the %s roof%s"):format(
+        format.short(roofline.headroom),
+        roofline.roof:upper(),
+        roofline.simulated and " (estimate)" or ""
+      ),
     },
     { "verdict", parts.verdict(roofline) },
   }

@@ -8,7 +8,12 @@ local parts = require "cudalab.report.parts"
 local function text(time)
   local words = { parts.duration(time.median, time.estimate) }
   if time.median then
-    words[1] = ("%s (95%%: %s to %s, %d samples)"):format(words[1], format.seconds(time.low), format.seconds(time.high), time.samples)
+    words[1] = ("%s (95%%: %s to %s, %d samples)"):format(
+      words[1],
+      format.seconds(time.low),
+      format.seconds(time.high),
+      time.samples
+    )
   end
   words[#words + 1] = parts.maybe(time.bytes_per_second, format.bandwidth)
   words[#words + 1] = parts.maybe(time.flops_per_second, format.flop_rate)

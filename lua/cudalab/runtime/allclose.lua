@@ -86,7 +86,8 @@ local function show_element(values, index)
   if math.type(value) == "integer" then
     return values.type == "uint64_t" and format.unsigned(value // 1) or tostring(value)
   end
-  return values.type == "double" and format.exact(value) or format.number("%." .. DIGITS[values.type] .. "g", value)
+  return values.type == "double" and format.exact(value)
+    or format.number("%." .. DIGITS[values.type] .. "g", value)
 end
 
 ---@param actual cudalab.Array

@@ -85,7 +85,11 @@ function arguments.pack(kernel, values)
   if count ~= #parameters then
     errors.raise(
       "%s takes %d argument%s (%s), got %d",
-      kernel.name, #parameters, #parameters == 1 and "" or "s", table.concat(kernel.parameters, ", "), count
+      kernel.name,
+      #parameters,
+      #parameters == 1 and "" or "s",
+      table.concat(kernel.parameters, ", "),
+      count
     )
   end
   local packed, uses = {}, {}

@@ -174,7 +174,8 @@ function Array:random(given)
   if given.seed == nil then
     state.seeds = state.seeds + 1
   end
-  generator.seed = given.seed == nil and FIRST_AUTOMATIC_SEED + state.seeds or options.whole(given.seed, "seed")
+  generator.seed = given.seed == nil and FIRST_AUTOMATIC_SEED + state.seeds
+    or options.whole(given.seed, "seed")
   return issue(self, nil, nil, function(stream)
     core.generate(self, generator, stream)
   end)

@@ -39,7 +39,8 @@ end
 ---@param describe fun(object: any): string
 ---@return table
 function class.new(name, methods, describe)
-  local metatable = { __name = "cudalab." .. name, __index = {}, __tostring = describe, __close = methods.free }
+  local metatable =
+    { __name = "cudalab." .. name, __index = {}, __tostring = describe, __close = methods.free }
   install(name, methods, function(value)
     return getmetatable(value) == metatable
   end, metatable.__index)

@@ -75,7 +75,10 @@ local function choose()
     return gpu
   end
   local simulated = members("sim")[1] or errors.raise "there is no GPU"
-  errors.notice("no GPU found; using the simulator (%s): counts are exact, times are estimates", simulated.info.spec)
+  errors.notice(
+    "no GPU found; using the simulator (%s): counts are exact, times are estimates",
+    simulated.info.spec
+  )
   return simulated
 end
 

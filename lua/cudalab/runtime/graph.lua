@@ -21,7 +21,10 @@ local function launch(self, stream)
   local device = devices.of(self)
   for object in pairs(self.uses) do
     if not core.is_alive(object) then
-      errors.raise("this graph uses %s that has been freed", core.kind(object) == "array" and "an array" or "a kernel")
+      errors.raise(
+        "this graph uses %s that has been freed",
+        core.kind(object) == "array" and "an array" or "a kernel"
+      )
     end
   end
   if device.capture or device.unroll then

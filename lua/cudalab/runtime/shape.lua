@@ -47,7 +47,15 @@ end
 local function check_axes(sizes, name, limits, info)
   for axis, size in ipairs(sizes) do
     if size > limits[axis] then
-      refuse("%s %s is %d along %s; %s allows %d", name, shape.show(sizes), size, AXES[axis], info.name, limits[axis])
+      refuse(
+        "%s %s is %d along %s; %s allows %d",
+        name,
+        shape.show(sizes),
+        size,
+        AXES[axis],
+        info.name,
+        limits[axis]
+      )
     end
   end
 end
@@ -61,7 +69,13 @@ function shape.block(value, info)
   local block = shape.dimensions(value, "block")
   local threads = 1.0 * block[1] * block[2] * block[3]
   if threads > info.max_threads_per_block then
-    refuse("block %s has %.0f threads; %s allows %d", shape.show(block), threads, info.name, info.max_threads_per_block)
+    refuse(
+      "block %s has %.0f threads; %s allows %d",
+      shape.show(block),
+      threads,
+      info.name,
+      info.max_threads_per_block
+    )
   end
   check_axes(block, "block", info.max_block, info)
   return block, block[1] * block[2] * block[3]
@@ -100,20 +114,35 @@ function shape.check(kernel, given)
   local block, threads = shape.block(given.block, info)
   local grid = grid_of(given, block, info)
   local shared = options.whole(given.shared or 0, "shared", 0, "launch_error")
-  local carveout = given.carveout == nil and -1 or options.whole(given.carveout, "carveout", 0, "launch_error")
+  local carveout = given.carveout == nil and -1
+    or options.whole(given.carveout, "carveout", 0, "launch_error")
   if carveout > 100 then
     refuse("carveout is a percentage of L1, from 0 to 100; got %d", carveout)
   elseif shared > info.max_shared_per_block - kernel.shared_bytes then
     refuse(
       "%s asks for %d bytes of dynamic shared memory beside %d static; %s allows a block %d in all",
-      kernel.name, shared, kernel.shared_bytes, info.name, info.max_shared_per_block
+      kernel.name,
+      shared,
+      kernel.shared_bytes,
+      info.name,
+      info.max_shared_per_block
     )
   elseif kernel.max_threads and threads > kernel.max_threads then
-    refuse("block %s has %d threads; the __launch_bounds__ of %s allow %d", shape.show(block), threads, kernel.name, kernel.max_threads)
+    refuse(
+      "block %s has %d threads; the __launch_bounds__ of %s allow %d",
+      shape.show(block),
+      threads,
+      kernel.name,
+      kernel.max_threads
+    )
   elseif kernel:occupancy(block, shared) == 0 then
     refuse(
       "block %s does not fit an SM of %s: %s uses %d registers in each of %d threads. Use a smaller block, or max_registers",
-      shape.show(block), info.name, kernel.name, kernel.registers, threads
+      shape.show(block),
+      info.name,
+      kernel.name,
+      kernel.registers,
+      threads
     )
   end
   return { grid = grid, block = block, shared = shared, carveout = carveout }

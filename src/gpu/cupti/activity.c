@@ -2,8 +2,8 @@
 #include "gpu/cupti/activity.h"
 
 Status record_operations(bool on) {
-    static const CUpti_ActivityKind kinds[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
-                                               CUPTI_ACTIVITY_KIND_MEMSET};
+    static const CUpti_ActivityKind kinds[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+                                               CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMSET};
     for (size_t i = 0; i < LENGTH(kinds); i++)
         TRY_CUPTI((on ? cupti.ActivityEnable : cupti.ActivityDisable)(kinds[i]), "record the GPU's activity");
     return STATUS_OK;
@@ -17,7 +17,10 @@ static MemoryKind memory_kind(unsigned kind) {
 
 #define OPERATION(activity, ...)                                                                             \
     ((Operation){{.stream = (activity)->streamId, __VA_ARGS__},                                              \
-                 (activity)->start, (activity)->end, (activity)->contextId, (activity)->correlationId})
+                 (activity)->start,                                                                          \
+                 (activity)->end,                                                                            \
+                 (activity)->contextId,                                                                      \
+                 (activity)->correlationId})
 
 bool read_operation(const CUpti_Activity *activity, Names *names, Operation *operation) {
     if (activity->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) {
@@ -33,7 +36,8 @@ bool read_operation(const CUpti_Activity *activity, Names *names, Operation *ope
                                .from = memory_kind(copy->srcKind), .to = memory_kind(copy->dstKind));
     } else if (activity->kind == CUPTI_ACTIVITY_KIND_MEMSET) {
         const CUpti_ActivityMemset4 *fill = (const void *)activity;
-        *operation = OPERATION(fill, .kind = RECORD_FILL, .bytes = fill->bytes, .to = memory_kind(fill->memoryKind));
+        *operation =
+            OPERATION(fill, .kind = RECORD_FILL, .bytes = fill->bytes, .to = memory_kind(fill->memoryKind));
     } else {
         return false;
     }

@@ -25,7 +25,8 @@ static struct {
     size_t dropped;
 } state;
 
-static void CUPTIAPI on_call(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId call, const void *data) {
+static void CUPTIAPI on_call(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId call,
+                             const void *data) {
     (void)unused, (void)call;
     const CUpti_CallbackData *details = data;
     if (domain == CUPTI_CB_DOMAIN_DRIVER_API && details->context == state.holder->context)
@@ -38,7 +39,8 @@ static void CUPTIAPI lend_buffer(uint8_t **buffer, size_t *bytes, size_t *most_r
     *most_records = 0;
 }
 
-static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, size_t bytes, size_t used) {
+static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, size_t bytes,
+                                 size_t used) {
     (void)bytes;
     size_t dropped = 0;
     cupti.ActivityGetNumDroppedRecords(context, stream, &dropped);

@@ -40,12 +40,14 @@ static Status before_launch(Watch *watch, size_t index) {
         self->first_launch = watch->launches;
     size_t range = watch->launches - self->first_launch;
     if (self->profiler && range != self->ranges[index])
-        return fail(STATUS_FAILED, "the work must launch the same kernels each time it is called, and did not");
+        return fail(STATUS_FAILED,
+                    "the work must launch the same kernels each time it is called, and did not");
     self->ranges[index] = range;
     if (!self->profiler || self->running)
         return STATUS_OK;
     TRY(gpu_synchronize(&watch->gpu->device));
-    PARAMS(CUpti_RangeProfiler_Start_Params, start, pRangeProfilerObject, .pRangeProfilerObject = self->profiler);
+    PARAMS(CUpti_RangeProfiler_Start_Params, start, pRangeProfilerObject,
+           .pRangeProfilerObject = self->profiler);
     TRY_CUPTI(cupti.RangeProfilerStart(&start), "start a pass");
     self->running = true;
     return STATUS_OK;
@@ -112,14 +114,16 @@ static Status enable_profiler(Ranges *self) {
     size_t ranges = range_count(self);
     PARAMS(CUpti_RangeProfiler_GetCounterDataSize_Params, size, counterDataSize,
            .pRangeProfilerObject = self->profiler, .pMetricNames = self->known.items,
-           .numMetrics = self->known.count, .maxNumOfRanges = ranges, .maxNumRangeTreeNodes = (uint32_t)ranges);
+           .numMetrics = self->known.count, .maxNumOfRanges = ranges,
+           .maxNumRangeTreeNodes = (uint32_t)ranges);
     TRY_CUPTI(cupti.RangeProfilerGetCounterDataSize(&size), "size its counters");
     self->data_bytes = size.counterDataSize;
     self->data = calloc(1, self->data_bytes);
     if (!self->data)
         return fail_no_memory();
     PARAMS(CUpti_RangeProfiler_CounterDataImage_Initialize_Params, image, pCounterData,
-           .pRangeProfilerObject = self->profiler, .counterDataSize = self->data_bytes, .pCounterData = self->data);
+           .pRangeProfilerObject = self->profiler, .counterDataSize = self->data_bytes,
+           .pCounterData = self->data);
     TRY_CUPTI(cupti.RangeProfilerCounterDataImageInitialize(&image), "prepare its counters");
     PARAMS(CUpti_RangeProfiler_SetConfig_Params, configuration, targetNestingLevel,
            .pRangeProfilerObject = self->profiler, .configSize = self->configuration_bytes,
@@ -138,10 +142,11 @@ static Status end_pass(Collector *collector, bool *again) {
 }
 
 static Status decode(Ranges *self) {
-    PARAMS(CUpti_RangeProfiler_DecodeData_Params, data, numOfRangeDropped, .pRangeProfilerObject = self->profiler);
+    PARAMS(CUpti_RangeProfiler_DecodeData_Params, data, numOfRangeDropped,
+           .pRangeProfilerObject = self->profiler);
     TRY_CUPTI(cupti.RangeProfilerDecodeData(&data), "read the counters");
-    PARAMS(CUpti_RangeProfiler_GetCounterDataInfo_Params, info, numTotalRanges, .pCounterDataImage = self->data,
-           .counterDataImageSize = self->data_bytes);
+    PARAMS(CUpti_RangeProfiler_GetCounterDataInfo_Params, info, numTotalRanges,
+           .pCounterDataImage = self->data, .counterDataImageSize = self->data_bytes);
     TRY_CUPTI(cupti.RangeProfilerGetCounterDataInfo(&info), "read the counters");
     if (data.numOfRangeDropped || info.numTotalRanges != range_count(self))
         return fail(STATUS_FAILED, "CUPTI profiled %zu kernels where %zu were launched",
@@ -185,7 +190,8 @@ static void close_ranges(Collector *collector) {
     IN_CONTEXT(self->watch.gpu);
     if (self->running)
         stop(self);
-    PARAMS(CUpti_RangeProfiler_Disable_Params, disable, pRangeProfilerObject, .pRangeProfilerObject = self->profiler);
+    PARAMS(CUpti_RangeProfiler_Disable_Params, disable, pRangeProfilerObject,
+           .pRangeProfilerObject = self->profiler);
     if (self->profiler)
         cupti.RangeProfilerDisable(&disable);
     PARAMS(CUpti_Profiler_Host_Deinitialize_Params, host, pHostObject, .pHostObject = self->host);
@@ -193,7 +199,8 @@ static void close_ranges(Collector *collector) {
         cupti.ProfilerHostDeinitialize(&host);
     watch_close(&self->watch);
     LIST_FREE(&self->known);
-    void *blocks[] = {self->columns, self->ranges, self->values, self->availability, self->configuration, self->data};
+    void *blocks[] = {self->columns,      self->ranges,        self->values,
+                      self->availability, self->configuration, self->data};
     for (size_t i = 0; i < LENGTH(blocks); i++)
         free(blocks[i]);
     free(self);
@@ -213,11 +220,14 @@ static Status prepare(Ranges *self, const CollectRequest *request) {
 }
 
 Status open_range_profiler(Gpu *gpu, const CollectRequest *request, Collector **collector) {
-    static const CollectorOps operations = {watch_begin_span, watch_end_span, end_pass, read_records, close_ranges};
+    static const CollectorOps operations = {watch_begin_span, watch_end_span, end_pass, read_records,
+                                            close_ranges};
     Ranges *self = malloc(sizeof *self);
     if (!self)
         return fail_no_memory();
-    *self = (Ranges){.watch = {{&operations, "hardware counters", 0}, gpu, .before = before_launch, .after = after_launch}};
+    *self = (Ranges){
+        .watch = {
+            {&operations, "hardware counters", 0}, gpu, .before = before_launch, .after = after_launch}};
     Status status = prepare(self, request);
     if (status == STATUS_OK)
         *collector = &self->watch.collector;

@@ -89,7 +89,8 @@ static const Module *find_module(Sass *self, uint32_t checksum) {
         return self->module;
     self->checksum = checksum;
     for (self->module = self->watch.gpu->modules; self->module; self->module = self->module->next) {
-        CUpti_GetCubinCrcParams sum = {CUpti_GetCubinCrcParamsSize, self->module->cubin_bytes, self->module->cubin, 0};
+        CUpti_GetCubinCrcParams sum = {CUpti_GetCubinCrcParamsSize, self->module->cubin_bytes,
+                                       self->module->cubin, 0};
         if (cupti.GetCubinCrc(&sum) == CUPTI_SUCCESS && (uint32_t)sum.cubinCrc == checksum)
             break;
     }
@@ -121,7 +122,8 @@ static void locate(Sass *self, const CUpti_SassMetrics_Data *instruction, LineCo
     free(source.dirName);
 }
 
-static Status add_line(Sass *self, const CUpti_SassMetrics_Data *instruction, size_t value_count, Record *record) {
+static Status add_line(Sass *self, const CUpti_SassMetrics_Data *instruction, size_t value_count,
+                       Record *record) {
     LineCounts line = {0};
     uint64_t any = 0;
     for (size_t i = 0; i < value_count; i++) {
@@ -157,7 +159,8 @@ static Status drain(Sass *self, Record *record) {
     CUpti_SassMetrics_InstanceValue *values = calloc(count * each, sizeof *values);
     Status status = instructions && values ? STATUS_OK : fail_no_memory();
     for (size_t i = 0; status == STATUS_OK && i < count; i++)
-        instructions[i] = (CUpti_SassMetrics_Data){sizeof *instructions, .pInstanceValues = values + i * each};
+        instructions[i] =
+            (CUpti_SassMetrics_Data){sizeof *instructions, .pInstanceValues = values + i * each};
     PARAMS(CUpti_SassMetricsFlushData_Params, flush, numOfInstances, .ctx = gpu->context,
            .numOfPatchedInstructionRecords = count, .numOfInstances = each, .pMetricsData = instructions);
     if (status == STATUS_OK)
@@ -222,11 +225,13 @@ static Status prepare(Sass *self, const CollectRequest *request) {
 }
 
 Status open_sass_counter(Gpu *gpu, const CollectRequest *request, Collector **collector) {
-    static const CollectorOps operations = {watch_begin_span, watch_end_span, end_pass, read_records, close_sass};
+    static const CollectorOps operations = {watch_begin_span, watch_end_span, end_pass, read_records,
+                                            close_sass};
     Sass *self = malloc(sizeof *self);
     if (!self)
         return fail_no_memory();
-    *self = (Sass){.watch = {{&operations, "SASS metrics", 0}, gpu, .before = before_launch, .after = after_launch}};
+    *self = (Sass){
+        .watch = {{&operations, "SASS metrics", 0}, gpu, .before = before_launch, .after = after_launch}};
     Status status = prepare(self, request);
     if (status == STATUS_OK)
         *collector = &self->watch.collector;

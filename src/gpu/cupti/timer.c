@@ -55,7 +55,8 @@ static int by_issue(const void *left, const void *right) {
 }
 
 static bool is_marker(const Operation *operation, Builtin marker) {
-    return operation->record.kind == RECORD_KERNEL && strcmp(operation->record.name, builtin_names[marker]) == 0;
+    return operation->record.kind == RECORD_KERNEL &&
+           strcmp(operation->record.name, builtin_names[marker]) == 0;
 }
 
 static Status split_into_spans(Timer *timer) {
@@ -79,7 +80,8 @@ static Status split_into_spans(Timer *timer) {
         }
     }
     if (span != timer->spans)
-        return fail(STATUS_FAILED, "CUPTI recorded %zu of %zu samples; set CUDALAB_CUPTI=0", span, timer->spans);
+        return fail(STATUS_FAILED, "CUPTI recorded %zu of %zu samples; set CUDALAB_CUPTI=0", span,
+                    timer->spans);
     return STATUS_OK;
 }
 

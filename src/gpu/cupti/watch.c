@@ -9,14 +9,16 @@ static Status name_record(Watch *watch, const char *name) {
     if (!kept)
         return fail_no_memory();
     if (record->name && record->name != kept)
-        return fail(STATUS_FAILED, "the work must launch the same kernels each time it is called, and did not");
+        return fail(STATUS_FAILED,
+                    "the work must launch the same kernels each time it is called, and did not");
     record->name = kept;
     record->span = watch->span;
     return STATUS_OK;
 }
 
 static Status follow_launch(Watch *watch, const CUpti_CallbackData *call) {
-    bool wanted = watch->in_span && watch->next < watch->count && watch->wanted[watch->next] == watch->position;
+    bool wanted =
+        watch->in_span && watch->next < watch->count && watch->wanted[watch->next] == watch->position;
     if (call->callbackSite == CUPTI_API_ENTER) {
         if (!wanted)
             return STATUS_OK;
@@ -79,6 +81,7 @@ Status watch_end_pass(Watch *watch) {
     bool complete = watch->next == watch->count;
     watch->launches = watch->span = watch->position = watch->next = 0;
     if (!complete)
-        return fail(STATUS_FAILED, "the work must launch the same kernels each time it is called, and did not");
+        return fail(STATUS_FAILED,
+                    "the work must launch the same kernels each time it is called, and did not");
     return STATUS_OK;
 }

@@ -1,0 +1,77 @@
+local lfs = require "lfs"
+local process = require "spec.support.process"
+
+describe("the kernel cache", function()
+  local folder
+  before_each(function()
+    folder = process.temp_dir()
+    folder:write("k.cu", '#include "outer.h"\n__global__ void k(int *out) { *out = VALUE + EXTRA; }')
+    folder:write("include/outer.h", "#include <deep/inner.h>")
+    folder:write("include/deep/inner.h", "#define VALUE 1")
+    folder:write(
+      "run.lua",
+      [[
+      local lab = require "cudalab"
+      local out = lab.array("int", 1)
+      local kernel = lab.kernel { file = "k.cu", include = "include", defines = { EXTRA = arg[1] or 0 }, options = { arg[2] } }
+      kernel:bind { grid = 1, block = 1, args = { out } }()
+      io.write(out[1], kernel.module.cached and " cached" or " compiled", kernel.registers > 0 and "" or " no registers")
+    ]]
+    )
+  end)
+  after_each(function()
+    folder:remove()
+  end)
+
+  local function run(arguments, env)
+    env = env or {}
+    env.CUDALAB_CACHE, env.CUDALAB_DEVICE =
+      env.CUDALAB_CACHE or folder.path .. "/cache", env.CUDALAB_DEVICE or "sim"
+    local result = process.cudalab(
+      { folder.path .. "/run.lua", table.unpack(arguments or {}) },
+      { env = env }
+    )
+    assert.equal("", result.stderr)
+    return result.stdout
+  end
+
+  it("serves a request again, and no other", function()
+    assert.same({ "1 compiled", "1 cached" }, { run(), run() })
+    assert.equal("6 compiled", run { "5" })
+    assert.equal("1 compiled", run { "0", "--use_fast_math" })
+    assert.equal("1 compiled", run({}, { CUDALAB_DEVICE = "sim:t4" }))
+  end)
+
+  it("sees a change to a nested header, and a new header that hides an old one", function()
+    run()
+    folder:write("include/deep/inner.h", "#define VALUE 2")
+    assert.equal("2 compiled", run())
+    folder:write("outer.h", "#define VALUE 3")
+    assert.equal("3 compiled", run())
+  end)
+
+  it("keeps nothing whose header a macro names", function()
+    folder:write("include/outer.h", '#define NAME "deep/inner.h"\n#include NAME')
+    assert.same({ "1 compiled", "1 compiled" }, { run(), run() })
+  end)
+
+  it("compiles again where an entry is damaged", function()
+    run()
+    for name in lfs.dir(folder.path .. "/cache/kernels") do
+      if not name:find "^%." then
+        local content = folder:read("cache/kernels/" .. name)
+        folder:write("cache/kernels/" .. name, content:sub(1, 200) .. "damage" .. content:sub(207))
+      end
+    end
+    assert.same({ "1 compiled", "1 cached" }, { run(), run() })
+  end)
+
+  it("may be turned off, or impossible to write", function()
+    for _, setting in ipairs { "0", folder.path .. "/k.cu/cache" } do
+      assert.same(
+        { "1 compiled", "1 compiled" },
+        { run({}, { CUDALAB_CACHE = setting }), run({}, { CUDALAB_CACHE = setting }) }
+      )
+    end
+  end)
+end)
