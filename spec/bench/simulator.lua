@@ -1,4 +1,6 @@
--- How fast the simulated device runs and counts, and how much memory it takes: cudalab spec/bench/simulator.lua
+-- How fast the simulated device runs and counts, and how much memory it takes:
+--
+--     cudalab spec/bench/simulator.lua
 local lab = require "cudalab"
 
 lab.use "sim"

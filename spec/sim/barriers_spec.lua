@@ -8,7 +8,8 @@ describe("the simulator reports a barrier that not all threads reach", function(
       "where lanes of a warp skip it",
       "if (t < 16)\n __syncthreads();\n out[t] = 1;",
       {
-        ":2, block (0, 0, 0), thread (0, 0, 0): not all threads reach this barrier: thread (16, 0, 0) skips it",
+        ":2, block (0, 0, 0), thread (0, 0, 0): not all threads reach this barrier: ",
+        "thread (16, 0, 0) skips it",
       },
     },
     {
@@ -28,7 +29,8 @@ describe("the simulator reports a barrier that not all threads reach", function(
     },
     {
       "where they wait at another",
-      "if (t < 64) { out[t] = 1; __syncthreads(); out[t + 200] = in[3]; }\n else { __syncthreads(); in[t] = 4; }",
+      [[if (t < 64) { out[t] = 1; __syncthreads(); out[t + 200] = in[3]; }
+        else { __syncthreads(); in[t] = 4; }]],
       { "not all threads reach this barrier", "waits at another" },
     },
     {

@@ -99,7 +99,8 @@ describe("the simulator's L2", function()
   it("gives the same traffic on any number of threads", function()
     local script = ([[
       local input, output = lab.array("int", 1 << 22), lab.array("int", 1 << 22)
-      local launch = lab.kernel { source = %q, name = "test" }:bind { grid = 2048, block = 128, args = { input, output, 0 } }
+      local kernel = lab.kernel { source = %q, name = "test" }
+      local launch = kernel:bind { grid = 2048, block = 128, args = { input, output, 0 } }
       io.write(lab.profile(launch).dram_bytes)]]):format(
       sim.source "unsigned i = (blockIdx.x * 128 + t) * 2654435761u; out[i >> 10] = in[i * i >> 10];"
     )

@@ -29,7 +29,8 @@ describe("the simulator refuses", function()
     local module = lab.compile {
       source = [[__global__ void plain(float *out) { out[threadIdx.x] = 2; }
                  __global__ void tensor(float *out) {
-                   asm("mma.sync.aligned.m16n8k4.row.col.f32.tf32.tf32.f32 {%0,%1,%2,%3}, {%4,%4}, {%4}, {%0,%1,%2,%3};"
+                   asm("mma.sync.aligned.m16n8k4.row.col.f32.tf32.tf32.f32 "
+                       "{%0,%1,%2,%3}, {%4,%4}, {%4}, {%0,%1,%2,%3};"
                        : "+f"(out[0]), "+f"(out[1]), "+f"(out[2]), "+f"(out[3]) : "r"(threadIdx.x));
                  }]],
       kernels = { "plain", "tensor" },

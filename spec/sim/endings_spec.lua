@@ -8,7 +8,8 @@ local function run_in_child(bodies, env, grid)
     [[local function try(source)
         local input, output = lab.array("int", 4096), lab.array("int", 1 << 20)
         local ok, message = pcall(function()
-          lab.kernel { source = source, name = "test" }:bind { grid = GRID, block = 64, args = { input, output, 5 } }()
+          local kernel = lab.kernel { source = source, name = "test" }
+          kernel:bind { grid = GRID, block = 64, args = { input, output, 5 } }()
           lab.sync()
         end)
         print(ok and "ok" or message)
@@ -83,7 +84,8 @@ describe("an endless loop on the simulator", function()
     local script = ([[
       local array = lab.array("int", 64)
       local function bind(source)
-        return lab.kernel { source = source, name = "test" }:bind { grid = 8, block = 64, args = { array, array, 1 } }
+        local kernel = lab.kernel { source = source, name = "test" }
+        return kernel:bind { grid = 8, block = 64, args = { array, array, 1 } }
       end
       local endless, plain = bind(%q), bind(%q)
       local stat <close> = assert(io.open "/proc/self/stat")
@@ -118,7 +120,8 @@ end)
 describe("the simulator's printf", function()
   it("formats as C does", function()
     local body = [[if (t == 0 && blockIdx.x == 0)
-      printf("%d|%5u|%-4x|%lld|%c|%s|%.2f|%e|%g|%%|%03hd\n", -n, n, 255, -(1LL << 40), 'a', "text", 2.5f, 1e10, 0.1, 7);]]
+      printf("%d|%5u|%-4x|%lld|%c|%s|%.2f|%e|%g|%%|%03hd\n",
+             -n, n, 255, -(1LL << 40), 'a', "text", 2.5f, 1e10, 0.1, 7);]]
     assert.same(
       { "-5|    5|ff  |-1099511627776|a|text|2.50|1.000000e+10|0.1|%|007", "ok" },
       run_in_child({ body }, {})

@@ -6,7 +6,8 @@ local SHARED = "__shared__ int s[128]; "
 describe("the simulator reports a race on shared memory", function()
   it("with both threads and both lines", function()
     sim.fails(SHARED .. "s[t] = in[t];\n out[t] = s[(t + 96) % 128];", nil, {
-      ":1, block (0, 0, 0), thread (96, 0, 0): race on shared memory: it writes byte 384, which thread (0, 0, 0) read",
+      ":1, block (0, 0, 0), thread (96, 0, 0): race on shared memory: ",
+      "it writes byte 384, which thread (0, 0, 0) read",
       ":2, with no __syncthreads() between them",
     })
   end)
@@ -46,7 +47,9 @@ describe("the simulator reports a race on shared memory", function()
     { "between accesses of different widths", "((char *)s)[t] = t; out[t] = s[31 - t / 4];" },
     {
       "in a scan in place",
-      "s[t] = in[t]; for (int d = 1; d < 128; d *= 2) { __syncthreads(); if (t >= d) s[t] += s[t - d]; } out[t] = s[t];",
+      [[s[t] = in[t];
+        for (int d = 1; d < 128; d *= 2) { __syncthreads(); if (t >= d) s[t] += s[t - d]; }
+        out[t] = s[t];]],
     },
   }
   for _, race in ipairs(races) do

@@ -22,7 +22,7 @@ return function(lab)
 
   --- `in` counts up from 0 and `out` is zero, unless the options give them. Both have 4096 elements.
   ---@param body string
-  ---@param options? table `grid` (1), `block` (128), `shared`, `n` (5), `input`, `output`, `before`, `include`
+  ---@param options? table grid (1), block (128), shared, n (5), input, output, before, include
   ---@return function launch
   ---@return table output
   function sim.bind(body, options)

@@ -95,8 +95,8 @@ static Operand local_base(Decoder *decoder) {
 }
 
 static Status read_symbol_value(Decoder *decoder, Type type, Operand *operand) {
-    Space space;
-    uint64_t address;
+    Space space = SPACE_GENERIC;
+    uint64_t address = 0;
     TRY(read_symbol(decoder, &space, &address));
     if (space != SPACE_LOCAL)
         return constant_operand(decoder, type, address, operand);
@@ -135,7 +135,7 @@ Status read_value(Decoder *decoder, Type type, Operand *operand) {
 }
 
 static Status read_symbol_address(Decoder *decoder, Op *op, uint64_t *offset) {
-    Space space;
+    Space space = SPACE_GENERIC;
     TRY(read_symbol(decoder, &space, offset));
     op->flags |= op->space == SPACE_PARAM ? FLAG_UNCOUNTED : 0;
     op->space = (uint8_t)space;

@@ -23,7 +23,8 @@ static void skip_to(Reader *reader, const char *end) {
 }
 
 static void skip_blanks(Reader *reader) {
-    for (const char *before = NULL; reader->at != before;) {
+    const char *before;
+    do {
         before = reader->at;
         const char *close = before[0] == '/' && before[1] == '*' ? strstr(before + 2, "*/") : NULL;
         if (close)
@@ -32,7 +33,7 @@ static void skip_blanks(Reader *reader) {
             skip_to(reader, before + strcspn(before, "\n"));
         else
             skip_to(reader, before + strspn(before, " \t\r\n\\"));
-    }
+    } while (reader->at != before);
 }
 
 /* A name or one other character. It is empty at the end. */

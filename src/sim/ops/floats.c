@@ -141,5 +141,5 @@ uint64_t convert(const Op *op, Lane *x) {
         return convert_one(op, op->type, op->source_type, x->a);
     uint64_t high = from ? x->a >> ptx_types[from].bits : x->a, low = from ? x->a : x->b;
     from = from ? from : op->source_type;
-    return convert_one(op, to, from, high) << ptx_types[to].bits | convert_one(op, to, from, low);
+    return convert_one(op, to, from, high) << ptx_types[op->type].bits / 2 | convert_one(op, to, from, low);
 }

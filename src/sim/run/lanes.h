@@ -20,9 +20,10 @@
 #define EVERY_LANE(i) _Pragma("GCC ivdep") _Pragma("GCC unroll 8") for (unsigned i = 0; i < WARP_SIZE; i++)
 #endif
 
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): declares `i` */
+/* NOLINTBEGIN(bugprone-macro-parentheses): declares `i` */
 #define EACH_BIT(i, bits)                                                                                    \
     for (uint32_t rest_##i = (bits), i; rest_##i && (i = first_lane(rest_##i), 1); rest_##i &= rest_##i - 1)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* A table, because SSE2 cannot shift each lane by its own amount. */
 #define FOUR_BITS(n) 1U << (n), 2U << (n), 4U << (n), 8U << (n)
