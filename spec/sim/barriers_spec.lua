@@ -61,13 +61,14 @@ describe("the simulator reports a barrier that not all threads reach", function(
   }
   for _, kernel in ipairs(kernels) do
     it(kernel[1], function()
-      sim.fails(kernel[2], nil, kernel[3])
+      local folder <close> = process.temp_dir()
+      sim.fails(kernel[2], { folder = folder }, kernel[3])
     end)
   end
 
   it("in a file whose other kernel has a return", function()
     local folder <close> = process.temp_dir()
-    local source = "__global__ void other(int n) { if (n) return; }\n"
+    local source = '__global__ void other(int n) { if (n) return; }\nextern "C"'
       .. sim.source "if (t < 16) { __syncthreads(); out[t] = 1; } // no return here"
     local array = lab.array("int", 128)
     local kernel = lab.kernel { file = folder:write("two.cu", source), name = "test" }
@@ -79,32 +80,40 @@ describe("the simulator reports a barrier that not all threads reach", function(
 end)
 
 describe("the simulator does not wait for threads that have returned", function()
+  local folder
+  before_each(function()
+    folder = process.temp_dir()
+  end)
+  after_each(function()
+    folder:remove()
+  end)
+
   local EXCHANGE = " __shared__ int s[128]; s[t] = in[t]; __syncthreads(); out[t] = s[76 - t];"
   local function reversed(t)
     return t < 77 and 76 - t or 0
   end
 
   it("at once", function()
-    sim.holds(sim.run("if (t >= 77) return;" .. EXCHANGE), 128, reversed)
+    sim.holds(sim.run("if (t >= 77) return;" .. EXCHANGE, { folder = folder }), 128, reversed)
   end)
 
   it("after a store that the compiler shares with the other threads", function()
-    sim.holds(sim.run("if (t >= 77) { out[t] = 0; return; }" .. EXCHANGE), 128, reversed)
+    sim.holds(sim.run("if (t >= 77) { out[t] = 0; return; }" .. EXCHANGE, { folder = folder }), 128, reversed)
   end)
 
   it("from a device function", function()
     local before = "__device__ void work(int *in, int *out, int t) { if (t >= 77) return;" .. EXCHANGE .. " }"
-    sim.holds(sim.run("work(in, out, t);", { before = before }), 128, reversed)
+    sim.holds(sim.run("work(in, out, t);", { before = before, folder = folder }), 128, reversed)
   end)
 
   it("through a macro of another file", function()
-    local folder <close> = process.temp_dir()
     local header = folder:write("guard.h", "#define GUARD(i) if (i >= 77) return")
-    sim.holds(sim.run("GUARD(t);" .. EXCHANGE, { include = header }), 128, reversed)
+    sim.holds(sim.run("GUARD(t);" .. EXCHANGE, { include = header, folder = folder }), 128, reversed)
   end)
 
   it("between the rounds of a loop", function()
-    local output = sim.run [[
+    local output = sim.run(
+      [[
       __shared__ int s[128];
       s[t] = in[t];
       for (int step = 64; step; step /= 2) {
@@ -112,7 +121,9 @@ describe("the simulator does not wait for threads that have returned", function(
         if (t >= step) return;
         s[t] += s[t + step];
       }
-      out[0] = s[0];]]
+      out[0] = s[0];]],
+      { folder = folder }
+    )
     assert.equal(127 * 64, output[1])
   end)
 end)

@@ -8,7 +8,7 @@ describe("the simulator reports a bad access", function()
         out[i + 1] = 1;]],
       { grid = { 1, 2 }, block = { 64, 16 }, output = lab.array("int", 2048 + 1000) },
       {
-        "kernel 'test(int*, int*, int)' at ",
+        "kernel 'test' at ",
         ":2, block (0, 1, 0), thread (39, 15, 0): ",
         "out-of-bounds write of 4 bytes at offset 12192 of an array in global memory of 12192 bytes",
       }

@@ -29,16 +29,14 @@ describe("the simulator refuses", function()
     local module = lab.compile {
       source = [[__global__ void plain(float *out) { out[threadIdx.x] = 2; }
                  __global__ void tensor(float *out) {
-                   asm("mma.sync.aligned.m16n8k4.row.col.f32.tf32.tf32.f32 "
-                       "{%0,%1,%2,%3}, {%4,%4}, {%4}, {%0,%1,%2,%3};"
-                       : "+f"(out[0]), "+f"(out[1]), "+f"(out[2]), "+f"(out[3]) : "r"(threadIdx.x));
+                   asm("ldmatrix.sync.aligned.m8n8.x1.b16 {%0}, [%1];" : "=r"(*(int *)out) : "l"(out));
                  }]],
       kernels = { "plain", "tensor" },
     }
     local array = lab.array("float", 32)
     assert.error_matches(function()
       module:kernel("tensor"):bind { grid = 1, block = 32, args = { array } }()
-    end, "kernel 'tensor%(float%*%)' at .*:3 uses 'mma%.sync.*', which the simulator does not support")
+    end, "kernel 'tensor' at .*:3 uses 'ldmatrix%.sync.*', which the simulator does not support")
     module:kernel("plain"):bind { grid = 1, block = 32, args = { array } }()
     assert.equal(2, array[32])
   end)

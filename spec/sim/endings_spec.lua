@@ -54,7 +54,7 @@ describe("an endless loop on the simulator", function()
   end)
 
   it("is not a long one that keeps reaching new memory", function()
-    local body = "for (int i = 0; i < n * 200000; i++) if (t == 0) out[i] = in[i % 64];"
+    local body = "if (t == 0) for (int i = 0; i < n * 200000; i++) out[i] = in[i % 64];"
     assert.same({ "ok" }, run_in_child({ body }, { CUDALAB_SIM_PATIENCE = 3000000 }))
   end)
 

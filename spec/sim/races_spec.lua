@@ -6,9 +6,9 @@ local SHARED = "__shared__ int s[128]; "
 describe("the simulator reports a race on shared memory", function()
   it("with both threads and both lines", function()
     sim.fails(SHARED .. "s[t] = in[t];\n out[t] = s[(t + 96) % 128];", nil, {
-      ":1, block (0, 0, 0), thread (96, 0, 0): race on shared memory: ",
-      "it writes byte 384, which thread (0, 0, 0) read",
-      ":2, with no __syncthreads() between them",
+      ":2, block (0, 0, 0), thread (32, 0, 0): race on shared memory: ",
+      "it reads byte 0, which thread (0, 0, 0) wrote",
+      ":1, with no __syncthreads() between them",
     })
   end)
 

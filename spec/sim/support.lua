@@ -22,7 +22,7 @@ return function(lab)
 
   --- `in` counts up from 0 and `out` is zero, unless the options give them. Both have 4096 elements.
   ---@param body string
-  ---@param options? table grid (1), block (128), shared, n (5), input, output, before, include
+  ---@param options? table grid (1), block (128), shared, n (5), input, output, before, include, folder
   ---@return function launch
   ---@return table output
   function sim.bind(body, options)
@@ -33,7 +33,8 @@ return function(lab)
     end
     local input = options.input or lab.array("int", WORDS):iota()
     local output = options.output or lab.array("int", WORDS)
-    local launch = lab.kernel({ source = source, name = "test" }):bind {
+    local file = options.folder and options.folder:write("test.cu", source)
+    local launch = lab.kernel({ file = file, source = not file and source or nil, name = "test" }):bind {
       grid = options.grid or 1,
       block = options.block or 128,
       shared = options.shared,

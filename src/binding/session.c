@@ -1,12 +1,14 @@
 /* Devices: listing them, and the session that an open one is. */
 #include "binding/binding.h"
 #include "compile/occupancy.h"
+#include "sim/sim.h"
 
 static const struct {
     const char *name;
     const Backend *backend;
 } backends[] = {
     {"gpu", &gpu_backend},
+    {"sim", &sim_backend},
 };
 
 static const Backend *find_backend(lua_State *L, int index) {

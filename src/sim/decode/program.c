@@ -86,9 +86,20 @@ void program_free(Program *program) {
     free(program);
 }
 
+/* "void scale<4>(float*)" becomes "scale<4>". */
+static const char *without_signature(char *name) {
+    char *at = name + strlen(name);
+    for (int depth = 0; at > name && (depth || at[-1] == ')');) {
+        at--;
+        depth += (*at == ')') - (*at == '(');
+    }
+    *at = '\0';
+    return strncmp(name, "void ", 5) == 0 ? name + 5 : name;
+}
+
 void program_describe(const Program *program, char *text, size_t capacity) {
     char *name = demangle(program->name);
-    snprintf(text, capacity, "kernel '%s'", name ? name : program->name);
+    snprintf(text, capacity, "kernel '%s'", name ? without_signature(name) : program->name);
     free(name);
 }
 

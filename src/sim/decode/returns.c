@@ -80,18 +80,19 @@ static Returns more(Returns a, Returns b) {
 static Returns search(const Decoder *decoder, const PtxFile *file, const char *source) {
     Reader reader = {source, 1};
     Returns found = RETURNS_NONE, in_part = RETURNS_NONE;
-    uint32_t part_line = 1;
+    uint32_t first_line = 1, last_line = 0;
     bool in_kernel = false;
     for (Word before = {";", 1}, word = next_word(&reader), after;; before = word, word = after) {
         if (!word.length || is(word, "__global__") || is(word, "__device__")) {
-            if (in_part > found && has_line(decoder, file, part_line, reader.line))
+            if (in_part > found && has_line(decoder, file, first_line, last_line))
                 found = in_part;
             in_part = RETURNS_NONE;
-            part_line = reader.line;
+            first_line = reader.line;
             in_kernel = is(word, "__global__");
         }
         if (!word.length)
             return found;
+        last_line = is(word, "}") ? reader.line : last_line;
         after = next_word(&reader);
         in_part = more(in_part, returns_at(before, word, after, in_kernel));
     }
