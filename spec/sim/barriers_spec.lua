@@ -111,6 +111,11 @@ describe("the simulator does not wait for threads that have returned", function(
     sim.holds(sim.run("GUARD(t);" .. EXCHANGE, { include = header, folder = folder }), 128, reversed)
   end)
 
+  it("in a source whose lines are renumbered", function()
+    local options = { before = "\n\n#line 1\n", folder = folder }
+    sim.holds(sim.run("if (t >= 77) return;" .. EXCHANGE, options), 128, reversed)
+  end)
+
   it("between the rounds of a loop", function()
     local output = sim.run(
       [[

@@ -44,9 +44,9 @@ describe("the simulator counts by source line", function()
         ((__half2 *)out)[t] = __hfma2(((__half2 *)in)[t], ((__half2 *)in)[n], __float2half2_rn(x));]],
       { include = "cuda_fp16.h" }
     )
-    assert.same({ 256 }, by_line(kernel, "flops_fp32"))
-    assert.same({ [2] = 10 }, by_line(kernel, "flops_fp64"))
-    assert.same({ [3] = 512 }, by_line(kernel, "flops_fp16"))
+    assert.same({ [2] = 256 }, by_line(kernel, "flops_fp32"))
+    assert.same({ [3] = 10 }, by_line(kernel, "flops_fp64"))
+    assert.same({ [4] = 512 }, by_line(kernel, "flops_fp16"))
   end)
 
   it("branches that split a warp", function()

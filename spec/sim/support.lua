@@ -7,7 +7,7 @@ local assert = require "luassert"
 
 local WORDS = 4096
 
---- The body's first line is line 1.
+--- The body's first line is line 1, or 2 after an `include`.
 local HEAD = "__global__ void test(int *in, int *out, int n) { int t = threadIdx.x; "
 
 return function(lab)
@@ -29,7 +29,7 @@ return function(lab)
     options = options or {}
     local source = sim.source(body, options.before)
     if options.include then
-      source = ("#include <%s>\n#line 1\n%s"):format(options.include, source)
+      source = ("#include <%s>\n%s"):format(options.include, source)
     end
     local input = options.input or lab.array("int", WORDS):iota()
     local output = options.output or lab.array("int", WORDS)

@@ -78,6 +78,8 @@ static Returns more(Returns a, Returns b) {
 }
 
 static Returns search(const Decoder *decoder, const PtxFile *file, const char *source) {
+    if (strstr(source, "#line"))
+        return RETURNS_BARE;
     Reader reader = {source, 1};
     Returns found = RETURNS_NONE, in_part = RETURNS_NONE;
     uint32_t first_line = 1, last_line = 0;
