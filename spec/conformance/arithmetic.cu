@@ -1,6 +1,8 @@
 // Integer, float and double instructions on special and random operands.
 #include "common.cuh"
 
+#pragma nv_diag_suppress 177 // not every kernel uses every operand
+
 #define INTEGERS                                                                                             \
     Columns put(out);                                                                                        \
     unsigned a = integer(in, 0), b = integer(in, 1), c = integer(in, 2);                                     \
@@ -72,9 +74,12 @@ KERNEL(int_simd) {
 }
 KERNEL(long_basic) {
     LONGS;
+    u64 carried;
+    asm("{ .reg .b64 t; mad.lo.cc.u64 t, %1, %2, %1; madc.hi.u64 %0, %1, %2, 0; }"
+        : "=l"(carried)
+        : "l"(a), "l"(b));
     put(a + b, a * b, __umul64hi(a, b), __mul64hi(x, y), a / (b ? b : 3), x % (y && y != -1 ? y : 3),
-        a << (b & 63), x >> (b & 63), min(x, y), __brevll(a), __popcll(a), __clzll(x),
-        (u64)(((unsigned __int128)a * b + a) >> 40));
+        a << (b & 63), x >> (b & 63), min(x, y), __brevll(a), __popcll(a), __clzll(x), carried);
 }
 KERNEL(float_add_multiply) {
     FLOATS;

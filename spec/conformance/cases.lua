@@ -127,6 +127,11 @@ function cases.summarize(case, profile)
   return join_counts(kernel.counts), case.pattern and join_lines(kernel.lines) or "-"
 end
 
+--- The release of the compiler, such as "13.0".
+function cases.toolkit()
+  return lab.compile(pattern_source).ptx:match "release (%d+%.%d+)"
+end
+
 local Bench = {}
 Bench.__index = Bench
 

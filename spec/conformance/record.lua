@@ -63,7 +63,8 @@ for _, case in ipairs(cases.all) do
   end)
 end
 
-file:write("# ", lab.device().name, ": case, output, ", table.concat(cases.COUNTS, ","), ", lines\n")
+file:write("# ", lab.device().name, ", CUDA ", cases.toolkit(), "\n")
+file:write("# case, output, ", table.concat(cases.COUNTS, ","), ", lines\n")
 for first = 1, #rows, BATCH do
   local batch, launches = table.move(rows, first, math.min(first + BATCH - 1, #rows), 1, {}), {}
   for i, row in ipairs(batch) do
