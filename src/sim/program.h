@@ -149,6 +149,8 @@ struct Op {
     uint8_t counted_parts; /* bit i: one such access i widths further on. 0 where this is no access */
     uint32_t array; /* one more than the position of the shared array that it names or addresses, or 0 */
     uint8_t flops;  /* for each lane */
+    Handler
+        *undirected; /* what `run` calls under the host's rounding mode, for some that round by direction */
     Scalar *scalar;
     Collective *collective;
     const char *mnemonic, *file;

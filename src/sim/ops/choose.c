@@ -26,11 +26,19 @@ static uint8_t flops_of(const Op *op, const char *opcode) {
     return 0;
 }
 
+static void run_directed(Warp *warp, const Op *op, uint32_t lanes) {
+    set_host_rounding(op->rounding);
+    op->undirected(warp, op, lanes);
+    set_host_rounding(ROUND_NEAREST);
+}
+
 void choose_handler(Op *op, const char *opcode) {
     op->flops = flops_of(op, opcode);
     if (op->run || !op->scalar)
         return;
-    op->run = vector_handler(op, opcode);
-    if (!op->run)
-        op->run = run_scalar;
+    Op nearest = *op;
+    bool directed = op->rounding > ROUND_NEAREST && op->scalar != convert;
+    nearest.rounding = directed ? ROUND_NEAREST : op->rounding;
+    op->undirected = vector_handler(&nearest, opcode);
+    op->run = !op->undirected ? run_scalar : directed ? run_directed : op->undirected;
 }
