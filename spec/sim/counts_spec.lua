@@ -44,9 +44,9 @@ describe("the simulator counts by source line", function()
         ((__half2 *)out)[t] = __hfma2(((__half2 *)in)[t], ((__half2 *)in)[n], __float2half2_rn(x));]],
       { include = "cuda_fp16.h" }
     )
-    assert.same({ 256 }, by_line(kernel, "flops_fp32"))
-    assert.same({ [2] = 10 }, by_line(kernel, "flops_fp64"))
-    assert.same({ [3] = 512 }, by_line(kernel, "flops_fp16"))
+    assert.same({ [2] = 256 }, by_line(kernel, "flops_fp32"))
+    assert.same({ [3] = 10 }, by_line(kernel, "flops_fp64"))
+    assert.same({ [4] = 512 }, by_line(kernel, "flops_fp16"))
   end)
 
   it("branches that split a warp", function()
@@ -99,7 +99,8 @@ describe("the simulator's L2", function()
   it("gives the same traffic on any number of threads", function()
     local script = ([[
       local input, output = lab.array("int", 1 << 22), lab.array("int", 1 << 22)
-      local launch = lab.kernel { source = %q, name = "test" }:bind { grid = 2048, block = 128, args = { input, output, 0 } }
+      local kernel = lab.kernel { source = %q, name = "test" }
+      local launch = kernel:bind { grid = 2048, block = 128, args = { input, output, 0 } }
       io.write(lab.profile(launch).dram_bytes)]]):format(
       sim.source "unsigned i = (blockIdx.x * 128 + t) * 2654435761u; out[i >> 10] = in[i * i >> 10];"
     )

@@ -7,7 +7,7 @@ local assert = require "luassert"
 
 local WORDS = 4096
 
---- The body's first line is line 1.
+--- The body's first line is line 1, or 2 after an `include`.
 local HEAD = "__global__ void test(int *in, int *out, int n) { int t = threadIdx.x; "
 
 return function(lab)
@@ -22,18 +22,19 @@ return function(lab)
 
   --- `in` counts up from 0 and `out` is zero, unless the options give them. Both have 4096 elements.
   ---@param body string
-  ---@param options? table `grid` (1), `block` (128), `shared`, `n` (5), `input`, `output`, `before`, `include`
+  ---@param options? table grid (1), block (128), shared, n (5), input, output, before, include, folder
   ---@return function launch
   ---@return table output
   function sim.bind(body, options)
     options = options or {}
     local source = sim.source(body, options.before)
     if options.include then
-      source = ("#include <%s>\n#line 1\n%s"):format(options.include, source)
+      source = ("#include <%s>\n%s"):format(options.include, source)
     end
     local input = options.input or lab.array("int", WORDS):iota()
     local output = options.output or lab.array("int", WORDS)
-    local launch = lab.kernel({ source = source, name = "test" }):bind {
+    local file = options.folder and options.folder:write("test.cu", source)
+    local launch = lab.kernel({ file = file, source = not file and source or nil, name = "test" }):bind {
       grid = options.grid or 1,
       block = options.block or 128,
       shared = options.shared,
