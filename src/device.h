@@ -63,7 +63,8 @@ typedef struct {
 typedef struct {
     const void *cubin;
     size_t cubin_bytes;
-    const char *ptx; /* NULL where there is none */
+    const char *ptx;           /* NULL where there is none */
+    const char *path, *source; /* the file that was compiled, as its line information names it; or NULL */
 } ModuleImage;
 
 typedef struct {
@@ -75,6 +76,9 @@ typedef struct {
     void **arguments;             /* each points to the bytes of one parameter */
     const size_t *argument_bytes; /* the size of each */
 } Launch;
+
+/* Host code that may use the CUDA runtime. `stream` is a cudaStream_t. */
+typedef void HostFunction(void **arguments, void *stream);
 
 /* What may have disturbed a measurement. */
 typedef struct {
@@ -206,6 +210,9 @@ typedef struct {
     /* Once for each Launch, before it first runs. It may refuse a kernel that the device cannot run. */
     Status (*prepare_launch)(Device *, const Launch *);
     Status (*launch)(Device *, StreamHandle *, const Launch *);
+    /* Calls the function now. What it issues to the stream, or outside a capture to the default stream, is
+     * ordered like any operation on the stream. NULL on a device that the CUDA runtime cannot reach. */
+    Status (*call_host)(Device *, StreamHandle *, HostFunction *, void **arguments);
 
     Status (*create_stream)(Device *, StreamHandle **);
     void (*destroy_stream)(Device *, StreamHandle *);

@@ -21,16 +21,13 @@ describe("lab.profile", function()
   it("counts conflicts, sectors and FLOPs exactly, for each work of a list", function()
     for index, profile in ipairs(lab.profile { strided(1), strided(2), strided(32) }) do
       local ways, sectors = ({ 1, 2, 32 })[index], ({ 4, 8, 32 })[index]
-      assert.same(
-        { 10 * (ways - 1), 10 * (ways + 1), sectors, 10 * (sectors + 4), 640 },
-        {
-          profile.bank_conflicts,
-          profile.shared_wavefronts,
-          profile.sectors_per_request,
-          profile.global_sectors,
-          profile.flops,
-        }
-      )
+      assert.same({ 10 * (ways - 1), 10 * (ways + 1), sectors, 10 * (sectors + 4), 640 }, {
+        profile.bank_conflicts,
+        profile.shared_wavefronts,
+        profile.sectors_per_request,
+        profile.global_sectors,
+        profile.flops,
+      })
     end
   end)
 
@@ -55,15 +52,12 @@ describe("lab.profile", function()
     for _, profile in ipairs(lab.profile { work, lab.graph(work) }) do
       local kernels = profile.kernels
       assert.same({ "strided", "add", "strided" }, { kernels[1].name, kernels[2].name, kernels[3].name })
-      assert.same(
-        { 10, 0, 30, 40 },
-        {
-          kernels[1].bank_conflicts,
-          kernels[2].bank_conflicts,
-          kernels[3].bank_conflicts,
-          profile.bank_conflicts,
-        }
-      )
+      assert.same({ 10, 0, 30, 40 }, {
+        kernels[1].bank_conflicts,
+        kernels[2].bank_conflicts,
+        kernels[3].bank_conflicts,
+        profile.bank_conflicts,
+      })
       assert.equal(2 * 640 + 128, profile.flops)
     end
   end)
@@ -144,18 +138,15 @@ describe("lab.profile", function()
     end)
 
     it("leaves all else working where counters are forbidden", function()
-      local result = process.cudalab(
-        {
-          "-e",
-          [[
+      local result = process.cudalab({
+        "-e",
+        [[
         local n, launch = 1 << 26, require("spec.support.reference").saxpy()
         local compared = lab.compare { variants = { only = launch }, profile = true }
         local roofline = lab.roofline(launch, { flops = 2 * n, bytes = 12 * n })
         print(compared.ok, compared.best.time.method, compared.best.profile.flops, roofline.verdict, roofline.limiter)
       ]],
-        },
-        { env = { LD_PRELOAD = process.build .. "/spec/no_counters.so" } }
-      )
+      }, { env = { LD_PRELOAD = process.build .. "/spec/no_counters.so" } })
       assert.equal("true\tactivity records\tnil\tmemory-bound\tdram\n", result.stdout)
       assert.matches(
         "^cudalab: no counters: [^\n]*NVreg_RestrictProfilingToAdminUsers[^\n]*\n$",

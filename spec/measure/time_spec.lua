@@ -71,10 +71,9 @@ describe("lab.time", function()
     end)
 
     it("falls back on events without CUPTI", function()
-      local result = process.cudalab(
-        {
-          "-e",
-          [[
+      local result = process.cudalab({
+        "-e",
+        [[
         local launch, side = require("spec.support.reference").saxpy(), lab.stream()
         local floor = 0.9 * 12 * (1 << 26) / lab.device().dram_bandwidth
         for _, work in ipairs { launch, function() launch(side) end } do
@@ -83,9 +82,7 @@ describe("lab.time", function()
         end
         print(lab.profile(launch).unavailable)
       ]],
-        },
-        { env = { CUDALAB_CUPTI = 0 } }
-      )
+      }, { env = { CUDALAB_CUPTI = 0 } })
       assert.equal("events\ttrue\nevents\ttrue\nCUDALAB_CUPTI=0 turns CUPTI off. Unset it\n", result.stdout)
     end)
 

@@ -66,6 +66,10 @@ describe("the simulator reports a barrier that not all threads reach", function(
     end)
   end
 
+  it("in source that is no file", function()
+    sim.fails("if (t < 16) { __syncthreads(); out[t] = 1; }", nil, { "thread (16, 0, 0) skips it" })
+  end)
+
   it("in a file whose other kernel has a return", function()
     local folder <close> = process.temp_dir()
     local source = '__global__ void other(int n) { if (n) return; }\nextern "C"'

@@ -1,10 +1,12 @@
 /* Compiled code that is loaded on a device, and its symbols. */
 #include "binding/binding.h"
 
-/* core.load_module(session, cubin, ptx) -> image */
+/* core.load_module(session, cubin, ptx, path, source) -> image */
 static int core_load_module(lua_State *L) {
     Device *device = check_session(L, 1)->device;
     ModuleImage image = {.ptx = luaL_optstring(L, 3, NULL)};
+    image.path = luaL_optstring(L, 4, NULL);
+    image.source = luaL_optstring(L, 5, NULL);
     image.cubin = luaL_checklstring(L, 2, &image.cubin_bytes);
     Object *module = push_object(L, OBJECT_MODULE, sizeof *module, 1);
     ModuleHandle *handle;

@@ -10,9 +10,11 @@
 
 #define NVRTC_FUNCTIONS(X)                                                                                   \
     X(Version)                                                                                               \
-    X(GetErrorString) X(CreateProgram) X(DestroyProgram) X(AddNameExpression) X(CompileProgram)              \
-        X(GetLoweredName) X(GetProgramLogSize) X(GetProgramLog) X(GetCUBINSize) X(GetCUBIN) X(GetPTXSize)    \
-            X(GetPTX)
+    X(GetErrorString)                                                                                        \
+    X(CreateProgram)                                                                                         \
+    X(DestroyProgram)                                                                                        \
+    X(AddNameExpression) X(CompileProgram) X(GetLoweredName) X(GetProgramLogSize) X(GetProgramLog)           \
+        X(GetCUBINSize) X(GetCUBIN) X(GetPTXSize) X(GetPTX)
 
 #define DECLARE(name) __typeof__(nvrtc##name) *(name);
 #define IMPORT(name) {"nvrtc" #name, &nvrtc.name},

@@ -21,7 +21,7 @@ static Status load_compiled(Gpu *gpu, CompileJob *job) {
         return fail(STATUS_FAILED, "cannot compile cudalab's own kernels for %s: %s", gpu->device.info.name,
                     text_string(&result->parts[PART_LOG]));
     const Text *cubin = &result->parts[PART_CUBIN];
-    return gpu_load_module(&gpu->device, &(ModuleImage){cubin->bytes, cubin->length, NULL},
+    return gpu_load_module(&gpu->device, &(ModuleImage){.cubin = cubin->bytes, .cubin_bytes = cubin->length},
                            &gpu->builtin_module);
 }
 

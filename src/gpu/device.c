@@ -110,6 +110,7 @@ static const DeviceOps operations = {
     .find_symbol = gpu_find_symbol,
     .prepare_launch = gpu_prepare_launch,
     .launch = gpu_launch,
+    .call_host = gpu_call_host,
     .create_stream = gpu_create_stream,
     .destroy_stream = gpu_destroy_stream,
     .synchronize_stream = gpu_synchronize_stream,

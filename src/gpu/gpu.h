@@ -38,6 +38,7 @@ typedef struct {
     Module *modules;
     Stream *capturing;      /* where the present capture began, or NULL */
     CUevent capture_origin; /* recorded at its start */
+    bool watched;           /* CUPTI is attached */
     ModuleHandle *builtin_module;
     CUfunction builtins[BUILTIN_COUNT];
     CUdeviceptr comparison, flush_buffer;
@@ -104,6 +105,9 @@ Status gpu_find_kernel(Device *, ModuleHandle *, const char *name, KernelHandle 
 Status gpu_find_symbol(Device *, ModuleHandle *, const char *name, uint64_t *address, size_t *bytes);
 Status gpu_prepare_launch(Device *, const Launch *);
 Status gpu_launch(Device *, StreamHandle *, const Launch *);
+
+/* host.c */
+Status gpu_call_host(Device *, StreamHandle *, HostFunction *, void **arguments);
 
 /* builtin.c */
 enum { BUILTIN_THREADS = 256 };

@@ -72,15 +72,28 @@ static CUresult launch_with_carveout(const Launch *launch, CUstream stream) {
     return cu.LaunchKernelEx(&configuration, (CUfunction)launch->kernel, launch->arguments, NULL);
 }
 
-Status gpu_launch(Device *device, StreamHandle *handle, const Launch *launch) {
-    IN_CONTEXT(gpu_of(device));
-    Stream *stream = stream_of(handle);
-    TRY(use_stream(gpu_of(device), stream));
+static CUresult issue(const Launch *launch, CUstream stream) {
     Dim3 grid = launch->grid, block = launch->block;
-    CUresult result =
-        launch->carveout >= 0
-            ? launch_with_carveout(launch, stream->handle)
-            : cu.LaunchKernel((CUfunction)launch->kernel, grid.x, grid.y, grid.z, block.x, block.y, block.z,
-                              launch->shared_bytes, stream->handle, launch->arguments, NULL);
-    return driver_check(result, "launch the kernel");
+    if (launch->carveout >= 0)
+        return launch_with_carveout(launch, stream);
+    return cu.LaunchKernel((CUfunction)launch->kernel, grid.x, grid.y, grid.z, block.x, block.y, block.z,
+                           launch->shared_bytes, stream, launch->arguments, NULL);
+}
+
+/* The hot path. On a thread with no context the driver takes the stream's, which saves making it current. A
+ * driver that will not says so, and CUPTI must see the context. */
+Status gpu_launch(Device *device, StreamHandle *handle, const Launch *launch) {
+    Gpu *gpu = gpu_of(device);
+    Stream *stream = stream_of(handle);
+    CUcontext current;
+    if (!gpu->capturing && !gpu->watched && cu.CtxGetCurrent(&current) == CUDA_SUCCESS &&
+        (!current || current == gpu->context)) {
+        stream->busy = true;
+        CUresult result = issue(launch, stream->handle);
+        if (result != CUDA_ERROR_INVALID_CONTEXT)
+            return driver_check(result, "launch the kernel");
+    }
+    IN_CONTEXT(gpu);
+    TRY(use_stream(gpu, stream));
+    return driver_check(issue(launch, stream->handle), "launch the kernel");
 }

@@ -17,8 +17,10 @@ void sim_unload_module(Device *device, ModuleHandle *handle) {
     free(module);
 }
 
-static Status load(Simulator *simulator, SimModule *module, const char *ptx) {
-    TRY(ptx_load(&module->ptx, &simulator->heap, ptx));
+static Status load(Simulator *simulator, SimModule *module, const ModuleImage *image) {
+    TRY(ptx_load(&module->ptx, &simulator->heap, image->ptx));
+    if (image->path && image->source)
+        TRY(ptx_keep_source(&module->ptx, image->path, image->source));
     module->kernels = calloc(module->ptx.functions.count + 1, sizeof *module->kernels);
     return module->kernels ? STATUS_OK : fail_no_memory();
 }
@@ -30,7 +32,7 @@ Status sim_load_module(Device *device, const ModuleImage *image, ModuleHandle **
     SimModule *module = calloc(1, sizeof *module);
     if (!module)
         return fail_no_memory();
-    Status status = load((Simulator *)device, module, image->ptx);
+    Status status = load((Simulator *)device, module, image);
     if (status == STATUS_OK)
         *handle = (ModuleHandle *)module;
     else

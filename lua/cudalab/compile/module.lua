@@ -108,7 +108,8 @@ end
 ---@return cudalab.Image
 function Module:load()
   check_alive(self)
-  self.image = self.image or core.load_module(self.device.session, self.cubin, self.ptx)
+  self.image = self.image
+    or core.load_module(self.device.session, self.cubin, self.ptx, self.unit.path, self.unit.source)
   return self.image
 end
 

@@ -29,13 +29,22 @@ local STALLS = {
 
 local PRECISIONS = { fp16 = "h", fp32 = "f", fp64 = "d" }
 local OPERATIONS = { add = 1, mul = 1, fma = 2 }
-local TENSOR_SOURCES = { "fp16", "bf16", "tf32", "fp64", "fp8" }
+local TENSOR_SOURCES = { "fp16", "bf16_dst_fp32", "tf32_dst_fp32", "fp64", "fp8" }
 
 local SINGLE = {
   dram_read_bytes = "dram__bytes_read.sum",
   dram_write_bytes = "dram__bytes_write.sum",
   occupancy = "sm__warps_active" .. ACTIVE,
   active_lanes = "smsp__thread_inst_executed_per_inst_executed.ratio",
+}
+
+--- These replace the patched kernel's own counts, which miss generic accesses and include an instruction
+--- whose lanes are all switched off.
+local COUNTS = {
+  global_load_requests = "l1tex__t_requests_pipe_lsu_mem_global_op_ld.sum",
+  global_load_sectors = "l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum",
+  global_store_requests = "l1tex__t_requests_pipe_lsu_mem_global_op_st.sum",
+  global_store_sectors = "l1tex__t_sectors_pipe_lsu_mem_global_op_st.sum",
 }
 
 ---@param reason string
@@ -62,7 +71,7 @@ end
 function metrics.standard()
   local names =
     tables.set(tables.join(tables.map(STALLS, stall_metric), tables.map(TENSOR_SOURCES, tensor_metric)))
-  for _, group in ipairs { UTILIZATION, SINGLE } do
+  for _, group in ipairs { UTILIZATION, SINGLE, COUNTS } do
     for _, name in pairs(group) do
       names[name] = true
     end
@@ -124,6 +133,9 @@ function metrics.interpret(kernel, values)
   kernel.active_lanes = values[SINGLE.active_lanes]
   kernel.flops_by_precision = flops_of(values, kernel.half_lanes)
   kernel.stalls = stalls_of(values)
+  for count, name in pairs(COUNTS) do
+    kernel.counts[count] = values[name] or kernel.counts[count]
+  end
 end
 
 return metrics

@@ -22,7 +22,9 @@ function model.records(rig, subject)
     rig.last = nil -- the device models its cache only while it is counting
   end
   rig:prepare(subject)
+  local start = core.now()
   rig:span(collector, subject)
+  subject.model_seconds = core.now() - start
   core.end_pass(collector)
   subject.model = core.read_records(collector)
   local figures, kernels = launches.describe(device, subject, subject.model)

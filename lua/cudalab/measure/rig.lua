@@ -15,9 +15,11 @@ local work = require "cudalab.runtime.work"
 ---@field work cudalab.Work
 ---@field is_launch boolean
 ---@field operations integer
+---@field calls_host? boolean
 ---@field launches cudalab.Launch[] in the order of issue
 ---@field uses table<cudalab.Array, true>
 ---@field changes table<cudalab.Array, true> the saved arrays that a run leaves different
+---@field model_seconds? number how long the host took over that run
 ---@field model? cudalab.Record[] its counts, on a device that is counted instead of timed
 
 ---@class cudalab.Rig
@@ -201,8 +203,9 @@ local function observer_for(self, subject)
       return use(item, event)
     end
     subject.operations = subject.operations + 1
-    if event == "launch" then
-      subject.launches[#subject.launches + 1] = item
+    if event ~= "replay" then
+      subject.launches[#subject.launches + 1] = event == "launch" and item or nil
+      subject.calls_host = subject.calls_host or event == "call"
       for part, how in pairs(seen[item] and {} or item.uses) do
         use(part, how)
       end

@@ -52,8 +52,9 @@ function time.measure(rig, subjects, given)
     end
   else
     for index, subject in ipairs(subjects) do
-      local seconds =
-        estimate.work(info, model.records(rig, subject), plan.clock == "wall" and subject.operations or 0)
+      local records = model.records(rig, subject)
+      local seconds = estimate.work(info, records, plan.clock == "wall" and subject.operations or 0)
+      seconds = #records == 0 and subject.model_seconds or seconds -- host code alone, which runs for real
       times[index] = { estimate = seconds, method = "estimated from counts", notes = {} }
     end
   end

@@ -158,9 +158,9 @@ function devices.hold(device)
   end)
 end
 
---- Is told of each operation before it is issued: "launch" and "replay" come with work that issues it again,
---- and "read" and "write" with an array.
----@alias cudalab.Observer fun(event: "launch"|"replay"|"read"|"write", subject: any)
+--- Is told of each operation before it is issued: "launch", "call" and "replay" come with work that issues it
+--- again, and "read" and "write" with an array.
+---@alias cudalab.Observer fun(event: "launch"|"call"|"replay"|"read"|"write", subject: any)
 
 --- Makes `observer` the only one, until the returned value is closed.
 ---@param device cudalab.Device

@@ -49,17 +49,16 @@ end
 ---@return cudalab.Observer
 local function recorder(operations, uses)
   local function note(event, subject)
-    if event == "launch" and not uses[subject] then
-      uses[subject.kernel.module.image] = event
-      for used, use in pairs(subject.uses) do
-        note(use, used)
-      end
+    if event == "read" or event == "write" then
+      uses[subject] = uses[subject] == "write" and "write" or event
+      return
     end
-    if event == "launch" or event == "replay" then
-      operations[#operations + 1] = subject
+    operations[#operations + 1] = subject
+    if event == "launch" then
+      uses[subject], uses[subject.kernel.module.image] = event, event
     end
-    if event ~= "replay" and uses[subject] ~= "write" then
-      uses[subject] = event
+    for used, use in pairs(event ~= "replay" and subject.uses or {}) do
+      note(use, used)
     end
   end
   return note

@@ -7,13 +7,19 @@ local tables = require "cudalab.runtime.tables"
 
 local work = {}
 
----@alias cudalab.Work cudalab.Launch|cudalab.Graph|fun(stream: cudalab.Stream)
+--- A bound host function. Calling it tells the device's observer first, with the event "call".
+---@class cudalab.Call
+---@field device cudalab.Device
+---@field uses table<cudalab.Array, "read"|"write">
+---@overload fun(stream?: cudalab.Stream): any
+
+---@alias cudalab.Work cudalab.Launch|cudalab.Graph|cudalab.Call|fun(stream: cudalab.Stream)
 
 ---@param value any
 ---@return boolean
 function work.is(value)
   local kind = core.kind(value)
-  return kind == "launch" or kind == "graph" or type(value) == "function"
+  return kind == "launch" or kind == "graph" or type(value) == "function" or core.describe(value) == "a call"
 end
 
 ---@param value any
@@ -21,7 +27,7 @@ end
 ---@return cudalab.Work
 function work.check(value, name)
   if not work.is(value) then
-    local hint = core.describe(value) == "a kernel" and "; bind it first" or ""
+    local hint = type(value) == "table" and value.bind and "; bind it first" or ""
     errors.raise("%s must be a launch, a graph or a function, got %s%s", name, errors.show(value), hint)
   end
   return value
@@ -31,6 +37,9 @@ end
 ---@param subject cudalab.Work
 ---@return cudalab.Device
 function work.device(subject)
+  if type(subject) == "table" then
+    return subject.device
+  end
   return type(subject) == "userdata" and devices.of(subject) or devices.current()
 end
 

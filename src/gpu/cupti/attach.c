@@ -78,6 +78,7 @@ static Status take_turn(Gpu *gpu, Listener listener) {
 }
 
 static void end_turn(void) {
+    state.holder->watched = false;
     pthread_mutex_lock(&lock);
     set_holder(NULL, (Listener){0});
     pthread_mutex_unlock(&lock);
@@ -108,6 +109,7 @@ Status cupti_attach(Gpu *gpu, Listener listener) {
     TRY(gpu_synchronize(&gpu->device));
     TRY(take_turn(gpu, listener));
     IN_CONTEXT(gpu);
+    gpu->watched = true;
     Status status = subscribe();
     if (status != STATUS_OK)
         end_turn();
@@ -120,6 +122,10 @@ Status cupti_start_profiler(Gpu *gpu, const char **chip) {
     PARAMS(CUpti_Profiler_Initialize_Params, start, pPriv, .pPriv = NULL);
     TRY_CUPTI(cupti.ProfilerInitialize(&start), "start its profiler");
     state.profiling = true;
+    /* Destroying a context that has been profiled crashes, even after a detach, so this one is never let go.
+     */
+    CUcontext kept;
+    TRY_CUDA(cu.DevicePrimaryCtxRetain(&kept, gpu->handle), "keep the GPU open");
     PARAMS(CUpti_Device_GetChipName_Params, name, pChipName, .deviceIndex = (size_t)gpu->handle);
     TRY_CUPTI(cupti.DeviceGetChipName(&name), "name the chip");
     *chip = name.pChipName;

@@ -122,26 +122,47 @@ static void locate(Sass *self, const CUpti_SassMetrics_Data *instruction, LineCo
     free(source.dirName);
 }
 
-static Status add_line(Sass *self, const CUpti_SassMetrics_Data *instruction, size_t value_count,
-                       Record *record) {
-    LineCounts line = {0};
+static int by_address(const void *left, const void *right) {
+    const CUpti_SassMetrics_Data *a = left, *b = right;
+    const uint32_t first[] = {a->cubinCrc, a->functionIndex, a->pcOffset};
+    const uint32_t second[] = {b->cubinCrc, b->functionIndex, b->pcOffset};
+    return memcmp(first, second, sizeof first);
+}
+
+/* Whether any of the values is above 0. */
+static bool add_values(const Sass *self, const CUpti_SassMetrics_InstanceValue *values, size_t count,
+                       LineCounts *line) {
     uint64_t any = 0;
-    for (size_t i = 0; i < value_count; i++) {
-        const CUpti_SassMetrics_InstanceValue *value = &instruction->pInstanceValues[i];
+    for (size_t i = 0; i < count; i++) {
         for (size_t metric = 0; metric < self->configuration->count; metric++) {
-            if (self->configuration->metrics[metric].metricId == value->metricId)
-                any |= line.counts[self->configuration->kinds[metric]] += value->value;
+            if (self->configuration->metrics[metric].metricId == values[i].metricId)
+                any |= line->counts[self->configuration->kinds[metric]] += values[i].value;
         }
     }
-    if (!any)
-        return STATUS_OK;
-    if (line.counts[COUNT_global_load_requests])
-        line.counts[COUNT_global_load_sectors] = line.counts[COUNT_global_sectors];
-    if (line.counts[COUNT_global_store_requests])
-        line.counts[COUNT_global_store_sectors] = line.counts[COUNT_global_sectors];
-    locate(self, instruction, &line);
-    record->line_count++;
-    return LIST_PUSH(&self->lines, line);
+    return any != 0;
+}
+
+/* One instruction may have several entries. Together they say whether its sectors were loaded or stored. */
+static Status add_lines(Sass *self, CUpti_SassMetrics_Data *entries, size_t count, size_t each,
+                        Record *record) {
+    qsort(entries, count, sizeof *entries, by_address);
+    for (size_t i = 0; i < count;) {
+        const CUpti_SassMetrics_Data *instruction = &entries[i];
+        LineCounts line = {0};
+        bool ran = false;
+        for (; i < count && by_address(&entries[i], instruction) == 0; i++)
+            ran |= add_values(self, entries[i].pInstanceValues, each, &line);
+        if (!ran)
+            continue;
+        if (line.counts[COUNT_global_load_requests])
+            line.counts[COUNT_global_load_sectors] = line.counts[COUNT_global_sectors];
+        if (line.counts[COUNT_global_store_requests])
+            line.counts[COUNT_global_store_sectors] = line.counts[COUNT_global_sectors];
+        locate(self, instruction, &line);
+        TRY(LIST_PUSH(&self->lines, line));
+        record->line_count++;
+    }
+    return STATUS_OK;
 }
 
 /* Takes the counts since the last call, for `record` or, where that is NULL, for nobody. */
@@ -165,8 +186,8 @@ static Status drain(Sass *self, Record *record) {
            .numOfPatchedInstructionRecords = count, .numOfInstances = each, .pMetricsData = instructions);
     if (status == STATUS_OK)
         status = cupti_check(cupti.SassMetricsFlushData(&flush), "read its SASS metrics");
-    for (size_t i = 0; record && status == STATUS_OK && i < count; i++)
-        status = add_line(self, &instructions[i], each, record);
+    if (status == STATUS_OK && record)
+        status = add_lines(self, instructions, count, each, record);
     free(instructions);
     free(values);
     return status;

@@ -1,0 +1,144 @@
+---@meta cudalab.core
+--- The C module, for the type checker. src/binding says what each function does.
+
+---@class cudalab.Session: userdata
+---@class cudalab.Job: userdata
+
+---@class cudalab.Image: userdata
+---@field free fun(self: cudalab.Image)
+
+---@class cudalab.Collector: userdata
+---@field method string
+---@field free fun(self: cudalab.Collector)
+
+---@class cudalab.Abilities
+---@field time boolean
+---@field read_metrics boolean
+---@field count boolean
+---@field model_traffic boolean
+
+---@class cudalab.Conditions
+---@field power_throttled boolean
+---@field heat_throttled boolean
+---@field hardware_throttled boolean
+---@field other_processes integer
+---@field clock number
+
+---@class cudalab.BlockNeeds
+---@field threads integer
+---@field registers integer
+---@field barriers integer
+---@field static_shared integer
+---@field dynamic_shared integer
+---@field carveout integer
+
+---@class cudalab.CompilerOutput
+---@field compiled boolean
+---@field cached boolean
+---@field cubin string
+---@field ptx string
+---@field log string
+---@field lowered string
+---@field headers string
+---@field digest? string
+
+---@class cudalab.LineCounts
+---@field file? string
+---@field line? integer
+---@field counts table<string, integer>
+
+--- Which of these are set depends on the operation and on the collector.
+---@class cudalab.Record
+---@field kind "kernel"|"copy"|"fill"|"span"
+---@field span integer
+---@field stream integer
+---@field start number
+---@field finish number
+---@field symbol string
+---@field grid integer[]
+---@field block integer[]
+---@field registers integer
+---@field shared_bytes integer
+---@field bytes integer
+---@field from? string
+---@field to string
+---@field metrics number[]
+---@field counts table<string, integer>
+---@field lines cudalab.LineCounts[]
+---@field dram_read_bytes integer
+---@field dram_write_bytes integer
+---@field figures? cudalab.KernelFigures
+
+---@class cudalab.Core
+---@field version string
+---@field roof_source string
+---@field state table what Lua keeps for as long as the state lasts, through any reloading of its modules
+---@field types table<string, table> the metatables, each with its `methods`
+---
+---@field describe fun(value: any): string
+---@field raise fun(message: string, kind?: cudalab.FailureKind)
+---@field failure_kind fun(failure: any): cudalab.FailureKind?
+---@field set_library fun(prefix: string)
+---@field caller fun(): string?, integer?
+---@field entry fun(f: function): function
+---
+---@field kind fun(value: any): string?
+---@field fields fun(object: userdata): table
+---@field is_alive fun(object: userdata): boolean
+---@field session_of fun(object: userdata): cudalab.Session
+---@field check_same_device fun(a: userdata, b: userdata)
+---
+---@field list_devices fun(family: string): cudalab.DeviceInfo[]
+---@field open_session fun(family: string, index: integer): cudalab.Session, cudalab.Abilities
+---@field sync fun(session: cudalab.Session)
+---@field hold fun(session: cudalab.Session, on: boolean)
+---@field observe fun(session: cudalab.Session, observer?: cudalab.Observer)
+---@field conditions fun(session: cudalab.Session): cudalab.Conditions?
+---@field occupancy fun(session: cudalab.Session, needs: cudalab.BlockNeeds): integer, string
+---
+---@field element_type fun(name: string): string, integer, boolean
+---@field to_bits fun(type: string, value: any): integer?, string?
+---@field array fun(session: cudalab.Session, type: string, count: integer, memory: string): cudalab.Array
+---@field view fun(array: cudalab.Array, offset: integer, count: integer, type?: string): cudalab.Array
+---@field extent fun(array: cudalab.Array): integer, integer, cudalab.Array
+---@field fill fun(array: cudalab.Array, bits: integer, stream?: cudalab.Stream)
+---@field generate fun(array: cudalab.Array, generator?: table, stream?: cudalab.Stream)
+---@field copy fun(to: cudalab.Array, from: cudalab.Array, stream?: cudalab.Stream)
+---@field compare fun(actual: cudalab.Array, expected: cudalab.Array, rtol: number, atol: number): table
+---@field write_values fun(array: cudalab.Array, values: number[])
+---@field read_values fun(array: cudalab.Array): number[]
+---@field read_bytes fun(array: cudalab.Array): string
+---
+---@field stream fun(session: cudalab.Session): cudalab.Stream
+---@field set_stream fun(session: cudalab.Session, stream: cudalab.Stream)
+---@field sync_stream fun(stream: cudalab.Stream)
+---@field flush_cache fun(stream: cudalab.Stream)
+---@field record fun(stream: cudalab.Stream): cudalab.Event
+---@field wait fun(stream: cudalab.Stream, event: cudalab.Event)
+---@field elapsed fun(from: cudalab.Event, to: cudalab.Event): number
+---@field begin_capture fun(stream: cudalab.Stream)
+---@field end_capture fun(stream: cudalab.Stream, keep: boolean): cudalab.Graph
+---@field launch_graph fun(graph: cudalab.Graph, stream?: cudalab.Stream)
+---
+---@field start_compile fun(request: table): cudalab.Job
+---@field wait_compile fun(job: cudalab.Job): cudalab.CompilerOutput
+---@field load_module fun(session: cudalab.Session, cubin: string, ...: string): cudalab.Image
+---@field symbol fun(image: cudalab.Image, symbol: string, type: string): cudalab.Array, integer
+---@field launch fun(image: cudalab.Image, shape: table, packed: string[], arrays: table): cudalab.Launch
+---
+---@field open_collector fun(session: cudalab.Session, kind: string, request: table): cudalab.Collector
+---@field begin_span fun(collector: cudalab.Collector, stream: cudalab.Stream, one_launch: boolean)
+---@field end_span fun(collector: cudalab.Collector, stream: cudalab.Stream)
+---@field end_pass fun(collector: cudalab.Collector): boolean
+---@field read_durations fun(collector: cudalab.Collector): number[]
+---@field read_records fun(collector: cudalab.Collector): cudalab.Record[]
+---
+---@field now fun(): number
+---@field real_path fun(path: string): string?
+---@field cache_folder fun(): string?
+---@field replace_file fun(path: string, content: string): boolean, string?
+---@field digest fun(text: string): string
+---@field demangle fun(symbol: string): string
+local core
+
+return core

@@ -1,0 +1,14 @@
+/* Calls users' host code. Our streams do not synchronise with the default one, so events tie them together.
+ */
+#include "gpu/gpu.h"
+
+Status gpu_call_host(Device *device, StreamHandle *handle, HostFunction *function, void **arguments) {
+    Gpu *gpu = gpu_of(device);
+    IN_CONTEXT(gpu);
+    Stream *stream = stream_of(handle), legacy = {.handle = CU_STREAM_LEGACY};
+    if (!gpu->capturing && stream->busy)
+        TRY(follow_stream(gpu, &legacy, stream));
+    TRY(use_stream(gpu, stream));
+    function(arguments, stream->handle);
+    return gpu->capturing ? STATUS_OK : follow_stream(gpu, stream, &legacy);
+}
