@@ -6,8 +6,9 @@ local timing = require "cudalab.analyze.timing"
 describe("statistics", function()
   it("summarise samples", function()
     local summary = statistics.summarise { 9, 2, 4, 4, 5, 5, 7, 4 }
+    local stddev = math.sqrt(32 / 7)
     assert.same(
-      { median = 4.5, min = 2, max = 9, mean = 5, stddev = math.sqrt(32 / 7), low = 2, high = 9, samples = 8 },
+      { median = 4.5, min = 2, max = 9, mean = 5, stddev = stddev, low = 2, high = 9, samples = 8 },
       summary
     )
   end)

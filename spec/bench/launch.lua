@@ -1,4 +1,5 @@
--- The host's time to issue one launch from Lua, beside a C loop. Batches are short enough never to fill the queue.
+-- The host's time to issue one launch from Lua, beside a C loop.
+-- Batches are short enough never to fill the queue.
 local core = require "cudalab.core"
 local lab = require "cudalab"
 local process = require "spec.support.process"

@@ -13,9 +13,11 @@ describe("the kernel cache", function()
       [[
       local lab = require "cudalab"
       local out = lab.array("int", 1)
-      local kernel = lab.kernel { file = "k.cu", include = "include", defines = { EXTRA = arg[1] or 0 }, options = { arg[2] } }
+      local defines = { EXTRA = arg[1] or 0 }
+      local kernel = lab.kernel { file = "k.cu", include = "include", defines = defines, options = arg[2] }
       kernel:bind { grid = 1, block = 1, args = { out } }()
-      io.write(out[1], kernel.module.cached and " cached" or " compiled", kernel.registers > 0 and "" or " no registers")
+      assert(kernel.registers > 0)
+      io.write(out[1], kernel.module.cached and " cached" or " compiled")
     ]]
     )
   end)

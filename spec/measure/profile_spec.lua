@@ -90,15 +90,15 @@ describe("lab.profile", function()
       x:fill(1)
     end)
     assert.same({ 0 }, { #profile.kernels, profile.flops, profile.bank_conflicts, profile.dram_bytes })
-    assert.is_nil(
-      lab.profile(lab.kernel({ source = "__global__ void k() {}" }):bind { grid = 1, block = 1 }).sectors_per_request
-    )
+    local empty = lab.kernel { source = "__global__ void k() {}" }
+    assert.is_nil(lab.profile(empty:bind { grid = 1, block = 1 }).sectors_per_request)
   end)
 
   it("counts half arithmetic, and not conversions", function()
     local function flops(body)
       local kernel = lab.kernel {
-        source = "#include <cuda_fp16.h>\n__global__ void k(__half2 *x, float *y) { int i = threadIdx.x; "
+        source = "#include <cuda_fp16.h>\n__global__ void k(__half2 *x, float *y) {"
+          .. "int i = threadIdx.x; "
           .. body
           .. "; }",
       }
@@ -118,6 +118,33 @@ describe("lab.profile", function()
       assert.same({ [sectors] = 320 }, profile.metrics)
       assert.is_nil(profile.flops)
       assert.equal(2, #helpers.messages)
+    end)
+
+    it("counts the tensor cores' FLOPs", function()
+      local source = [[
+        #include <cuda_bf16.h>
+        #include <mma.h>
+        using namespace nvcuda::wmma;
+        __global__ void product(const INPUT *in, float *out) {
+          fragment<matrix_a, 16, 16, 16, INPUT, row_major> a;
+          fragment<matrix_b, 16, 16, 16, INPUT, col_major> b;
+          fragment<accumulator, 16, 16, 16, float> c;
+          fill_fragment(c, 0);
+          load_matrix_sync(a, in, 16);
+          load_matrix_sync(b, in, 16);
+          mma_sync(c, a, b, c);
+          store_matrix_sync(out, c, 16, mem_row_major);
+        }]]
+      for element_type, name in pairs { half = "__half", bfloat16 = "__nv_bfloat16" } do
+        local kernel = lab.kernel { source = source, name = "product", defines = { INPUT = name } }
+        local args = { lab.array(element_type, 256), lab.array("float", 256) }
+        assert.equal(2 * 16 * 16 * 16, lab.profile(kernel:bind { grid = 1, block = 32, args = args }).flops)
+      end
+    end)
+
+    it("lets the process end cleanly", function()
+      local script = "lab.profile(require('spec.support.reference').tiny_add())"
+      assert.same({ status = 0, stdout = "", stderr = "" }, process.cudalab { "-e", script })
     end)
 
     it("gives stalls and achieved occupancy", function()
@@ -144,7 +171,8 @@ describe("lab.profile", function()
         local n, launch = 1 << 26, require("spec.support.reference").saxpy()
         local compared = lab.compare { variants = { only = launch }, profile = true }
         local roofline = lab.roofline(launch, { flops = 2 * n, bytes = 12 * n })
-        print(compared.ok, compared.best.time.method, compared.best.profile.flops, roofline.verdict, roofline.limiter)
+        local row = compared.best
+        print(compared.ok, row.time.method, row.profile.flops, roofline.verdict, roofline.limiter)
       ]],
       }, { env = { LD_PRELOAD = process.build .. "/spec/no_counters.so" } })
       assert.equal("true\tactivity records\tnil\tmemory-bound\tdram\n", result.stdout)

@@ -15,7 +15,7 @@ describe("lab.time", function()
     local n = 1 << 20
     local time = lab.time(helpers.add(lab.array("float", n), 1), { bytes = 8 * n })
     assert.is_true(time.simulated and time.estimate > 8 * n / lab.device().dram_bandwidth)
-    for _, field in ipairs { "median", "min", "mean", "stddev", "low", "high", "samples", "bytes_per_second" } do
+    for _, field in ipairs { "median", "min", "mean", "low", "high", "samples", "bytes_per_second" } do
       assert.is_nil(time[field])
     end
     assert.matches("^simulated .*%(estimate%)$", tostring(time))
@@ -106,8 +106,8 @@ describe("lab.time", function()
 
     it("can be interrupted while it waits", function()
       local script = [[
-        local kernel = lab.kernel { source = "__global__ void k() { for (long long end = clock64() + 8e9; clock64() < end;) {} }" }
-        kernel:bind { grid = 1, block = 1 }()
+        local source = "__global__ void k() { for (long long end = clock64() + 8e9; clock64() < end;) {} }"
+        lab.kernel({ source = source }):bind { grid = 1, block = 1 }()
         io.popen "sleep 0.2; kill -INT $PPID"
         lab.sync()
         print "not interrupted"

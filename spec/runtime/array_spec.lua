@@ -8,7 +8,8 @@ local EXTREMES = {
   int8_t = { -128, 127 }, uint8_t = { 0, 255 }, int16_t = { -32768, 32767 }, uint16_t = { 0, 65535 },
   int = { -2147483648, 2147483647 }, unsigned = { 0, 4294967295 },
   int64_t = { math.mininteger, math.maxinteger }, uint64_t = { 0, -1 },
-  half = { -65504, 2 ^ -24 }, bfloat16 = { -2 ^ 127, 1.0078125 }, float = { -2 ^ 127, 2 ^ -149 }, double = { -1e308, 0.1 },
+  half = { -65504, 2 ^ -24 }, bfloat16 = { -2 ^ 127, 1.0078125 },
+  float = { -2 ^ 127, 2 ^ -149 }, double = { -1e308, 0.1 },
 }
 
 describe("arrays", function()

@@ -9,8 +9,8 @@ enum class Mode : char { a = -1, b };
 struct Pair { int count; double weight; };
 __global__ void scalars(double *out, signed char a, unsigned short b, int c, size_t d, float e, double f,
                         bool g, __half h, Mode m, Pair p, const void *none) {
-  double all[] = {(double)a, (double)b, (double)c, (double)d, e, f, (double)g, __half2float(h), (double)(signed char)m,
-                  p.count * p.weight, (double)(none == nullptr)};
+  double all[] = {(double)a, (double)b, (double)c, (double)d, e, f, (double)g, __half2float(h),
+                  (double)(signed char)m, p.count * p.weight, (double)(none == nullptr)};
   for (int i = 0; i < 11; i++) out[i] = all[i];
 }
 __global__ void shape(unsigned *out) {

@@ -78,7 +78,8 @@ describe("lifetimes", function()
     local explicit = lab.array("float", 4)
     lab.graph(function()
       launch()
-      garbage[1], garbage[2], garbage[3], garbage[4] = nil, nil, nil, nil
+      repeat
+      until not table.remove(garbage)
       collectgarbage()
       explicit:free()
       launch()
@@ -91,7 +92,8 @@ describe("lifetimes", function()
       "-e",
       [[
       lab.messages(false)
-      early = setmetatable({}, { __gc = function() print(pcall(lab.array, "int", 1)) print(pcall(a.totable, a)) end })
+      local function use() print(pcall(lab.array, "int", 1)) print(pcall(a.totable, a)) end
+      early = setmetatable({}, { __gc = use })
       a = lab.array("int", 4)
       g = lab.graph(function() a:fill(1) end)
     ]],

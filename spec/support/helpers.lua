@@ -1,4 +1,4 @@
---- What the specs of the library share. They run on the GPU where there is one, and otherwise on the simulator.
+--- What the library's specs share. They run on the GPU where there is one, and otherwise on the simulator.
 
 local assert = require "luassert"
 local lab = require "cudalab"

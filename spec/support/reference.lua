@@ -51,7 +51,8 @@ end
 
 local function saxpy(small)
   local n = small and 1 << 22 or 1 << 26
-  return kernel("vector.cu", "saxpy"):bind { threads = n, block = 256, args = { 0.5, floats(n), floats(n), n } }
+  local args = { 0.5, floats(n), floats(n), n }
+  return kernel("vector.cu", "saxpy"):bind { threads = n, block = 256, args = args }
 end
 
 local function polynomial(small)

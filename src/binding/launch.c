@@ -89,21 +89,43 @@ static const BoundLaunch *check_launch(lua_State *L) {
     return bound;
 }
 
+/* The launch, where this is the plain call that loops make: no argument, nothing freed, nobody watching. It
+ * is held to the speed of C, so its metatable is an upvalue and not a name to look up. */
+static const BoundLaunch *as_plain_call(lua_State *L) {
+    const BoundLaunch *bound = lua_touserdata(L, 1);
+    if (!bound || lua_gettop(L) != 1 || !lua_getmetatable(L, 1))
+        return NULL;
+    bool plain = lua_rawequal(L, 2, lua_upvalueindex(1)) && is_alive(&bound->object) &&
+                 !bound->object.session->observed && bound->object.session->stream->open;
+    for (size_t i = 0; plain && i < bound->use_count; i++)
+        plain = is_alive(bound->uses[i]);
+    if (!plain)
+        lua_settop(L, 1);
+    return plain ? bound : NULL;
+}
+
 /* launch(stream) */
 static int launch_call(lua_State *L) {
-    const BoundLaunch *bound = check_launch(L);
-    if (bound->object.session->observed) {
-        notify_observer(L, "launch", 1);
+    const BoundLaunch *bound = as_plain_call(L);
+    StreamHandle *stream = bound ? bound->object.session->stream->resource.handle : NULL;
+    if (!bound) {
         check_launch(L);
+        notify_observer(L, "launch", 1);
+        bound = check_launch(L); /* the observer may have freed something */
+        stream = check_stream_for(L, 2, &bound->object);
     }
     Device *device = bound->object.session->device;
-    check_status(L, device->ops->launch(device, check_stream_for(L, 2, &bound->object), &bound->launch));
+    check_status(L, device->ops->launch(device, stream, &bound->launch));
     return 0;
 }
 
 void open_launches(lua_State *L) {
     static const luaL_Reg functions[] = {{"launch", core_launch}, {NULL, NULL}};
-    static const luaL_Reg metamethods[] = {{"__call", launch_call}, {NULL, NULL}};
     luaL_setfuncs(L, functions, 0);
-    define_type(L, OBJECT_LAUNCH, metamethods);
+    define_type(L, OBJECT_LAUNCH, NULL);
+    luaL_getmetatable(L, object_types[OBJECT_LAUNCH]);
+    lua_pushvalue(L, -1);
+    lua_pushcclosure(L, launch_call, 1);
+    lua_setfield(L, -2, "__call");
+    lua_pop(L, 1);
 }

@@ -8,13 +8,12 @@
 #include "base/toolkit.h"
 #include "compile/steps.h"
 
-#define NVRTC_FUNCTIONS(X)                                                                                   \
-    X(Version)                                                                                               \
-    X(GetErrorString)                                                                                        \
-    X(CreateProgram)                                                                                         \
-    X(DestroyProgram)                                                                                        \
-    X(AddNameExpression) X(CompileProgram) X(GetLoweredName) X(GetProgramLogSize) X(GetProgramLog)           \
-        X(GetCUBINSize) X(GetCUBIN) X(GetPTXSize) X(GetPTX)
+// clang-format off
+#define NVRTC_FUNCTIONS(X) \
+    X(GetErrorString) X(CreateProgram) X(DestroyProgram) X(AddNameExpression) X(CompileProgram) \
+    X(GetLoweredName) X(GetProgramLogSize) X(GetProgramLog) X(GetCUBINSize) X(GetCUBIN) X(GetPTXSize) \
+    X(GetPTX)
+// clang-format on
 
 #define DECLARE(name) __typeof__(nvrtc##name) *(name);
 #define IMPORT(name) {"nvrtc" #name, &nvrtc.name},

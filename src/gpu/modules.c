@@ -80,18 +80,14 @@ static CUresult issue(const Launch *launch, CUstream stream) {
                            launch->shared_bytes, stream, launch->arguments, NULL);
 }
 
-/* The hot path. On a thread with no context the driver takes the stream's, which saves making it current. A
- * driver that will not says so, and CUPTI must see the context. */
+/* The hot path. The driver takes the context from the stream, which saves making it current; where it will
+ * not, the launch is tried again inside the context. CUPTI must always see the context. */
 Status gpu_launch(Device *device, StreamHandle *handle, const Launch *launch) {
     Gpu *gpu = gpu_of(device);
     Stream *stream = stream_of(handle);
-    CUcontext current;
-    if (!gpu->capturing && !gpu->watched && cu.CtxGetCurrent(&current) == CUDA_SUCCESS &&
-        (!current || current == gpu->context)) {
+    if (!gpu->capturing && !gpu->watched && issue(launch, stream->handle) == CUDA_SUCCESS) {
         stream->busy = true;
-        CUresult result = issue(launch, stream->handle);
-        if (result != CUDA_ERROR_INVALID_CONTEXT)
-            return driver_check(result, "launch the kernel");
+        return STATUS_OK;
     }
     IN_CONTEXT(gpu);
     TRY(use_stream(gpu, stream));

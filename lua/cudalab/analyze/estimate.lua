@@ -46,7 +46,8 @@ end
 ---@return number seconds
 ---@return table<string, number> utilization
 function estimate.kernel(info, kernel)
-  local counts, blocks = kernel.counts, volume(kernel.grid) --[[@as table<string, integer>]]
+  local counts = kernel.counts --[[@as table<string, integer>]]
+  local blocks = volume(kernel.grid)
   local busy_sms = math.min(blocks, info.sm_count)
   local cycle, ceilings = 1 / (busy_sms * info.clock), peaks.theoretical(info)
   local stored = SECTOR_BYTES * (counts.global_sectors - counts.global_load_sectors)

@@ -57,8 +57,9 @@ local function volume(sizes)
   return sizes[1] * sizes[2] * sizes[3]
 end
 
---- Each gives nothing, or the message, the evidence, the advice, and perhaps a line.
----@type { [1]: string, [2]: fun(kernel: cudalab.KernelProfile, info: cudalab.DeviceInfo): string?, string?, string?, cudalab.LineCounts? }[]
+--- An id, and a function of the kernel and the device. That gives nothing, or else the message, the evidence,
+--- the advice, and perhaps a line.
+---@type { [1]: string, [2]: function }[]
 local RULES = {
   {
     "launch_overhead",
@@ -79,7 +80,7 @@ local RULES = {
       local line = worst_line(kernel, "global_sectors", SECTOR_WASTE, 1 / 4)
       if line then
         local counts = line.counts
-        return ("accesses global memory in scattered pieces, moving %s times the sectors that it needs"):format(
+        return ("accesses global memory in scattered pieces: %s times the sectors it needs"):format(
           format.number("%.3g", counts.global_sectors / math.max(counts.global_sectors_ideal, 1))
         ),
           ("%s sectors where %s would do"):format(
@@ -104,7 +105,7 @@ local RULES = {
             format.count(counts.shared_wavefronts),
             format.count(counts.shared_wavefronts_ideal)
           ),
-          "Pad each row of the shared array by one element, or let neighbouring threads use neighbouring words.",
+          "Pad each row of the shared array by one element, or give neighbouring threads neighbouring words.",
           line
       end
     end,

@@ -197,10 +197,9 @@ function roofline.place(roofs, profile, time, declared)
     return point_of(roofs, kernel, launch_time)
   end)
   local longest = points[profile.longest]
-  local whole = tables.copy(longest) --[[@as table]]
-  if not longest or declared.flops or declared.bytes then
-    whole = declared_point(roofs, profile, time, declared, longest)
-  end
+  local counted = longest and not (declared.flops or declared.bytes)
+  local whole = counted and tables.copy(longest) or declared_point(roofs, profile, time, declared, longest)
+  ---@cast whole cudalab.Roofline
   whole.points, whole.roofs, whole.declared, whole.cache = points, roofs, declared, time.cache
   whole.counted = { flops = profile.flops, bytes = profile.dram_bytes }
   whole.method = profile.method and profile.method .. ", " .. time.method or time.method

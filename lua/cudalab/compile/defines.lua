@@ -81,11 +81,11 @@ function defines.warn_of_unused(prepared, texts, headers, path)
   local read = 0
   for _, name in ipairs(prepared.names) do
     local pattern = "%f[%w_]" .. name .. "%f[^%w_]"
-    local found = mentions:find(pattern) or name == "NDEBUG"
+    local found = mentions:find(pattern) ~= nil or name == "NDEBUG"
     while not found and read < #headers do
       read = read + 1
       local header = paths.try_read(headers[read]) or ""
-      found, mentions = header:find(pattern), mentions .. "\n" .. header
+      found, mentions = header:find(pattern) ~= nil, mentions .. "\n" .. header
     end
     if not found then
       errors.notice("warning: %s is defined, but neither %s nor its headers mention it", name, path)

@@ -64,7 +64,7 @@ local function explain_failure(source, names, output)
   end
   local known = kernel_names(inventory.kernels(alone.log, alone.ptx))
   errors.raise(
-    "%s has no one kernel named '%s' (%s). %s. A template needs its arguments, and an overload its parameters",
+    "%s has no one kernel named '%s' (%s). %s. A template needs its arguments, an overload its parameters",
     source.path,
     culprit,
     output.diagnostics:match ": error[^:]*: ([^\n]*)",

@@ -14,7 +14,8 @@ signature.PRELUDE = [[
 template <class __F, unsigned long long... __N> __device__ char __cudalab_signature;
 template <class __F> struct __cudalab_of;
 template <class... __A> struct __cudalab_of<void (*)(__A...)> {
-  static constexpr char *__address = &__cudalab_signature<void(__A...), (sizeof(__A) * 2 + __is_enum(__A))...>;
+  static constexpr char *__address =
+      &__cudalab_signature<void(__A...), (sizeof(__A) * 2 + __is_enum(__A))...>;
 };
 ]]
 

@@ -12,7 +12,7 @@ local tables = require "cudalab.runtime.tables"
 ---@class cudalab.Target
 ---@field output cudalab.Array
 ---@field expected? cudalab.Array nil until the reference has run
----@field tolerance cudalab.Tolerance
+---@field tolerance? cudalab.Tolerance set along with `expected`
 ---@field poison? integer bits to fill it with before each run, because the reference needed that
 
 ---@class cudalab.Check
@@ -193,7 +193,7 @@ local function run_test(self, label)
   elseif not called then
     return tostring(passed)
   end
-  return not passed and tostring(message or "the check returned " .. tostring(passed)) or nil
+  return not passed and tostring(message or ("the check returned %s"):format(passed)) or nil
 end
 
 --- Runs the reference, and keeps its outputs as the expected ones. Where it leaves an output as it was, it
@@ -235,7 +235,10 @@ local function learn(self, work, outputs)
       expect(self, target, outputs[index])
       core.fill(outputs[index], target.poison)
       if not difference(target, outputs[index]) then
-        errors.raise "the baseline does not change an output in check, so the check could not fail; is it the right array, and are the inputs all zero?"
+        errors.raise(
+          "the baseline does not change an output in check, so the check could not fail; %s",
+          "is it the wrong array, or are the inputs all zero?"
+        )
       end
     end
   end
@@ -260,7 +263,7 @@ function Check:run(work, own_outputs, label)
     outputs = outputs,
     before = function()
       if self.test and not run_test(self, label) then
-        errors.raise "the check function passes before the work has run, so it could not fail; clear the output in setup"
+        errors.raise "the check passes before the work has run, so it could not fail; clear the output first"
       end
       for index, target in ipairs(self.targets) do
         if target.poison then

@@ -67,7 +67,7 @@ local function audition(rig, check, entrant)
     local kind = core.failure_kind(outcome)
     row.status, row.error = STATUSES[kind] or error(outcome, 0), errors.without_place(outcome)
     if not pcall(core.sync, rig.device.session) then
-      errors.raise_as(kind, "%s: %s", row.name, row.error)
+      errors.raise_as("fault", "%s: %s", row.name, row.error)
     end
   end
   if entrant.is_baseline and row.status ~= "ok" then
@@ -112,7 +112,7 @@ local function measure(rig, sound, given, ceilings)
   end)
   local notes = {
     all_inputs_zero(rig, subjects)
-        and "the inputs are all zero, which hides wrong results and can flatter times; fill them with :random()"
+        and "the inputs are all zero, which hides wrong results and flatters times; use :random()"
       or nil,
   }
   local times = time.measure(rig, subjects, given)

@@ -22,9 +22,9 @@ local UTILIZATION = {
 
 -- stylua: ignore
 local STALLS = {
-  "barrier", "branch_resolving", "dispatch_stall", "drain", "gmma", "imc_miss", "lg_throttle", "long_scoreboard",
-  "math_pipe_throttle", "membar", "mio_throttle", "misc", "no_instruction", "not_selected", "selected",
-  "short_scoreboard", "sleeping", "tex_throttle", "wait",
+  "barrier", "branch_resolving", "dispatch_stall", "drain", "gmma", "imc_miss", "lg_throttle",
+  "long_scoreboard", "math_pipe_throttle", "membar", "mio_throttle", "misc", "no_instruction", "not_selected",
+  "selected", "short_scoreboard", "sleeping", "tex_throttle", "wait",
 }
 
 local PRECISIONS = { fp16 = "h", fp32 = "f", fp64 = "d" }

@@ -21,15 +21,15 @@ local roofline = {}
 ---@param params? table a sweep's configuration, for amounts that are functions of it
 ---@return cudalab.Declared
 function roofline.declared(given, params)
-  local declared = { precision = options.choice(given.precision, "precision", { "fp16", "fp32", "fp64" }) }
-  for _, name in ipairs { "flops", "bytes" } do
-    local amount = given[name]
-    if params and type(amount) == "function" then
-      amount = amount(params)
+  local function amount(name)
+    local value = given[name]
+    if params and type(value) == "function" then
+      value = value(params)
     end
-    declared[name] = options.amount(amount, name)
+    return options.amount(value, name)
   end
-  return declared
+  local precision = options.choice(given.precision, "precision", { "fp16", "fp32", "fp64" })
+  return { flops = amount "flops", bytes = amount "bytes", precision = precision }
 end
 
 ---@param ceilings cudalab.Roofs

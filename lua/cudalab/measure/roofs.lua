@@ -123,7 +123,7 @@ local function recall(path)
   if not body or core.digest(body) ~= digest then
     return nil
   end
-  local figures, next_number = { notes = {} }, body:gmatch "%d+"
+  local figures, next_number = {}, body:gmatch "%d+"
   for _, name in ipairs(FIGURES) do
     figures[name] = tonumber(next_number()) + 0.0
   end
@@ -161,7 +161,7 @@ function roofs.of(device, refresh)
     end
     device.roofs = peaks.roofs(device.info, figures)
   end
-  return result.new("roofs", device.info, tables.copy(device.roofs))
+  return result.new("roofs", device.info, tables.copy(device.roofs) --[[@as table]])
 end
 
 ---@param given? { refresh?: boolean }

@@ -57,7 +57,7 @@ local function device_sampler(rig, collector)
       local durations = core.read_durations(collector)
       for index = 1, count do
         if not durations[index] then
-          errors.raise 'a run of the work issued nothing to the device; for code on the CPU, use clock = "wall"'
+          errors.raise 'a run issued nothing to the device; for code on the CPU, use clock = "wall"'
         end
       end
       return durations

@@ -69,7 +69,7 @@ local function kernel_table(profile)
     local kernel = profile.kernels[index]
     rows[#rows + 1] = {
       kernel.name,
-      format.seconds(kernel.time or kernel.estimate),
+      format.seconds(kernel.time or kernel.estimate --[[@as number]]),
       parts.maybe(kernel.dram_bytes, format.bytes) or "",
       parts.maybe(kernel.bank_conflicts, format.count) or "",
       parts.verdict(kernel) or "",

@@ -14,12 +14,12 @@ local UNIT_NAMES =
 ---@return string?
 local function explanation(point)
   local roof = point.region == "memory" and "dram" or point.precision
-  if not point.region or not point.limiter or point.limiter == roof then
+  if not roof or not point.region or not point.limiter or point.limiter == roof then
     return nil
   end
   local cause = point.limiter == "launch" and "it is too short to reach any roof"
     or point.limiter == "latency" and "no unit is busy: its warps are waiting"
-    or ("%s is the busiest unit"):format(UNIT_NAMES[point.limiter] or "the " .. point.limiter .. " pipe")
+    or ("%s is the busiest unit"):format(UNIT_NAMES[point.limiter] or ("the %s pipe"):format(point.limiter))
   return ("By its intensity the %s roof would limit it, but %s."):format(roof:upper(), cause)
 end
 
@@ -43,7 +43,7 @@ local function point_table(roofline)
     local point = roofline.points[index]
     rows[#rows + 1] = {
       point.name,
-      format.seconds(point.time or point.estimate),
+      format.seconds(point.time or point.estimate --[[@as number]]),
       parts.maybe(point.intensity, format.short) or "",
       parts.verdict(point) or "",
     }

@@ -95,8 +95,8 @@ function array.new(element_type, content, given)
   return array.on(devices.current(), element_type, options.whole(content, "an array's length", 0), memory)
 end
 
---- Issues an operation that writes `target`. Outside `lab.on`, captures and instruments, and without a stream,
---- it also waits, so that an array is ready for any stream once it has been set up.
+--- Issues an operation that writes `target`. Without a stream, and outside `lab.on`, captures and
+--- instruments, it also waits, so that an array that has been set up is ready for any stream.
 ---@param target cudalab.Array
 ---@param source? cudalab.Array
 ---@param stream? cudalab.Stream

@@ -7,8 +7,14 @@ local errors = {}
 core.set_library(debug.getinfo(1, "S").source:match "^(.*[/\\])runtime[/\\]" or "\0")
 
 ---@alias cudalab.FailureKind
----| "failed" | "no_memory" | "forbidden" | "fault" | "timeout" | "interrupted"
----| "compile_error" | "launch_error"
+---| "failed"
+---| "no_memory"
+---| "forbidden"
+---| "fault"
+---| "timeout"
+---| "interrupted"
+---| "compile_error"
+---| "launch_error"
 
 --- Raises a failure that an experiment can tell from a mistake in the script.
 ---@param kind cudalab.FailureKind

@@ -137,7 +137,7 @@ function shape.check(kernel, given)
     )
   elseif kernel:occupancy(block, shared) == 0 then
     refuse(
-      "block %s does not fit an SM of %s: %s uses %d registers in each of %d threads. Use a smaller block, or max_registers",
+      "block %s does not fit an SM of %s: %s uses %d registers in each of %d threads; lower one of them",
       shape.show(block),
       info.name,
       kernel.name,

@@ -14,24 +14,20 @@
 
 #include "base/status.h"
 
-#define CUPTI_FUNCTIONS(X)                                                                                   \
-    X(GetResultString)                                                                                       \
-    X(Subscribe)                                                                                             \
-    X(Unsubscribe)                                                                                           \
-    X(EnableCallback)                                                                                        \
-    X(Finalize) X(ActivityRegisterCallbacks) X(ActivityEnable) X(ActivityDisable) X(ActivityFlushAll) X(     \
-        ActivityGetNextRecord) X(ActivityGetNumDroppedRecords) X(ProfilerInitialize) X(ProfilerDeInitialize) \
-        X(DeviceGetChipName) X(ProfilerGetCounterAvailability) X(ProfilerHostInitialize)                     \
-            X(ProfilerHostDeinitialize) X(ProfilerHostGetMetricProperties) X(ProfilerHostConfigAddMetrics)   \
-                X(ProfilerHostGetConfigImageSize) X(ProfilerHostGetConfigImage)                              \
-                    X(ProfilerHostEvaluateToGpuValues) X(RangeProfilerEnable) X(RangeProfilerDisable)        \
-                        X(RangeProfilerGetCounterDataSize) X(RangeProfilerCounterDataImageInitialize)        \
-                            X(RangeProfilerSetConfig) X(RangeProfilerStart) X(RangeProfilerStop)             \
-                                X(RangeProfilerDecodeData) X(RangeProfilerGetCounterDataInfo)                \
-                                    X(SassMetricsGetNumOfMetrics) X(SassMetricsGetMetrics)                   \
-                                        X(SassMetricsSetConfig) X(SassMetricsEnable) X(SassMetricsDisable)   \
-                                            X(SassMetricsGetDataProperties) X(SassMetricsFlushData)          \
-                                                X(GetCubinCrc) X(GetSassToSourceCorrelation)
+// clang-format off
+#define CUPTI_FUNCTIONS(X) \
+    X(Subscribe) X(Unsubscribe) X(EnableCallback) X(Finalize) X(ActivityRegisterCallbacks) \
+    X(ActivityEnable) X(ActivityDisable) X(ActivityFlushAll) X(ActivityGetNextRecord) \
+    X(ActivityGetNumDroppedRecords) X(ProfilerInitialize) X(ProfilerDeInitialize) X(DeviceGetChipName) \
+    X(ProfilerGetCounterAvailability) X(ProfilerHostInitialize) X(ProfilerHostDeinitialize) \
+    X(ProfilerHostGetMetricProperties) X(ProfilerHostConfigAddMetrics) X(ProfilerHostGetConfigImageSize) \
+    X(ProfilerHostGetConfigImage) X(ProfilerHostEvaluateToGpuValues) X(RangeProfilerEnable) \
+    X(RangeProfilerDisable) X(RangeProfilerGetCounterDataSize) X(RangeProfilerCounterDataImageInitialize) \
+    X(RangeProfilerSetConfig) X(RangeProfilerStart) X(RangeProfilerStop) X(RangeProfilerDecodeData) \
+    X(RangeProfilerGetCounterDataInfo) X(SassMetricsGetNumOfMetrics) X(SassMetricsGetMetrics) \
+    X(SassMetricsSetConfig) X(SassMetricsEnable) X(SassMetricsDisable) X(SassMetricsGetDataProperties) \
+    X(SassMetricsFlushData) X(GetCubinCrc) X(GetSassToSourceCorrelation)
+// clang-format on
 
 #define CUPTI_FIELD(name) __typeof__(cupti##name) *(name);
 typedef struct {
