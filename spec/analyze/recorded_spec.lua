@@ -35,13 +35,10 @@ describe("figures from an H100", function()
       { 31 * 4096 * 4096 // 32, 0 },
       { profile_of("transpose_naive").bank_conflicts, profile_of("transpose_padded").bank_conflicts }
     )
-    assert.same(
-      { 32, 4 },
-      {
-        profile_of("row_sum_by_thread").sectors_per_request,
-        profile_of("row_sum_by_warp").sectors_per_request,
-      }
-    )
+    assert.same({ 32, 4 }, {
+      profile_of("row_sum_by_thread").sectors_per_request,
+      profile_of("row_sum_by_warp").sectors_per_request,
+    })
     assert.same(
       { 0, 2 * 2048 ^ 3 },
       { profile_of("transpose_naive").flops, profile_of("matmul_tiled").flops }

@@ -10,7 +10,7 @@
 
 // clang-format off
 #define NVRTC_FUNCTIONS(X) \
-    X(GetErrorString) X(CreateProgram) X(DestroyProgram) X(AddNameExpression) X(CompileProgram) \
+    X(Version) X(GetErrorString) X(CreateProgram) X(DestroyProgram) X(AddNameExpression) X(CompileProgram) \
     X(GetLoweredName) X(GetProgramLogSize) X(GetProgramLog) X(GetCUBINSize) X(GetCUBIN) X(GetPTXSize) \
     X(GetPTX)
 // clang-format on

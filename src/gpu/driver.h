@@ -11,17 +11,18 @@
 /* Each function is asked for at a fixed version, because later ones may take other parameters. */
 // clang-format off
 #define DRIVER_FUNCTIONS(X) \
-    X(DriverGetVersion, 2020) X(GetErrorName, 6000) X(GetErrorString, 6000) X(DeviceGetCount, 2000) \
-    X(DeviceGet, 2000) X(DeviceGetName, 2000) X(DeviceGetUuid, 11040) X(DeviceTotalMem, 3020) \
-    X(DeviceGetAttribute, 2000) X(DevicePrimaryCtxRetain, 7000) X(DevicePrimaryCtxRelease, 11000) \
-    X(CtxPushCurrent, 4000) X(CtxPopCurrent, 4000) X(CtxSynchronize, 2000) X(MemAlloc, 3020) \
-    X(MemFree, 3020) X(MemGetInfo, 3020) X(MemHostAlloc, 2020) X(MemFreeHost, 2000) X(MemcpyAsync, 4000) \
-    X(MemsetD8Async, 3020) X(MemsetD16Async, 3020) X(MemsetD32Async, 3020) X(ModuleLoadData, 2000) \
-    X(ModuleUnload, 2000) X(ModuleGetFunction, 2000) X(ModuleGetGlobal, 3020) X(FuncGetAttribute, 2020) \
-    X(FuncSetAttribute, 9000) X(LaunchKernel, 4000) X(LaunchKernelEx, 11060) X(StreamCreate, 2000) \
-    X(StreamDestroy, 4000) X(StreamQuery, 2000) X(StreamWaitEvent, 3020) X(StreamWaitValue32, 11070) \
-    X(StreamBeginCapture, 10010) X(StreamEndCapture, 10000) X(EventCreate, 2000) X(EventDestroy, 4000) \
-    X(EventRecord, 2000) X(EventQuery, 2000) X(EventElapsedTime, 2000) X(GraphInstantiateWithFlags, 11040) \
+    X(Init, 2000) X(DriverGetVersion, 2020) X(GetErrorName, 6000) X(GetErrorString, 6000) \
+    X(DeviceGetCount, 2000) X(DeviceGet, 2000) X(DeviceGetName, 2000) X(DeviceGetUuid, 11040) \
+    X(DeviceTotalMem, 3020) X(DeviceGetAttribute, 2000) X(DevicePrimaryCtxRetain, 7000) \
+    X(DevicePrimaryCtxRelease, 11000) X(CtxPushCurrent, 4000) X(CtxPopCurrent, 4000) \
+    X(CtxSynchronize, 2000) X(MemAlloc, 3020) X(MemFree, 3020) X(MemGetInfo, 3020) X(MemHostAlloc, 2020) \
+    X(MemFreeHost, 2000) X(MemcpyAsync, 4000) X(MemsetD8Async, 3020) X(MemsetD16Async, 3020) \
+    X(MemsetD32Async, 3020) X(ModuleLoadData, 2000) X(ModuleUnload, 2000) X(ModuleGetFunction, 2000) \
+    X(ModuleGetGlobal, 3020) X(FuncGetAttribute, 2020) X(FuncSetAttribute, 9000) X(LaunchKernel, 4000) \
+    X(LaunchKernelEx, 11060) X(StreamCreate, 2000) X(StreamDestroy, 4000) X(StreamQuery, 2000) \
+    X(StreamWaitEvent, 3020) X(StreamWaitValue32, 11070) X(StreamBeginCapture, 10010) \
+    X(StreamEndCapture, 10000) X(EventCreate, 2000) X(EventDestroy, 4000) X(EventRecord, 2000) \
+    X(EventQuery, 2000) X(EventElapsedTime, 2000) X(GraphInstantiateWithFlags, 11040) \
     X(GraphUpload, 11010) X(GraphLaunch, 10000) X(GraphDestroy, 10000) X(GraphExecDestroy, 10000)
 // clang-format on
 

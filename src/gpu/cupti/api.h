@@ -16,13 +16,14 @@
 
 // clang-format off
 #define CUPTI_FUNCTIONS(X) \
-    X(Subscribe) X(Unsubscribe) X(EnableCallback) X(Finalize) X(ActivityRegisterCallbacks) \
-    X(ActivityEnable) X(ActivityDisable) X(ActivityFlushAll) X(ActivityGetNextRecord) \
-    X(ActivityGetNumDroppedRecords) X(ProfilerInitialize) X(ProfilerDeInitialize) X(DeviceGetChipName) \
-    X(ProfilerGetCounterAvailability) X(ProfilerHostInitialize) X(ProfilerHostDeinitialize) \
-    X(ProfilerHostGetMetricProperties) X(ProfilerHostConfigAddMetrics) X(ProfilerHostGetConfigImageSize) \
-    X(ProfilerHostGetConfigImage) X(ProfilerHostEvaluateToGpuValues) X(RangeProfilerEnable) \
-    X(RangeProfilerDisable) X(RangeProfilerGetCounterDataSize) X(RangeProfilerCounterDataImageInitialize) \
+    X(GetResultString) X(GetTimestamp) X(GetCallbackName) X(ActivityEnableDriverApi) X(Subscribe) \
+    X(Unsubscribe) X(EnableCallback) X(Finalize) X(ActivityRegisterCallbacks) X(ActivityEnable) \
+    X(ActivityDisable) X(ActivityFlushAll) X(ActivityGetNextRecord) X(ActivityGetNumDroppedRecords) \
+    X(ProfilerInitialize) X(ProfilerDeInitialize) X(DeviceGetChipName) X(ProfilerGetCounterAvailability) \
+    X(ProfilerHostInitialize) X(ProfilerHostDeinitialize) X(ProfilerHostGetMetricProperties) \
+    X(ProfilerHostConfigAddMetrics) X(ProfilerHostGetConfigImageSize) X(ProfilerHostGetConfigImage) \
+    X(ProfilerHostEvaluateToGpuValues) X(RangeProfilerEnable) X(RangeProfilerDisable) \
+    X(RangeProfilerGetCounterDataSize) X(RangeProfilerCounterDataImageInitialize) \
     X(RangeProfilerSetConfig) X(RangeProfilerStart) X(RangeProfilerStop) X(RangeProfilerDecodeData) \
     X(RangeProfilerGetCounterDataInfo) X(SassMetricsGetNumOfMetrics) X(SassMetricsGetMetrics) \
     X(SassMetricsSetConfig) X(SassMetricsEnable) X(SassMetricsDisable) X(SassMetricsGetDataProperties) \
