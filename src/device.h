@@ -17,6 +17,7 @@
 
 typedef struct Device Device;
 typedef struct Collector Collector;
+typedef struct Timeline Timeline;
 
 /* Handles. No file defines these: each implementation casts them to types of its own. */
 typedef struct ModuleHandle ModuleHandle;
@@ -89,8 +90,8 @@ typedef struct {
 } Conditions;
 
 /* Exact counts, which follow from the program and not from the clock. A request is one warp executing one
- * memory instruction with at least one active lane; a sector is 32 bytes. An ideal is the least that the
- * same lanes, asking for the same number of distinct bytes, could have cost. An FMA is two FLOPs. */
+ * memory instruction with at least one active lane; a sector is 32 bytes. An ideal is what the bytes of
+ * all its lanes would cost side by side, or the actual cost where that is less. An FMA is two FLOPs. */
 #define COUNT_KINDS(X)                                                                                       \
     X(instructions)        /* executed by warps */                                                           \
     X(thread_instructions) /* the same, times the lanes that took part */                                    \
@@ -232,6 +233,10 @@ typedef struct {
 
     /* One collector at a time. STATUS_FORBIDDEN says that this process may not have this kind. */
     Status (*open_collector)(Device *, const CollectRequest *, Collector **);
+    /* Between these two, in place of a collector, every call and operation goes to the timeline. NULL on a
+     * device that lacks CAN_TIME. */
+    Status (*start_trace)(Device *, Timeline *);
+    Status (*stop_trace)(Device *);
 } DeviceOps;
 
 struct Device {

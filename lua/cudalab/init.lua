@@ -40,6 +40,9 @@ local lab = {
   profile = instrument "cudalab.measure.profile",
   roofs = instrument "cudalab.measure.roofs",
   roofline = instrument "cudalab.measure.roofline",
+  trace = instrument "cudalab.measure.trace",
+  range = work.range,
+  save = instrument "cudalab.report.save",
   compare = instrument "cudalab.experiment.compare",
   sweep = instrument "cudalab.experiment.sweep",
 }

@@ -31,3 +31,5 @@ end
 report "fresh"
 lab.profile(launch)
 report "after a profile"
+lab.trace(launch)
+report "after a trace"

@@ -2,19 +2,15 @@
 local lab = require "cudalab"
 local process = require "spec.support.process"
 
-local NEEDS_GPU = { "startup", "launch", "timing", "roofs" }
-local ALL = { "startup", "launch", "timing", "roofs", "simulator" }
+local ALL = { "startup", "launch", "timing", "roofs", "trace", "overlap", "simulator" }
 
-local needs_gpu, failed = {}, false
-for _, name in ipairs(NEEDS_GPU) do
-  needs_gpu[name] = true
-end
+local failed = false
 local first = lab.devices()[1]
 print(first.simulated and "no GPU" or first.name)
 for _, name in ipairs(#arg > 0 and arg or ALL) do
   print("\n" .. name)
   io.stdout:flush()
-  if needs_gpu[name] and first.simulated then
+  if name ~= "simulator" and first.simulated then
     print "skipped: it needs a GPU"
   else
     local command = ("%s spec/bench/%s.lua"):format(process.quote(process.interpreter), name)

@@ -86,6 +86,27 @@ describe("devices", function()
     end)
   end)
 
+  it("leaves the thread's CUDA context as it found it #gpu", function()
+    local result = process.cudalab {
+      "-e",
+      [[
+      local helpers, library = require "spec.support.helpers", os.getenv "CUDALAB_BUILD" .. "/spec/context.so"
+      local create, current = package.loadlib(library, "create"), package.loadlib(library, "current")
+      for _ = 1, 2 do
+        local before, x = current(), lab.array("float", 8):iota():fill(1)
+        local add = helpers.add(x, 1)
+        for _, use in ipairs { lab.time, lab.profile, lab.trace, lab.graph, function() add() end } do
+          use(add)
+          assert(current() == before)
+        end
+        print(before ~= 0, x[8])
+        create()
+      end
+    ]],
+    }
+    assert.same({ status = 0, stdout = "false\t3.0\ntrue\t3.0\n", stderr = "" }, result)
+  end)
+
   it("names the line of a tail call", function()
     local function wrapper()
       return lab.array("flaot", 1)

@@ -132,6 +132,7 @@ void open_compiler(lua_State *);
 void open_modules(lua_State *);
 void open_launches(lua_State *);
 void open_collectors(lua_State *);
+void open_traces(lua_State *);
 void open_system(lua_State *);
 
 #endif

@@ -123,6 +123,8 @@ static const DeviceOps operations = {
     .launch_graph = gpu_launch_graph,
     .destroy_graph = gpu_destroy_graph,
     .open_collector = open_collector,
+    .start_trace = gpu_start_trace,
+    .stop_trace = gpu_stop_trace,
 };
 
 static Status start(Gpu *gpu, int index) {

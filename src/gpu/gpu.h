@@ -39,6 +39,7 @@ typedef struct {
     Stream *capturing;      /* where the present capture began, or NULL */
     CUevent capture_origin; /* recorded at its start */
     bool watched;           /* CUPTI is attached */
+    Timeline *timeline;     /* while it is traced */
     ModuleHandle *builtin_module;
     CUfunction builtins[BUILTIN_COUNT];
     CUdeviceptr comparison, flush_buffer;

@@ -1,6 +1,7 @@
 /* Calls users' host code. Our streams do not synchronise with the default one, so events tie them together.
  */
 #include "gpu/gpu.h"
+#include "trace/nvtx.h"
 
 Status gpu_call_host(Device *device, StreamHandle *handle, HostFunction *function, void **arguments) {
     Gpu *gpu = gpu_of(device);
@@ -9,6 +10,7 @@ Status gpu_call_host(Device *device, StreamHandle *handle, HostFunction *functio
     if (!gpu->capturing && stream->busy)
         TRY(follow_stream(gpu, &legacy, stream));
     TRY(use_stream(gpu, stream));
+    nvtx_offer();
     function(arguments, stream->handle);
     return gpu->capturing ? STATUS_OK : follow_stream(gpu, stream, &legacy);
 }

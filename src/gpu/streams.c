@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "gpu/gpu.h"
+#include "trace/timeline.h"
 
 /* A nap can overshoot by 0.2 ms, which is a thousandth of a wait as long as this. */
 static const double SPIN_SECONDS = 0.2;
@@ -25,20 +26,38 @@ Status wait_for_stream(Gpu *gpu, Stream *stream) {
     return STATUS_OK;
 }
 
-Status gpu_synchronize_stream(Device *device, StreamHandle *stream) {
-    IN_CONTEXT(gpu_of(device));
-    return wait_for_stream(gpu_of(device), stream_of(stream));
+static int64_t begin_wait(const Gpu *gpu) {
+    return gpu->timeline ? timeline_now() : 0;
 }
 
-Status gpu_synchronize(Device *device) {
+/* Passes on the wait's status. */
+static Status end_wait(Gpu *gpu, const char *name, int64_t start, Status status) {
+    if (gpu->timeline)
+        timeline_add_span(gpu->timeline, EVENT_CALL, name, start);
+    return status;
+}
+
+Status gpu_synchronize_stream(Device *device, StreamHandle *stream) {
     Gpu *gpu = gpu_of(device);
     IN_CONTEXT(gpu);
+    int64_t start = begin_wait(gpu);
+    return end_wait(gpu, WAIT_FOR_STREAM, start, wait_for_stream(gpu, stream_of(stream)));
+}
+
+static Status wait_for_all(Gpu *gpu) {
     for (Stream *stream = gpu->streams; stream; stream = stream->next) {
         if (stream->busy)
             TRY(wait_for_stream(gpu, stream));
     }
     /* For streams that were destroyed while busy, and for those that are not ours. */
     return driver_check(cu.CtxSynchronize(), "wait for the GPU");
+}
+
+Status gpu_synchronize(Device *device) {
+    Gpu *gpu = gpu_of(device);
+    IN_CONTEXT(gpu);
+    int64_t start = begin_wait(gpu);
+    return end_wait(gpu, WAIT_FOR_DEVICE, start, wait_for_all(gpu));
 }
 
 Status gpu_create_stream(Device *device, StreamHandle **created) {
@@ -107,9 +126,11 @@ Status gpu_wait_event(Device *device, StreamHandle *stream, EventHandle *event) 
 }
 
 Status gpu_elapsed(Device *device, EventHandle *from, EventHandle *to, double *seconds) {
-    IN_CONTEXT(gpu_of(device));
-    TRY(poll_until_ready(gpu_of(device), NULL, (CUevent)from));
-    TRY(poll_until_ready(gpu_of(device), NULL, (CUevent)to));
+    Gpu *gpu = gpu_of(device);
+    IN_CONTEXT(gpu);
+    int64_t start = begin_wait(gpu);
+    TRY(poll_until_ready(gpu, NULL, (CUevent)from));
+    TRY(end_wait(gpu, WAIT_FOR_EVENT, start, poll_until_ready(gpu, NULL, (CUevent)to)));
     float milliseconds;
     TRY_CUDA(cu.EventElapsedTime(&milliseconds, (CUevent)from, (CUevent)to), "read the events");
     *seconds = 1e-3 * milliseconds;

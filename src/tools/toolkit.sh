@@ -2,7 +2,7 @@
 # Finds a CUDA toolkit, or installs the parts of one into $build/toolkit.
 
 # cupti_profiler_host.h came with 12.6 Update 2, the oldest release that works.
-TOOLKIT_HEADERS="cuda.h cudaTypedefs.h cuda_occupancy.h nvrtc.h cupti.h cupti_profiler_host.h"
+TOOLKIT_HEADERS="cuda.h cudaTypedefs.h cuda_occupancy.h nvrtc.h cupti.h cupti_profiler_host.h nvtx3/nvToolsExt.h"
 # The oldest release that knows Blackwell: an older toolkit suits more drivers.
 CONDA_CUDA_VERSION=12.8
 
@@ -42,7 +42,7 @@ install_toolkit() {
 	*) platform=linux-$(uname -m) ;;
 	esac
 	conda_install "the CUDA toolkit (12.6 or later, with NVRTC and CUPTI)" "$build/toolkit" \
-		"cuda-version=$CONDA_CUDA_VERSION" cuda-nvrtc-dev cuda-cupti-dev cuda-nvdisasm \
+		"cuda-version=$CONDA_CUDA_VERSION" cuda-nvrtc-dev cuda-cupti-dev cuda-nvtx-dev cuda-nvdisasm \
 		"cuda-cudart-dev_$platform" "cuda-driver-dev_$platform" "cuda-crt-dev_$platform" "cuda-cccl_$platform"
 	is_toolkit "$build/toolkit" || die "$build/toolkit lacks one of $TOOLKIT_HEADERS"
 }

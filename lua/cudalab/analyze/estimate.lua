@@ -5,6 +5,9 @@ local peaks = require "cudalab.analyze.peaks"
 
 local estimate = {}
 
+--- The host's time for one call that issues an operation.
+estimate.ISSUE_SECONDS = 3.4e-6
+
 --- The share of DRAM's theoretical bandwidth that a streaming kernel gets.
 local DRAM_EFFICIENCY = 0.85
 --- L2's bandwidth, as a multiple of DRAM's.
@@ -17,8 +20,7 @@ local DRAM_LATENCY_CYCLES, CACHE_LATENCY_CYCLES = 600, 30
 local LOADS_IN_FLIGHT = 4
 local CYCLES_TO_START_A_BLOCK = 1.2
 local KERNEL_SECONDS = 1e-6
-local ISSUE_SECONDS = 3.4e-6
-local LINK_BANDWIDTH = { pinned = 45e9, pageable = 12e9 }
+estimate.LINK_BANDWIDTH = { pinned = 45e9, pageable = 12e9 }
 
 ---@param sizes integer[]
 ---@return number
@@ -79,7 +81,7 @@ function estimate.operation(info, record)
   if record.figures then
     return record.figures.estimate, "device"
   end
-  local link = LINK_BANDWIDTH[record.to] or LINK_BANDWIDTH[record.from]
+  local link = estimate.LINK_BANDWIDTH[record.to] or estimate.LINK_BANDWIDTH[record.from]
   if link then
     return KERNEL_SECONDS + record.bytes / link, record.to == "device" and "inbound" or "outbound"
   end
@@ -96,7 +98,7 @@ function estimate.work(info, records, calls)
   local free_at, finish = {}, 0
   for index, record in ipairs(records) do
     local seconds, engine = estimate.operation(info, record)
-    local issued = ISSUE_SECONDS * math.ceil(index * calls / #records)
+    local issued = estimate.ISSUE_SECONDS * math.ceil(index * calls / #records)
     local done = math.max(issued, free_at[engine] or 0, free_at[record.stream] or 0) + seconds
     free_at[engine], free_at[record.stream], finish = done, done, math.max(finish, done)
   end

@@ -7,6 +7,24 @@ local launches = require "cudalab.measure.launches"
 
 local model = {}
 
+--- Gives each kernel's record its figures.
+---@param device cudalab.Device
+---@param subject cudalab.Subject
+---@param records cudalab.Record[]
+function model.describe(device, subject, records)
+  local figures, kernels = launches.describe(device, subject, records)
+  for index, record in ipairs(kernels) do
+    local kernel, counts = figures[index], record.counts
+    kernel.counts, kernel.lines = counts, record.lines
+    kernel.flops_by_precision =
+      { fp16 = counts.flops_fp16, fp32 = counts.flops_fp32, fp64 = counts.flops_fp64 }
+    kernel.dram_read_bytes, kernel.dram_write_bytes = record.dram_read_bytes, record.dram_write_bytes
+    kernel.active_lanes = counts.instructions > 0 and counts.thread_instructions / counts.instructions or nil
+    kernel.estimate, kernel.estimated_utilization = estimate.kernel(device.info, kernel)
+    record.figures = kernel
+  end
+end
+
 --- The operations of one run. A kernel's record carries its figures.
 ---@param rig cudalab.Rig
 ---@param subject cudalab.Subject
@@ -27,17 +45,7 @@ function model.records(rig, subject)
   subject.model_seconds = core.now() - start
   core.end_pass(collector)
   subject.model = core.read_records(collector)
-  local figures, kernels = launches.describe(device, subject, subject.model)
-  for index, record in ipairs(kernels) do
-    local kernel, counts = figures[index], record.counts
-    kernel.counts, kernel.lines = counts, record.lines
-    kernel.flops_by_precision =
-      { fp16 = counts.flops_fp16, fp32 = counts.flops_fp32, fp64 = counts.flops_fp64 }
-    kernel.dram_read_bytes, kernel.dram_write_bytes = record.dram_read_bytes, record.dram_write_bytes
-    kernel.active_lanes = counts.instructions > 0 and counts.thread_instructions / counts.instructions or nil
-    kernel.estimate, kernel.estimated_utilization = estimate.kernel(device.info, kernel)
-    record.figures = kernel
-  end
+  model.describe(device, subject, subject.model)
   return subject.model
 end
 

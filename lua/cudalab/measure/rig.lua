@@ -182,11 +182,18 @@ function Rig:unroll_graphs()
   end)
 end
 
---- Arrays that the work makes for itself have no earlier state to save.
----@param self cudalab.Rig
+--- Work of which nothing is known yet.
+---@param given cudalab.Work
+---@return cudalab.Subject
+function Rig.subject(given)
+  local is_launch = core.kind(given) == "launch"
+  return { work = given, is_launch = is_launch, operations = 0, launches = {}, uses = {}, changes = {} }
+end
+
+--- Notes in the subject what its run issues. Arrays that the run makes have no earlier state to save.
 ---@param subject cudalab.Subject
 ---@return cudalab.Observer
-local function observer_for(self, subject)
+function Rig:observer(subject)
   local newest, seen = array.last_serial(), {}
   local function use(part, how)
     local root = Snapshot.root_of(part)
@@ -248,14 +255,7 @@ end
 ---@return cudalab.Subject
 function Rig:survey(given, how)
   how = how or {}
-  local subject = {
-    work = given,
-    is_launch = core.kind(given) == "launch",
-    operations = 0,
-    launches = {},
-    uses = {},
-    changes = {},
-  }
+  local subject = Rig.subject(given)
   self:reset()
   for _, output in ipairs(how.outputs or {}) do
     subject.changes[self:touch(output)] = true
@@ -264,7 +264,7 @@ function Rig:survey(given, how)
     how.before()
   end
   core.sync(self.device.session)
-  watch(self, observer_for(self, subject), function()
+  watch(self, self:observer(subject), function()
     self:issue(subject)
   end)
   core.sync(self.device.session)

@@ -42,7 +42,7 @@ local devices = {}
 ---@field measuring? boolean an instrument is running
 ---@field unroll? boolean graphs run one operation at a time
 ---@field roofs? cudalab.Roofs
----@field no_counters? string why they cannot be read
+---@field probes? cudalab.TraceProbes
 
 local FAMILIES = { "gpu", "sim" }
 

@@ -64,11 +64,10 @@ local function recorder(operations, uses)
   return note
 end
 
---- Captures the work instead of running it.
+---@param device cudalab.Device
 ---@param subject cudalab.Work
 ---@return cudalab.Graph
-function graph.capture(subject)
-  local device = work.device(work.check(subject, "lab.graph's work"))
+function graph.capture_on(device, subject)
   local operations, uses = {}, {}
   local stream <close> = core.stream(device.session)
   local _ <close> = devices.hold(device)
@@ -87,6 +86,13 @@ function graph.capture(subject)
   local fields = core.fields(captured)
   fields.operations, fields.uses = operations, uses
   return captured
+end
+
+--- Captures the work instead of running it.
+---@param subject cudalab.Work
+---@return cudalab.Graph
+function graph.capture(subject)
+  return graph.capture_on(work.device(work.check(subject, "lab.graph's work")), subject)
 end
 
 core.types.graph.__call = core.entry(launch)

@@ -61,4 +61,21 @@ function work.on(stream, subject)
   return subject(stream)
 end
 
+--- Runs the work under a name, which a trace shows, and so does any tool that listens to NVTX.
+---@param name string
+---@param subject cudalab.Work
+---@return any ... what a function returns
+function work.range(name, subject)
+  if type(name) ~= "string" then
+    errors.raise("lab.range takes a name and then work, got %s first", errors.show(name))
+  end
+  local stream = work.device(work.check(subject, "the work")).stream
+  local recorder, start = core.state.recorder, core.trace_clock()
+  core.push_range(name)
+  local _ <close> = tables.on_close(function()
+    core.pop_range(recorder == core.state.recorder and recorder or nil, name, start)
+  end)
+  return subject(stream)
+end
+
 return work

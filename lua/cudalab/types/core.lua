@@ -3,6 +3,7 @@
 
 ---@class cudalab.Session: userdata
 ---@class cudalab.Job: userdata
+---@class cudalab.Recorder: userdata
 
 ---@class cudalab.Image: userdata
 ---@field free fun(self: cudalab.Image)
@@ -132,6 +133,12 @@
 ---@field end_pass fun(collector: cudalab.Collector): boolean
 ---@field read_durations fun(collector: cudalab.Collector): number[]
 ---@field read_records fun(collector: cudalab.Collector): cudalab.Record[]
+---
+---@field start_trace fun(session: cudalab.Session, collector?: cudalab.Collector): cudalab.Recorder
+---@field finish_trace fun(recorder: cudalab.Recorder, origin: integer, rename: function): table
+---@field trace_clock fun(): integer
+---@field push_range fun(name: string)
+---@field pop_range fun(recorder: cudalab.Recorder?, name: string, start: integer)
 ---
 ---@field now fun(): number
 ---@field real_path fun(path: string): string?

@@ -1,0 +1,176 @@
+--- Where a trace's time goes: when the device is busy, and what the host does while it is not.
+
+local events_module = require "cudalab.analyze.events"
+
+local activity = {}
+
+local LONGEST_GAPS = 5
+--- An operation that starts this soon after the call that issued it was being waited for.
+local DELIVERY_SECONDS = 15e-6
+
+---@class cudalab.Gap
+---@field start number
+---@field duration number
+---@field before? string the operation that ended it
+---@field during? string the call that took most of it, if any took half
+
+---@class cudalab.Activity
+---@field busy number some operation is running
+---@field device number a kernel, a memset or a copy within the device is
+---@field transfer number a copy to or from the host is
+---@field inbound number
+---@field outbound number
+---@field serial number the operations' times, added up
+---@field idle number
+---@field idle_in table<string, number> the part of it that each class of call takes
+---@field starved integer operations, outside graphs, that the device was waiting for
+---@field starved_nodes integer the same, inside graphs
+---@field after_waits number the idle time that begins with a wait and ends with more work
+---@field waits integer how many such there are
+---@field late_allocations integer allocations and releases between two operations
+---@field gaps cudalab.Gap[] the longest
+
+---@param name string
+---@return "wait"|"allocation"|"other"
+local function classify(name)
+  if name:find "[Ss]ynchronize" or name == "cudaMemcpy" or name:find "^cuMemcpy[DH]to[DH]$" then
+    return "wait"
+  end
+  return (name:find "[Aa]lloc" or name:find "Free") and not name:find "Async" and "allocation" or "other"
+end
+
+--- One pass over the operations: the unions of their times, and the gaps between.
+---@param events cudalab.Events
+---@param duration number
+---@return cudalab.Activity
+---@return { start: number[], finish: number[], ended_by: integer[] } gaps
+local function sweep_device(events, duration)
+  local kinds, names, starts, finishes, calls =
+    events.kind, events.name, events.start, events.finish, events.call
+  local on_device, directions = events_module.ON_DEVICE, events_module.DIRECTIONS
+  local totals = { device = 0, transfer = 0, inbound = 0, outbound = 0 }
+  local reached = { device = 0, transfer = 0, inbound = 0, outbound = 0 }
+  local function extend(class, start, finish)
+    local from = reached[class]
+    if finish > from then
+      totals[class], reached[class] = totals[class] + finish - (start > from and start or from), finish
+    end
+  end
+  local gap_start, gap_finish, ended_by, count = {}, {}, {}, 0
+  local front, idle, serial, starved, starved_nodes = 0, 0, 0, 0, 0
+  for index = 1, events.count do
+    local kind = kinds[index]
+    if on_device[kind] then
+      local start, finish, direction =
+        starts[index], finishes[index], kind == "copy" and directions[names[index]]
+      extend(direction and "transfer" or "device", start, finish)
+      if direction then
+        extend(direction, start, finish)
+      end
+      if start > front then
+        local call = calls[index]
+        count, idle = count + 1, idle + start - front
+        gap_start[count], gap_finish[count], ended_by[count] = front, start, index
+        if kinds[call] == "graph" then
+          starved_nodes = starved_nodes + 1
+        elseif call > 0 and start - finishes[call] < DELIVERY_SECONDS then
+          starved = starved + 1
+        end
+      end
+      front, serial = finish > front and finish or front, serial + finish - start
+    end
+  end
+  if duration > front then
+    gap_start[count + 1], gap_finish[count + 1], idle = front, duration, idle + duration - front
+  end
+  totals.idle, totals.busy, totals.serial = idle, math.max(duration - idle, 0), serial
+  totals.starved, totals.starved_nodes = starved, starved_nodes
+  return totals, { start = gap_start, finish = gap_finish, ended_by = ended_by }
+end
+
+---@param gaps table
+---@return integer[] the longest first
+local function longest_gaps(gaps)
+  local top, lengths, least = {}, {}, -1
+  for gap, start in ipairs(gaps.start) do
+    local length = gaps.finish[gap] - start
+    if length > least then
+      local place = #top + 1
+      while place > 1 and length > lengths[top[place - 1]] do
+        place = place - 1
+      end
+      lengths[gap] = length
+      table.insert(top, place, gap)
+      top[LONGEST_GAPS + 1] = nil
+      least = top[LONGEST_GAPS] and lengths[top[LONGEST_GAPS]] or -1
+    end
+  end
+  return top
+end
+
+--- One pass over the traced thread's calls, beside the gaps.
+---@param events cudalab.Events
+---@param gaps table
+---@param found cudalab.Activity
+---@param watched table<integer, table<string, number>> gaps whose time is to be shared out among calls
+local function sweep_host(events, gaps, found, watched)
+  local kinds, names, starts, finishes, lanes =
+    events.kind, events.name, events.start, events.finish, events.lane
+  local gap_start, gap_finish, ended_by = gaps.start, gaps.finish, gaps.ended_by
+  local classes, idle_in = {}, { wait = 0, allocation = 0, other = 0, tracing = 0 }
+  local first, waited_in, first_operation = 1, 0, gap_finish[1] or 0
+  found.after_waits, found.waits, found.late_allocations, found.idle_in = 0, 0, 0, idle_in
+  for index = 1, events.count do
+    local kind = kinds[index]
+    if (kind == "call" or kind == "graph" or kind == "tracing") and lanes[index] == 1 then
+      local name, start, finish = names[index], starts[index], finishes[index]
+      local class = kind == "tracing" and kind or classes[name] or classify(name)
+      classes[name] = class
+      while gap_finish[first] and gap_finish[first] <= start do
+        first = first + 1
+      end
+      local gap = first
+      while gap_start[gap] and gap_start[gap] < finish do
+        local from, to = gap_start[gap], gap_finish[gap]
+        local shared = (to < finish and to or finish) - (from > start and from or start)
+        idle_in[class] = idle_in[class] + shared
+        if watched[gap] then
+          watched[gap][name] = (watched[gap][name] or 0) + shared
+        end
+        if class == "wait" and to >= finish and ended_by[gap] and gap > 1 and gap ~= waited_in then
+          found.after_waits, found.waits, waited_in = found.after_waits + to - from, found.waits + 1, gap
+        end
+        gap = gap + 1
+      end
+      if class == "allocation" and start > first_operation and ended_by[first] then
+        found.late_allocations = found.late_allocations + 1
+      end
+    end
+  end
+end
+
+---@param events cudalab.Events
+---@param duration number
+---@return cudalab.Activity
+function activity.of(events, duration)
+  local found, gaps = sweep_device(events, duration)
+  local longest, watched = longest_gaps(gaps), {}
+  for _, gap in ipairs(longest) do
+    watched[gap] = {}
+  end
+  sweep_host(events, gaps, found, watched)
+  found.gaps = {}
+  for place, gap in ipairs(longest) do
+    local entry = { start = gaps.start[gap], duration = gaps.finish[gap] - gaps.start[gap] }
+    local most = entry.duration / 2
+    for name, seconds in pairs(watched[gap]) do
+      if seconds > most then
+        entry.during, most = name, seconds
+      end
+    end
+    entry.before, found.gaps[place] = events.name[gaps.ended_by[gap] or 0], entry
+  end
+  return found
+end
+
+return activity

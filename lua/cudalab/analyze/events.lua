@@ -1,0 +1,70 @@
+--- A trace's events. They are kept in columns, because a table for each of millions would be too big.
+--- `events[i]` and `ipairs(events)` make rows on demand.
+
+local events = {}
+
+--- In the order of their start.
+---@class cudalab.Events
+---@field count integer
+---@field kind ("call"|"graph"|"kernel"|"copy"|"memset"|"range"|"tracing")[]
+---@field name string[]
+---@field start number[] in seconds from the start of the work
+---@field finish number[]
+---@field lane integer[] an operation's stream, or a thread, each numbered from 1
+---@field call integer[] the index of the call that issued an operation, or 0
+---@field bytes table<integer, integer> of copies and memsets
+
+events.ON_DEVICE = { kernel = true, copy = true, memset = true }
+
+--- Which way each kind of copy crosses the link to the host.
+events.DIRECTIONS = {
+  ["pinned to device"] = "inbound",
+  ["pageable to device"] = "inbound",
+  ["device to pinned"] = "outbound",
+  ["device to pageable"] = "outbound",
+}
+
+local METATABLE = {
+  __len = function(self)
+    return self.count
+  end,
+  __index = function(self, index)
+    local kind = math.type(index) == "integer" and self.kind[index]
+    if not kind then
+      return nil
+    end
+    local row =
+      { kind = kind, name = self.name[index], start = self.start[index], finish = self.finish[index] }
+    row.duration, row.bytes = row.finish - row.start, self.bytes[index]
+    row[events.ON_DEVICE[kind] and "stream" or "thread"] = self.lane[index]
+    row.call = self.call[index] > 0 and self.call[index] or nil
+    if kind == "copy" then
+      row.from, row.to = row.name:match "^(%a+) to (%a+)$"
+    end
+    return row
+  end,
+}
+
+--- Takes over a recording's columns: numbers the lanes, and tells the launches of graphs from other calls.
+---@param columns table
+---@return cudalab.Events
+---@return integer streams
+function events.adopt(columns)
+  local kinds, names, lanes, on_device = columns.kind, columns.name, columns.lane, events.ON_DEVICE
+  local streams, threads = { count = 0 }, { count = 1, [columns.thread] = 1 }
+  for index = 1, columns.count do
+    local numbers, lane, name = on_device[kinds[index]] and streams or threads, lanes[index], names[index]
+    if not numbers[lane] then
+      numbers.count = numbers.count + 1
+      numbers[lane] = numbers.count
+    end
+    lanes[index] = numbers[lane]
+    if (name == "cuGraphLaunch" or name == "cudaGraphLaunch") and kinds[index] == "call" then
+      kinds[index] = "graph"
+    end
+  end
+  columns.thread, columns.dropped = nil, nil
+  return setmetatable(columns, METATABLE), streams.count
+end
+
+return events

@@ -1,0 +1,165 @@
+--- What to change in a traced program: one rule for each kind of finding, ranked by what it could save.
+
+local format = require "cudalab.report.format"
+
+local trace_findings = {}
+
+---@class cudalab.TraceFinding: cudalab.Finding
+---@field gain? number the seconds that it could save, at most
+---@field speedup? number the same, as a factor
+
+--- A saving below this share of the whole is not worth a finding.
+local WORTHWHILE = 0.1
+--- This many of a thing make a loop.
+local LOOP = 4
+--- With less than this share of the operations' time hidden, they run one after another.
+local SERIAL = 0.1
+local CHUNKS = 8
+
+---@param summaries cudalab.Tally[]
+---@param field string
+---@param pattern? string for the names to take
+---@return number
+local function total(summaries, field, pattern)
+  local sum = 0
+  for _, summary in ipairs(summaries) do
+    sum = sum + (summary.name:find(pattern or "") and summary[field] or 0)
+  end
+  return sum
+end
+
+--- An id, and a function of the trace and its activity. That gives nothing, or else the gain, the message, the
+--- evidence and the advice. `idle` is the device's idle time without tracing's share.
+---@type { [1]: string, [2]: function }[]
+local RULES = {
+  {
+    "launch_overhead",
+    function(trace, found, idle)
+      local count = total(trace.kernels, "count")
+      if found.starved >= LOOP * LOOP and count > 0 then
+        return math.min(idle - found.after_waits, found.starved * trace.cost.launch),
+          "the GPU waits for the host to issue its launches",
+          ("%s kernels of %s on average, and a launch takes %s to issue"):format(
+            format.count(count),
+            format.seconds(total(trace.kernels, "total") / count),
+            format.seconds(trace.cost.launch)
+          ),
+          "Capture them with lab.graph and launch that, or give each launch more work."
+      end
+    end,
+  },
+  {
+    "no_overlap",
+    function(trace, found)
+      if trace.overlap < SERIAL and found.transfer > 0 and found.device > 0 then
+        local longest = math.max(found.inbound, found.outbound, found.device)
+        return (found.busy - longest) * (1 - 1 / CHUNKS),
+          "copies and kernels run one after another",
+          ("%s in, %s on the device, %s out, with %s overlap"):format(
+            format.seconds(found.inbound),
+            format.seconds(found.device),
+            format.seconds(found.outbound),
+            format.percent(trace.overlap)
+          ),
+          "Split the data into chunks, and give each chunk's copies and kernels a stream of their own."
+      end
+    end,
+  },
+  {
+    "pageable_copy",
+    function(trace)
+      local bytes, seconds = 0, 0
+      for _, route in ipairs { "^pageable to device", "^device to pageable" } do
+        bytes, seconds =
+          bytes + total(trace.copies, "bytes", route), seconds + total(trace.copies, "total", route)
+      end
+      local pinned = trace.cost.pinned_bandwidth
+      if bytes > 0 and pinned then
+        return seconds - bytes / pinned,
+          "copies go through pageable memory, which is slow and holds up the host",
+          ("%s at %s, where pinned memory gives %s"):format(
+            format.bytes(bytes),
+            format.bandwidth(bytes / seconds),
+            format.bandwidth(pinned)
+          ),
+          'Pin it: { memory = "pinned" }, or cudaMallocHost.'
+      end
+    end,
+  },
+  {
+    "needless_sync",
+    function(_, found, idle)
+      if found.waits >= LOOP then
+        return math.min(idle, found.after_waits - found.idle_in.allocation),
+          "the host waits for the GPU in a loop, and the GPU then waits for the host",
+          ("%s waits are followed by more work"):format(format.count(found.waits)),
+          "Wait once, at the end: a stream keeps its operations in order by itself."
+      end
+    end,
+  },
+  {
+    "allocation_in_loop",
+    function(_, found, idle)
+      if found.late_allocations >= LOOP then
+        return math.min(idle, found.idle_in.allocation),
+          "memory is allocated or freed between the GPU's operations",
+          ("%s such calls"):format(format.count(found.late_allocations)),
+          "Allocate once, before the loop, and use the same arrays again."
+      end
+    end,
+  },
+  {
+    "host_time",
+    function(_, found, idle)
+      local in_calls = found.idle_in.wait + found.idle_in.allocation + found.idle_in.other
+      local own = math.min(idle, found.idle - in_calls - found.idle_in.tracing - found.starved_nodes * 1e-6)
+      if own > in_calls then
+        return own,
+          "the GPU is idle while the host runs its own code",
+          ("the longest gap is %s, at %s"):format(
+            format.seconds(found.gaps[1].duration),
+            format.seconds(found.gaps[1].start)
+          ),
+          "Move that work to the GPU, or issue the GPU's work first. lab.range names the parts."
+      end
+    end,
+  },
+}
+
+---@param trace cudalab.Trace
+---@param found cudalab.Activity
+---@return cudalab.TraceFinding[]
+function trace_findings.of(trace, found)
+  local findings = {}
+  local idle = found.idle - trace.tracing
+  local untraced = found.busy + idle
+  for _, rule in ipairs(RULES) do
+    local gain, message, evidence, advice = rule[2](trace, found, idle)
+    if gain and gain >= WORTHWHILE * untraced and found.busy > 0 then
+      local place = #findings + 1
+      while place > 1 and gain > findings[place - 1].gain do
+        place = place - 1
+      end
+      local finding = { id = rule[1], message = message, evidence = evidence, advice = advice, gain = gain }
+      finding.speedup = untraced / (untraced - gain)
+      table.insert(findings, place, finding)
+    end
+  end
+  local kernel = trace.kernels[1]
+  if trace.next_kernel then
+    findings[#findings + 1] = {
+      id = "profile_next",
+      kernel = kernel.name,
+      message = kernel.name .. " takes most of the kernels' time",
+      evidence = ("%s in %s launch%s"):format(
+        format.seconds(kernel.total),
+        format.count(kernel.count),
+        kernel.count == 1 and "" or "es"
+      ),
+      advice = ("Find out why with lab.roofline(work, { kernels = %q })."):format(kernel.name),
+    }
+  end
+  return findings
+end
+
+return trace_findings

@@ -1,0 +1,85 @@
+--- A trace's timeline in a few lines of text: a lane for the host, and one for each stream.
+
+local events_module = require "cudalab.analyze.events"
+local format = require "cudalab.report.format"
+
+local timeline = {}
+
+local WIDTH, MOST_STREAMS = 64, 12
+--- On a tie the earlier wins.
+local MARKS = { "#", ">", "<", "=", "c", "w" }
+local LEGEND = "# kernel   > to device   < to host   = within device   c call   w wait   . mostly idle"
+
+---@param kind string
+---@param name string
+---@return string|false
+local function mark_of(kind, name)
+  if events_module.ON_DEVICE[kind] then
+    local direction = kind == "copy" and events_module.DIRECTIONS[name]
+    return kind == "kernel" and "#" or direction == "inbound" and ">" or direction and "<" or "="
+  end
+  return (kind == "call" or kind == "graph") and (name:find "[Ss]ynchronize" and "w" or "c")
+end
+
+--- For each lane and mark, how much of each column it fills. The host is lane 0.
+---@param events cudalab.Events
+---@param duration number
+---@return table<integer, table<string, number[]>>
+local function coverage(events, duration)
+  local lanes, marks, scale = {}, {}, WIDTH / duration
+  for index = 1, events.count do
+    local kind, name = events.kind[index], events.name[index]
+    marks[kind] = marks[kind] or {}
+    local mark = marks[kind][name]
+    if mark == nil then
+      mark = mark_of(kind, name)
+      marks[kind][name] = mark
+    end
+    if mark then
+      local lane = events_module.ON_DEVICE[kind] and math.min(events.lane[index], MOST_STREAMS) or 0
+      lanes[lane] = lanes[lane] or {}
+      local filled = lanes[lane][mark] or {}
+      lanes[lane][mark] = filled
+      local from, to = events.start[index] * scale, events.finish[index] * scale
+      for column = math.floor(from), math.min(math.floor(to), WIDTH - 1) do
+        filled[column] = (filled[column] or 0) + math.min(to, column + 1) - math.max(from, column)
+      end
+    end
+  end
+  return lanes
+end
+
+---@param filled table<string, number[]>
+---@return string
+local function draw(filled)
+  local cells = {}
+  for column = 0, WIDTH - 1 do
+    local top, most, all = " ", 0, 0
+    for _, mark in ipairs(MARKS) do
+      local share = filled[mark] and filled[mark][column] or 0
+      all = all + share
+      if share > most then
+        top, most = mark, share
+      end
+    end
+    cells[column + 1] = all > 0 and all < 0.5 and "." or top
+  end
+  return "|" .. table.concat(cells) .. "|"
+end
+
+---@param trace cudalab.Trace
+---@return string
+function timeline.text(trace)
+  local duration = trace.duration or trace.estimate --[[@as number]]
+  local lanes = coverage(trace.events, duration)
+  local rows = { { "host", draw(lanes[0] or {}) } }
+  for stream = 1, math.min(trace.streams, MOST_STREAMS) do
+    local last = stream == MOST_STREAMS and trace.streams > stream and "–" .. trace.streams or ""
+    rows[#rows + 1] = { "stream " .. stream .. last, draw(lanes[stream]) }
+  end
+  local label = format.seconds(duration) .. (trace.estimate and " (estimate)" or "")
+  rows[#rows + 1] = { "", "0" .. (" "):rep(WIDTH + 1 - utf8.len(label)) .. label }
+  return format.table(rows, "ll") .. "\n" .. LEGEND
+end
+
+return timeline

@@ -1,0 +1,20 @@
+/* NVTX, in both directions: cudalab is the tool that hears users' ranges, unless another tool is there to
+ * hear cudalab's. */
+#ifndef CUDALAB_TRACE_NVTX_H
+#define CUDALAB_TRACE_NVTX_H
+
+#include <stdbool.h>
+
+#include "trace/timeline.h"
+
+/* Before host code first runs: a library looks for its tool once, in NVTX_INJECTION64_PATH. */
+void nvtx_offer(void);
+/* Sends the ranges of every thread to the timeline. False where another timeline has them. */
+bool nvtx_listen(Timeline *);
+/* Ends the ranges that are still open. */
+void nvtx_stop_listening(void);
+
+void nvtx_emit_push(const char *name);
+void nvtx_emit_pop(void);
+
+#endif
