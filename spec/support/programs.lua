@@ -74,7 +74,7 @@ end
 programs.cases = {
   { name = "launches", verdict = "overhead-bound", first = "launch_overhead", without = { "needless_sync", "host_time" },
     build = function() return times(200, reference.tiny_add()) end },
-  { name = "graph", without = { "launch_overhead", "host_time" },
+  { name = "graph", verdict = "kernel-bound", without = { "launch_overhead", "host_time" },
     build = function() return lab.graph(times(200, reference.tiny_add())) end },
   { name = "one_kernel", verdict = "kernel-bound", first = "profile_next", build = reference.saxpy },
   { name = "serial", verdict = "transfer-bound", first = "no_overlap", without = { "pageable_copy" },
@@ -100,7 +100,7 @@ function programs.mismatch(case, trace)
   return not agrees and ("%s: %s, with {%s}"):format(case.name, trace.verdict, table.concat(ids, ", ")) or nil
 end
 
-local COSTS = { "launch", "node", "per_launch", "per_node", "pinned_bandwidth" }
+local COSTS = { "launch", "graph_launch", "per_launch", "pinned_bandwidth" }
 
 --- A line of figures, then one for each event: kind, start and finish in nanoseconds, lane, call, bytes, name.
 function programs.spell(recording)

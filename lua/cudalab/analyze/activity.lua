@@ -24,7 +24,8 @@ local DELIVERY_SECONDS = 15e-6
 ---@field idle number
 ---@field idle_in table<string, number> the part of it that each class of call takes
 ---@field starved integer operations, outside graphs, that the device was waiting for
----@field starved_nodes integer the same, inside graphs
+---@field graph_launches integer during which the device was idle
+---@field inside_graphs number the idle time between the operations of one graph
 ---@field after_waits number the idle time that begins with a wait and ends with more work
 ---@field waits integer how many such there are
 ---@field late_allocations integer allocations and releases between two operations
@@ -57,7 +58,7 @@ local function sweep_device(events, duration)
     end
   end
   local gap_start, gap_finish, ended_by, count = {}, {}, {}, 0
-  local front, idle, serial, starved, starved_nodes = 0, 0, 0, 0, 0
+  local front, idle, serial, starved, inside_graphs = 0, 0, 0, 0, 0
   for index = 1, events.count do
     local kind = kinds[index]
     if on_device[kind] then
@@ -72,7 +73,7 @@ local function sweep_device(events, duration)
         count, idle = count + 1, idle + start - front
         gap_start[count], gap_finish[count], ended_by[count] = front, start, index
         if kinds[call] == "graph" then
-          starved_nodes = starved_nodes + 1
+          inside_graphs = inside_graphs + math.max(start - math.max(front, finishes[call]), 0)
         elseif call > 0 and start - finishes[call] < DELIVERY_SECONDS then
           starved = starved + 1
         end
@@ -84,7 +85,7 @@ local function sweep_device(events, duration)
     gap_start[count + 1], gap_finish[count + 1], idle = front, duration, idle + duration - front
   end
   totals.idle, totals.busy, totals.serial = idle, math.max(duration - idle, 0), serial
-  totals.starved, totals.starved_nodes = starved, starved_nodes
+  totals.starved, totals.inside_graphs = starved, inside_graphs
   return totals, { start = gap_start, finish = gap_finish, ended_by = ended_by }
 end
 
@@ -117,14 +118,15 @@ local function sweep_host(events, gaps, found, watched)
   local kinds, names, starts, finishes, lanes =
     events.kind, events.name, events.start, events.finish, events.lane
   local gap_start, gap_finish, ended_by = gaps.start, gaps.finish, gaps.ended_by
-  local classes, idle_in = {}, { wait = 0, allocation = 0, other = 0, tracing = 0 }
+  local classes, idle_in = {}, { wait = 0, allocation = 0, other = 0, graph = 0, tracing = 0 }
   local first, waited_in, first_operation = 1, 0, gap_finish[1] or 0
   found.after_waits, found.waits, found.late_allocations, found.idle_in = 0, 0, 0, idle_in
+  found.graph_launches = 0
   for index = 1, events.count do
     local kind = kinds[index]
     if (kind == "call" or kind == "graph" or kind == "tracing") and lanes[index] == 1 then
       local name, start, finish = names[index], starts[index], finishes[index]
-      local class = kind == "tracing" and kind or classes[name] or classify(name)
+      local class = kind ~= "call" and kind or classes[name] or classify(name)
       classes[name] = class
       while gap_finish[first] and gap_finish[first] <= start do
         first = first + 1
@@ -142,6 +144,7 @@ local function sweep_host(events, gaps, found, watched)
         end
         gap = gap + 1
       end
+      found.graph_launches = found.graph_launches + (class == "graph" and gap > first and 1 or 0)
       if class == "allocation" and start > first_operation and ended_by[first] then
         found.late_allocations = found.late_allocations + 1
       end

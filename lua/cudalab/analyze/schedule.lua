@@ -141,7 +141,7 @@ function schedule.of(info, calls, records)
       })
     end
   end
-  local cost = { launch = estimate.ISSUE_SECONDS, node = 1e-6, per_launch = 0, per_node = 0 }
+  local cost = { launch = estimate.ISSUE_SECONDS, graph_launch = estimate.ISSUE_SECONDS, per_launch = 0 }
   cost.pinned_bandwidth = estimate.LINK_BANDWIDTH.pinned
   return { columns = as_columns(self.rows, calls), returned = self.host, cost = cost }
 end

@@ -158,10 +158,8 @@ end
 ---@param cost cudalab.TraceCost
 ---@return number
 local function tracing_share(found, cost)
-  return math.min(
-    found.idle,
-    found.starved * cost.per_launch + found.starved_nodes * cost.per_node + found.idle_in.tracing
-  )
+  local of_graphs = math.max(found.idle_in.graph - found.graph_launches * cost.graph_launch, 0)
+  return math.min(found.idle, found.starved * cost.per_launch + of_graphs + found.idle_in.tracing)
 end
 
 --- It takes over the recording's columns.

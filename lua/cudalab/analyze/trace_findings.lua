@@ -5,7 +5,7 @@ local format = require "cudalab.report.format"
 local trace_findings = {}
 
 ---@class cudalab.TraceFinding: cudalab.Finding
----@field gain? number the seconds that it could save, at most
+---@field gain? number roughly the seconds that it could save
 ---@field speedup? number the same, as a factor
 
 --- A saving below this share of the whole is not worth a finding.
@@ -111,8 +111,11 @@ local RULES = {
   {
     "host_time",
     function(_, found, idle)
-      local in_calls = found.idle_in.wait + found.idle_in.allocation + found.idle_in.other
-      local own = math.min(idle, found.idle - in_calls - found.idle_in.tracing - found.starved_nodes * 1e-6)
+      local in_calls = found.idle_in.wait
+        + found.idle_in.allocation
+        + found.idle_in.other
+        + found.idle_in.graph
+      local own = math.min(idle, found.idle - in_calls - found.idle_in.tracing - found.inside_graphs)
       if own > in_calls then
         return own,
           "the GPU is idle while the host runs its own code",

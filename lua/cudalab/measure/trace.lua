@@ -48,13 +48,13 @@ end
 ---@return cudalab.Recording
 local function measured(rig, subject)
   local device = rig.device
-  local untraced = trace_cost.sample(device)
+  local cost = trace_cost.untraced(device)
   local started, opened = pcall(core.start_trace, device.session)
   if not started and core.failure_kind(opened) == "forbidden" then
     errors.raise_as("forbidden", "lab.trace needs CUPTI: %s", errors.without_place(opened))
   end
   local recorder <close> = started and opened or error(opened, 0)
-  local cost = trace_cost.between(untraced, trace_cost.sample(device))
+  trace_cost.add_traced(device, cost)
   local columns, returned = record(rig, recorder, subject)
   for _, name in pairs(columns.name) do
     if name == "pageable to device" or name == "device to pageable" then
@@ -98,10 +98,10 @@ end
 function trace.run(subject, given)
   options.check(given, "lab.trace", {})
   local recording, info = trace.record(subject)
-  if recording.columns.count == 0 and core.describe(subject) ~= "a call" then
+  local figures = analysis.of(recording, info.simulated)
+  if figures.events.count == 0 and core.describe(subject) ~= "a call" then
     errors.raise "the work issued nothing to the device; a function must call its launches, not return them"
   end
-  local figures = analysis.of(recording, info.simulated)
   if figures.dropped > 0 then
     errors.notice("warning: %s", figures.notes[1])
   end

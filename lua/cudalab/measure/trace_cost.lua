@@ -14,9 +14,8 @@ local COPY_BYTES = 16 << 20
 --- In seconds, but for the bandwidth.
 ---@class cudalab.TraceCost
 ---@field launch number the host's time to issue one launch, untraced
----@field node number the time of one empty kernel in a graph, untraced
+---@field graph_launch number the same for a graph; what it takes beyond that is tracing's
 ---@field per_launch number what tracing adds to issuing one operation
----@field per_node number what it adds to each operation of a graph
 ---@field pinned_bandwidth? number of copies to the device, in bytes per second
 
 ---@class cudalab.TraceProbes
@@ -24,15 +23,17 @@ local COPY_BYTES = 16 << 20
 ---@field graph cudalab.Graph
 ---@field pinned_bandwidth? number
 
+--- The first round, which pays for loading, is not counted.
+---@param device cudalab.Device
 ---@param action function
 ---@return number
-local function median_seconds(action)
+local function median_seconds(device, action)
   local seconds = {}
-  action()
-  for round = 1, ROUNDS do
+  for round = 0, ROUNDS do
     local start = core.now()
     action()
     seconds[round] = core.now() - start
+    core.sync(device.session)
   end
   return statistics.median(seconds)
 end
@@ -53,34 +54,30 @@ local function probes_of(device)
   return device.probes
 end
 
---- The time of one launch, and of one node of a graph, as things stand.
 ---@param device cudalab.Device
----@return { launch: number, node: number }
-function trace_cost.sample(device)
-  local probes = probes_of(device)
-  local launch = median_seconds(function()
+---@return number
+local function launch_seconds(device)
+  local launch = probes_of(device).launch
+  return median_seconds(device, function()
     for _ = 1, LAUNCHES do
-      probes.launch()
+      launch()
     end
-    core.sync(device.session)
-  end)
-  local node = median_seconds(function()
-    probes.graph()
-    core.sync(device.session)
-  end)
-  return { launch = launch / LAUNCHES, node = node / LAUNCHES }
+  end) / LAUNCHES
 end
 
----@param untraced { launch: number, node: number }
----@param traced { launch: number, node: number }
+--- Call it before tracing starts.
+---@param device cudalab.Device
 ---@return cudalab.TraceCost
-function trace_cost.between(untraced, traced)
-  return {
-    launch = untraced.launch,
-    node = untraced.node,
-    per_launch = math.max(traced.launch - untraced.launch, 0),
-    per_node = math.max(traced.node - untraced.node, 0),
-  }
+function trace_cost.untraced(device)
+  local graph_launch = median_seconds(device, probes_of(device).graph --[[@as function]])
+  return { launch = launch_seconds(device), graph_launch = graph_launch, per_launch = 0 }
+end
+
+--- Call it once tracing has started.
+---@param device cudalab.Device
+---@param cost cudalab.TraceCost
+function trace_cost.add_traced(device, cost)
+  cost.per_launch = math.max(launch_seconds(device) - cost.launch, 0)
 end
 
 --- What pinning would get a pageable copy. Nil where there is no room to find out.
@@ -93,7 +90,7 @@ function trace_cost.pinned_bandwidth(device)
     local to <close> = array.on(device, "uint8_t", COPY_BYTES)
     probes.pinned_bandwidth = probes.pinned_bandwidth
       or COPY_BYTES
-        / median_seconds(function()
+        / median_seconds(device, function()
           core.copy(to, from)
           core.sync(device.session)
         end)

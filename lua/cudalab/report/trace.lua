@@ -92,7 +92,10 @@ end
 ---@return string
 local function finding_text(finding)
   local gain = finding.gain
-    and (" Up to %s less: %s× as fast."):format(format.seconds(finding.gain), format.short(finding.speedup))
+    and (" It could save about %s (%s×)."):format(
+      format.seconds(finding.gain),
+      format.short(finding.speedup)
+    )
   return parts.finding(finding) .. (gain or "")
 end
 

@@ -16,7 +16,7 @@
 
 // clang-format off
 #define CUPTI_FUNCTIONS(X) \
-    X(GetResultString) X(GetTimestamp) X(GetCallbackName) X(ActivityEnableDriverApi) X(Subscribe) \
+    X(GetResultString) X(GetCallbackName) X(ActivityEnableDriverApi) X(Subscribe) \
     X(Unsubscribe) X(EnableCallback) X(Finalize) X(ActivityRegisterCallbacks) X(ActivityEnable) \
     X(ActivityDisable) X(ActivityFlushAll) X(ActivityGetNextRecord) X(ActivityGetNumDroppedRecords) \
     X(ProfilerInitialize) X(ProfilerDeInitialize) X(DeviceGetChipName) X(ProfilerGetCounterAvailability) \
@@ -27,7 +27,8 @@
     X(RangeProfilerSetConfig) X(RangeProfilerStart) X(RangeProfilerStop) X(RangeProfilerDecodeData) \
     X(RangeProfilerGetCounterDataInfo) X(SassMetricsGetNumOfMetrics) X(SassMetricsGetMetrics) \
     X(SassMetricsSetConfig) X(SassMetricsEnable) X(SassMetricsDisable) X(SassMetricsGetDataProperties) \
-    X(SassMetricsFlushData) X(GetCubinCrc) X(GetSassToSourceCorrelation)
+    X(SassMetricsFlushData) X(GetCubinCrc) X(GetSassToSourceCorrelation) \
+    X(ActivityRegisterTimestampCallback)
 // clang-format on
 
 #define CUPTI_FIELD(name) __typeof__(cupti##name) *(name);

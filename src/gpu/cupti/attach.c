@@ -92,6 +92,8 @@ static Status subscribe(void) {
 }
 
 static Status wake(void) {
+    if (state.listener.clock)
+        TRY_CUPTI(cupti.ActivityRegisterTimestampCallback(state.listener.clock), "take our clock");
     TRY_CUPTI(cupti.ActivityRegisterCallbacks(lend_buffer, take_buffer), "attach");
     /* After an earlier detach, the profiler does not start until an activity has been turned on. */
     TRY_CUPTI(cupti.ActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL), "attach");

@@ -13,6 +13,8 @@ typedef struct {
     void (*on_launch)(void *context, const CUpti_CallbackData *);
     /* On any thread, one call at a time, in no order. */
     void (*on_activity)(void *context, const CUpti_Activity *);
+    /* Nanoseconds, in place of CUPTI's own clock. */
+    uint64_t (*clock)(void);
 } Listener;
 
 /* Waits for its turn. STATUS_FORBIDDEN says that CUPTI is missing, turned off, or held by another tool. */

@@ -18,7 +18,6 @@ static const CUpti_ActivityKind host_kinds[] = {CUPTI_ACTIVITY_KIND_DRIVER, CUPT
 /* The attachment makes it the only one. */
 static struct {
     Timeline *timeline;
-    int64_t offset; /* from CUPTI's clock to the timeline's */
     uint64_t thread;
     Names names;
     size_t untimed;
@@ -27,11 +26,9 @@ static struct {
 static void add(Event event) {
     if (event.start == 0 || event.end < event.start || !event.name) {
         tracer.untimed++;
-        return;
+    } else {
+        timeline_add(tracer.timeline, event);
     }
-    event.start += tracer.offset;
-    event.end += tracer.offset;
-    timeline_add(tracer.timeline, event);
 }
 
 static void add_operation(const Operation *operation) {
@@ -90,11 +87,11 @@ static void on_activity(void *unused, const CUpti_Activity *activity) {
         add_overhead((const void *)activity);
 }
 
+static uint64_t read_clock(void) {
+    return (uint64_t)timeline_now();
+}
+
 static Status begin_recording(void) {
-    uint64_t theirs;
-    TRY_CUPTI(cupti.GetTimestamp(&theirs), "read its clock"); /* the first call is slow */
-    TRY_CUPTI(cupti.GetTimestamp(&theirs), "read its clock");
-    tracer.offset = timeline_now() - (int64_t)theirs;
     TRY(record_operations(true));
     for (size_t i = 0; i < LENGTH(host_kinds); i++)
         TRY_CUPTI(cupti.ActivityEnable(host_kinds[i]), "record calls");
@@ -115,7 +112,7 @@ static void end_recording(Gpu *gpu) {
 
 Status gpu_start_trace(Device *device, Timeline *timeline) {
     Gpu *gpu = gpu_of(device);
-    TRY(cupti_attach(gpu, (Listener){.on_activity = on_activity}));
+    TRY(cupti_attach(gpu, (Listener){.on_activity = on_activity, .clock = read_clock}));
     IN_CONTEXT(gpu);
     tracer.timeline = timeline;
     tracer.thread = timeline_thread();
