@@ -111,6 +111,7 @@ enum {
     FLAG_NEGATE_PRODUCT = 1 << 27,
     FLAG_NEGATE_ADDEND = 1 << 28,
     FLAG_CARRY_IN = 1 << 29,
+    FLAG_COMBINES = 1 << 30, /* an atomic whose lanes make one update where they share an address */
 };
 
 typedef struct Op Op;
@@ -140,9 +141,10 @@ struct Op {
     uint32_t flags;
     uint8_t flow, type, source_type, space, vector, rounding, comparison, mode;
     uint32_t pc;
-    uint32_t target; /* of a branch; the position of a branch table, a call or a special register */
-    uint32_t join;   /* the immediate post-dominator, or NO_PC */
-    int64_t offset;  /* added to an address */
+    uint32_t target;         /* of a branch; the position of a branch table, a call or a special register */
+    uint32_t rank;           /* lanes at a lower one run first */
+    uint32_t rank_of_repeat; /* that of lanes which come back here: after the rest of the loop */
+    int64_t offset;          /* added to an address */
     /* The access that the GPU makes: wider where ptxas merges others into it, and 0 bytes for those. */
     int8_t counted_shift;
     uint8_t counted_bytes;
@@ -210,6 +212,10 @@ void program_free(Program *);
 void program_describe(const Program *, char *text, size_t capacity);
 /* "saxpy.cu:12" */
 void op_describe_place(const Op *, char *text, size_t capacity);
+
+/* One of the pcs that may follow an instruction in its function, a branch's target first; NO_PC past the
+ * last. */
+uint32_t op_successor(const Program *, const Op *, uint32_t index);
 
 static inline unsigned op_access_bytes(const Op *op) {
     return type_bytes(op->type) * op->vector;

@@ -25,7 +25,7 @@ typedef struct {
 /* body.c: runs all the passes below. */
 Status analyze_function(Program *, const Function *);
 
-/* flow.c: finds basic blocks, post-dominators, and the branches that would be predicated. */
+/* flow.c: ranks instructions, and finds basic blocks and the branches that would be predicated. */
 Status analyze_flow(Program *, const Function *);
 /* contract.c: fuses multiplications into additions, and counts the changes of sign that cost a FLOP. */
 void contract_products(const Body *);

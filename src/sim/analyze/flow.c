@@ -1,114 +1,102 @@
-/* Where lanes reconverge: at the immediate post-dominator of the branch that split them. A branch straight to
- * the end of the function is left out of that, as lanes that end are not waited for; otherwise one early
- * return would keep all other lanes apart for good. */
+/* Where lanes reconverge. Instructions are ranked so that each comes after all that lead to it, back edges
+ * aside, and so that a loop's body comes before all that follows the loop. A warp always runs its lanes of
+ * the lowest rank, so those that are ahead wait wherever the others can catch up with them. */
 #include "sim/analyze/analyze.h"
 
 /* The longest run of instructions that ptxas is taken to predicate instead of branching around. */
 enum { MAX_PREDICATED = 7 };
+/* Op.rank while the order is being found. */
+enum { UNVISITED, VISITED };
 
-/* Nodes are pcs from the function's entry, and `count` is the end. */
 typedef struct {
-    const Program *program;
-    Op *ops;
-    uint32_t entry, count;
-    uint32_t *post;  /* the immediate post-dominator so far; NO_PC until the node is seen to reach the end */
-    uint32_t *marks; /* for finding common ancestors */
-    uint32_t mark;
-    bool *needs_exit; /* the node's branch to the end is the only way out of a loop */
+    Op *op;
+    uint32_t next; /* the successor to visit */
+} Visit;
+
+typedef struct {
+    Program *program;
+    Op **order, **spare;
+    Visit *stack;
+    bool *in_loop; /* by rank */
+    uint32_t count;
 } Graph;
 
-static bool ends(const Op *op) {
-    return op->flow == FLOW_EXIT || op->flow == FLOW_RETURN || (op->flags & FLAG_TRAPS && !op->guard);
+static Op *successor(const Graph *graph, const Op *op, uint32_t index) {
+    uint32_t pc = op_successor(graph->program, op, index);
+    return pc == NO_PC ? NULL : &graph->program->ops.items[pc];
 }
 
-static bool is_jump(const Op *op) {
-    return op->flow == FLOW_BRANCH && !op->guard;
-}
-
-/* Whether control goes from `node` to the end without joining other paths for any work. */
-static bool leaves(const Graph *graph, uint32_t node) {
-    const Op *op = &graph->ops[node];
-    if (is_jump(op))
-        op = &graph->ops[op->target - graph->entry];
-    if (ends(op))
-        return true;
-    while (op->flow == FLOW_NEXT && !ends(op))
-        op++;
-    return op->flow == FLOW_NEXT;
-}
-
-static uint32_t common_ancestor(Graph *graph, uint32_t a, uint32_t b) {
-    if (graph->post[b] == NO_PC)
-        return a;
-    if (a == NO_PC)
-        return b;
-    for (graph->mark++; a != graph->count; a = graph->post[a])
-        graph->marks[a] = graph->mark;
-    while (b != graph->count && graph->marks[b] != graph->mark)
-        b = graph->post[b];
-    return b;
-}
-
-static uint32_t meet_successors(Graph *graph, uint32_t node) {
-    const Op *op = &graph->ops[node];
-    uint32_t result = NO_PC;
-    if (ends(op))
-        return graph->count;
-    if (op->flow == FLOW_TABLE) {
-        const uint32_t *table = &graph->program->tables.items[op->target];
-        for (uint32_t i = 1; i <= table[0]; i++)
-            result = common_ancestor(graph, result, table[i] - graph->entry);
-        return result;
+/* Reverse postorder. A branch's target is visited first, so what falls through is ranked first. */
+static void order_by_search(Graph *graph, Op *entry) {
+    size_t depth = 0;
+    graph->stack[depth++] = (Visit){entry, 0};
+    entry->rank = VISITED;
+    while (depth) {
+        Visit *visit = &graph->stack[depth - 1];
+        Op *next = successor(graph, visit->op, visit->next++);
+        if (!next) {
+            graph->spare[graph->count++] = graph->stack[--depth].op;
+        } else if (next->rank == UNVISITED) {
+            next->rank = VISITED;
+            graph->stack[depth++] = (Visit){next, 0};
+        }
     }
-    if (op->flow != FLOW_BRANCH)
-        return common_ancestor(graph, NO_PC, node + 1);
-    uint32_t target = op->target - graph->entry;
-    if (!op->guard)
-        return common_ancestor(graph, NO_PC, target);
-    if (!graph->needs_exit[node] && leaves(graph, target) != leaves(graph, node + 1))
-        return common_ancestor(graph, NO_PC, leaves(graph, target) ? node + 1 : target);
-    return common_ancestor(graph, common_ancestor(graph, NO_PC, target), node + 1);
+    for (uint32_t rank = 0; rank < graph->count; rank++) {
+        graph->order[rank] = graph->spare[graph->count - 1 - rank];
+        graph->order[rank]->rank = rank;
+    }
 }
 
-static void iterate(Graph *graph) {
-    for (uint32_t node = 0; node < graph->count; node++)
-        graph->post[node] = NO_PC;
-    graph->post[graph->count] = graph->count;
-    for (bool changed = true; changed;) {
-        changed = false;
-        for (uint32_t node = graph->count; node-- > 0;) {
-            uint32_t post = meet_successors(graph, node);
-            changed |= post != graph->post[node];
-            graph->post[node] = post;
+/* Marks what leads back to the header without leaving for an outer loop. */
+static void find_loop(Graph *graph, uint32_t header) {
+    memset(graph->in_loop, 0, graph->count * sizeof *graph->in_loop);
+    graph->in_loop[header] = true;
+    for (bool grew = true; grew;) {
+        grew = false;
+        for (uint32_t rank = graph->count - 1; rank > header; rank--) {
+            const Op *next;
+            for (uint32_t i = 0; !graph->in_loop[rank] && (next = successor(graph, graph->order[rank], i));
+                 i++)
+                grew |= graph->in_loop[rank] = graph->in_loop[next->rank];
         }
     }
 }
 
-/* Gives the last loop that has lost all its ways out one of them back. */
-static bool restore_an_exit(Graph *graph) {
-    for (uint32_t node = graph->count; node-- > 0;) {
-        const Op *op = &graph->ops[node];
-        if (graph->post[node] == NO_PC && op->flow == FLOW_BRANCH && op->guard && !graph->needs_exit[node] &&
-            leaves(graph, op->target - graph->entry) != leaves(graph, node + 1))
-            return graph->needs_exit[node] = true;
+/* Moves what is not in the loop behind it, and keeps the order within both parts. */
+static void gather_loop(Graph *graph, uint32_t header) {
+    find_loop(graph, header);
+    uint32_t end = header, outside = 0;
+    for (uint32_t rank = header; rank < graph->count; rank++) {
+        if (graph->in_loop[rank])
+            graph->order[end++] = graph->order[rank];
+        else
+            graph->spare[outside++] = graph->order[rank];
     }
-    return false;
+    memcpy(graph->order + end, graph->spare, outside * sizeof(Op *));
+    for (uint32_t rank = header; rank < graph->count; rank++)
+        graph->order[rank]->rank = rank;
+    graph->order[header]->rank_of_repeat = end;
 }
 
-static void mark_leaders(Graph *graph) {
-    for (Op *op = graph->ops; op + 1 < graph->ops + graph->count; op++) {
-        if (op->flow != FLOW_NEXT && op->flow != FLOW_COLLECTIVE && op->flow != FLOW_BARRIER)
-            op[1].flags |= FLAG_LEADER;
-        if (op->flow == FLOW_BRANCH)
-            graph->ops[op->target - graph->entry].flags |= FLAG_LEADER;
-        const uint32_t *table = op->flow == FLOW_TABLE ? &graph->program->tables.items[op->target] : NULL;
-        for (uint32_t i = 1; table && i <= table[0]; i++)
-            graph->ops[table[i] - graph->entry].flags |= FLAG_LEADER;
+static void rank_instructions(Graph *graph, Op *entry) {
+    order_by_search(graph, entry);
+    for (uint32_t rank = 0; rank < graph->count; rank++) {
+        Op *next;
+        for (uint32_t i = 0; (next = successor(graph, graph->order[rank], i)); i++)
+            next->rank_of_repeat |= next->rank <= rank;
+    }
+    for (uint32_t rank = 0; rank < graph->count; rank++)
+        if (graph->order[rank]->rank_of_repeat)
+            gather_loop(graph, rank);
+    /* Even ranks leave room for a repeat between the end of its loop and what follows. */
+    for (uint32_t rank = 0; rank < graph->count; rank++) {
+        Op *op = graph->order[rank];
+        op->rank = 2 * rank + 2;
+        op->rank_of_repeat = op->rank_of_repeat ? 2 * op->rank_of_repeat + 1 : op->rank;
     }
 }
 
-static bool is_predicated(const Graph *graph, const Op *branch) {
-    const Op *target = &graph->ops[branch->target - graph->entry];
+static bool is_predicated(const Op *branch, const Op *target) {
     if (target->flow == FLOW_EXIT)
         return true;
     unsigned length = 0;
@@ -120,26 +108,35 @@ static bool is_predicated(const Graph *graph, const Op *branch) {
     return target > branch;
 }
 
-Status analyze_flow(Program *program, const Function *function) {
-    Graph graph = {program, program->ops.items + function->entry, function->entry,
-                   .count = function->end - function->entry};
-    graph.post = calloc(graph.count + 1, sizeof *graph.post);
-    graph.marks = calloc(graph.count + 1, sizeof *graph.marks);
-    graph.needs_exit = calloc(graph.count + 1, sizeof *graph.needs_exit);
-    bool allocated = graph.post && graph.marks && graph.needs_exit;
-    if (allocated) {
-        mark_leaders(&graph);
-        do
-            iterate(&graph);
-        while (restore_an_exit(&graph));
-        for (uint32_t node = 0; node < graph.count; node++) {
-            Op *op = &graph.ops[node];
-            op->join = graph.post[node] < graph.count ? graph.post[node] + graph.entry : NO_PC;
-            op->flags |= op->flow == FLOW_BRANCH && is_predicated(&graph, op) ? FLAG_PREDICATED : 0;
-        }
+static void mark_blocks(const Graph *graph, Op *first, const Op *last) {
+    for (Op *op = first; op < last; op++) {
+        if (op->flow == FLOW_NEXT || op->flow == FLOW_COLLECTIVE || op->flow == FLOW_BARRIER)
+            continue;
+        op[1].flags |= FLAG_LEADER;
+        Op *next;
+        for (uint32_t i = 0; (next = successor(graph, op, i)); i++)
+            next->flags |= FLAG_LEADER;
+        if (op->flow == FLOW_BRANCH && is_predicated(op, successor(graph, op, 0)))
+            op->flags |= FLAG_PREDICATED;
     }
-    free(graph.post);
-    free(graph.marks);
-    free(graph.needs_exit);
+}
+
+Status analyze_flow(Program *program, const Function *function) {
+    size_t count = function->end - function->entry;
+    Graph graph = {.program = program,
+                   .order = calloc(count, sizeof(Op *)),
+                   .spare = calloc(count, sizeof(Op *)),
+                   .stack = calloc(count, sizeof(Visit)),
+                   .in_loop = calloc(count, sizeof(bool))};
+    bool allocated = graph.order && graph.spare && graph.stack && graph.in_loop;
+    if (allocated) {
+        Op *entry = &program->ops.items[function->entry];
+        mark_blocks(&graph, entry, entry + count - 1);
+        rank_instructions(&graph, entry);
+    }
+    free(graph.order);
+    free(graph.spare);
+    free(graph.stack);
+    free(graph.in_loop);
     return allocated ? STATUS_OK : fail_no_memory();
 }

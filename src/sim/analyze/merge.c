@@ -1,9 +1,10 @@
 /* The accesses of PTX are not quite those that the GPU makes. ptxas narrows a vector load to the elements
  * that are used. Within a basic block it also drops a repeated load of shared memory, and merges neighbouring
- * accesses to it where it can prove their alignment. Only the counts change here. */
+ * accesses to it where it can prove their alignment. It combines the lanes of some atomics. Only the counts
+ * change here. */
 #include "sim/analyze/analyze.h"
 
-enum { WIDEST_ACCESS = 16, MOST_ZEROS = 4, UNSEEN = 0xFF, MERGE_WINDOW = 512 };
+enum { WIDEST_ACCESS = 16, MOST_ZEROS = 4, UNSEEN = 0xFF, MERGE_WINDOW = 512, UNIFORM_DEPTH = 10 };
 
 static unsigned smaller(unsigned a, unsigned b) {
     return a < b ? a : b;
@@ -157,6 +158,39 @@ static bool merge(const Body *body, Op *first, unsigned bytes) {
     return true;
 }
 
+/* Whether all lanes are sure to have the same value. */
+static bool is_uniform(const Body *body, Operand operand, unsigned depth) {
+    const Op *op = register_of(body, operand)->definition;
+    if (!operand || operand & OPERAND_CONSTANT)
+        return true;
+    if (!op || depth == 0)
+        return false;
+    if (op->run == run_special)
+        return special_register_is_uniform(op);
+    bool uniform = op->scalar || op->run == run_load_parameter;
+    for (unsigned i = 0; uniform && i < MAX_INPUTS; i++)
+        uniform = is_uniform(body, op->in[i], depth - 1);
+    return uniform;
+}
+
+static bool is_constant(const Body *body, Operand operand, int32_t value) {
+    const Op *op = register_of(body, operand)->definition;
+    operand = op && is_named(op, "mov.") ? op->in[0] : operand;
+    return operand & OPERAND_CONSTANT && constant_value(body, operand) == value;
+}
+
+/* One lane makes the integer updates of all, where they are sure to share the address or only count. */
+static bool combines(const Body *body, const Op *op) {
+    if ((op->type != TYPE_U32 && op->type != TYPE_S32) || !op->mode || op->mode == MODE_EXCH ||
+        op->mode == MODE_CAS)
+        return false;
+    if (op->mode != MODE_INC && op->mode != MODE_DEC && is_uniform(body, op->in[0], UNIFORM_DEPTH))
+        return true;
+    bool counts = (op->mode == MODE_ADD && is_constant(body, op->in[1], 1)) ||
+                  (op->mode == MODE_INC && is_constant(body, op->in[1], -1));
+    return counts && !register_of(body, op->out[0])->uses;
+}
+
 void merge_accesses(const Body *body) {
     find_low_zeros(body);
     for (Op *op = body->first; op < body->end; op++) {
@@ -165,6 +199,8 @@ void merge_accesses(const Body *body) {
             narrow(body, op);
         if (is_load(op) && is_mergeable(op))
             drop_repeats(body, op);
+        if (op->counted_parts && combines(body, op))
+            op->flags |= FLAG_COMBINES;
     }
     for (Op *op = body->first; op < body->end; op++)
         if (is_mergeable(op) && !merge(body, op, WIDEST_ACCESS))

@@ -15,7 +15,7 @@ Status emit(Decoder *decoder, Op op) {
     if (decoder->program->ops.count == MAX_OPS)
         return refuse(decoder, "more than two million instructions");
     op.pc = (uint32_t)decoder->program->ops.count;
-    op.join = NO_PC;
+
     place(decoder, &op);
     return LIST_PUSH(&decoder->program->ops, op);
 }

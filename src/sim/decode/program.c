@@ -103,6 +103,21 @@ void program_describe(const Program *program, char *text, size_t capacity) {
     free(name);
 }
 
+uint32_t op_successor(const Program *program, const Op *op, uint32_t index) {
+    switch (op->flow) {
+    case FLOW_EXIT:
+    case FLOW_RETURN:
+        return NO_PC;
+    case FLOW_TABLE:
+        return index < program->tables.items[op->target] ? program->tables.items[op->target + 1 + index]
+                                                         : NO_PC;
+    case FLOW_BRANCH:
+        return index == 0 ? op->target : index == 1 && op->guard ? op->pc + 1 : NO_PC;
+    default:
+        return index == 0 && !(op->flags & FLAG_TRAPS && !op->guard) ? op->pc + 1 : NO_PC;
+    }
+}
+
 void op_describe_place(const Op *op, char *text, size_t capacity) {
     const char *slash = op->file ? strrchr(op->file, '/') : NULL;
     if (op->file)

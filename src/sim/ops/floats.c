@@ -72,6 +72,14 @@ uint64_t float_bits(Type type, double value, Rounding rounding) {
     return sign | (beyond_finite(type) - inwards);
 }
 
+/* What would round to a subnormal if those had all their digits is flushed, though it rounds to a normal. */
+static bool is_tiny(Type type, double value, uint64_t magnitude, Rounding rounding) {
+    uint64_t least_normal = 1ULL << ptx_types[type].fraction_bits;
+    if (magnitude != least_normal)
+        return magnitude < least_normal;
+    return (float_bits(type, 2 * value, rounding) & (sign_bit(type) - 1)) < 2 * least_normal;
+}
+
 uint64_t float_result(const Op *op, Type type, double value) {
     if (op->flags & FLAG_SAT)
         value = value > 1 ? 1 : value > 0 ? value : 0;
@@ -82,7 +90,7 @@ uint64_t float_result(const Op *op, Type type, double value) {
         return bits - 1;
     /* A conversion flushes only its f32 side. */
     bool flush = op->flags & FLAG_FTZ && (!op->source_type || type == TYPE_F32);
-    return flush && magnitude >> ptx_types[type].fraction_bits == 0 ? bits - magnitude : bits;
+    return flush && is_tiny(type, value, magnitude, op->rounding) ? bits - magnitude : bits;
 }
 
 static __int128 integer_value(Type type, uint64_t bits) {
@@ -129,9 +137,10 @@ static uint64_t convert_one(const Op *op, Type to, Type from, uint64_t bits) {
         return float_to_integer(op, to, from, value);
     if (op->flags & FLAG_INTEGRAL)
         value = round_to_integral(value, op->rounding);
-    /* Between float and double, a NaN keeps its sign and what fits of its payload. */
-    if (isnan(value) && from == TYPE_F64 && to == TYPE_F32 && !(op->flags & FLAG_SAT))
-        return element_from_double(ELEMENT_FLOAT, value);
+    /* A double NaN keeps its sign and what fits of its payload, and becomes quiet. */
+    if (isnan(value) && from == TYPE_F64 && !(op->flags & (FLAG_SAT | FLAG_FTZ)))
+        return (bits >> 63 ? sign_bit(to) : 0) | beyond_finite(to) |
+               ((bits << 12 | 1ULL << 63) >> (64 - ptx_types[to].fraction_bits));
     return float_result(op, to, value) << (to == TYPE_TF32 ? 13 : 0);
 }
 

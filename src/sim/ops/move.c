@@ -115,6 +115,10 @@ int special_register_named(const char *name) {
     return -1;
 }
 
+bool special_register_is_uniform(const Op *op) {
+    return op->target >= SPECIAL_NTID_X && op->target <= SPECIAL_NCTAID_Z;
+}
+
 VECTORIZED static void read_special(Warp *warp, const Op *op, uint64_t *values) {
     enum { CYCLES_PER_INSTRUCTION = 64 };
     const Block *block = warp->block;

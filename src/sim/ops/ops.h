@@ -59,5 +59,6 @@ Collective synchronize_lanes;
 /* What an atomic or a warp reduction makes of `old` and its operands. */
 uint64_t combine_values(const Op *, uint64_t old, uint64_t b, uint64_t c);
 int special_register_named(const char *name); /* or -1 */
+bool special_register_is_uniform(const Op *);
 
 #endif

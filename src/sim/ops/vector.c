@@ -46,6 +46,19 @@ INLINE u32 flushed(float value) {
     return canonical(flush(value));
 }
 
+/* Twice the result has all its digits, and so tells one that only rounds up to a normal. */
+INLINE u32 flushed_by_double(float value, float twice) {
+    return choose(fabsf(twice) < 0x1p-125F, raw(value) & 0x80000000, canonical(value));
+}
+
+INLINE u32 multiply_flushed(float a, float b) {
+    return flushed_by_double(a * b, 2 * a * b);
+}
+
+INLINE u32 fma_flushed(float a, float b, float c) {
+    return flushed_by_double(fmaf(a, b, c), fmaf(2 * a, b, 2 * c));
+}
+
 INLINE u32 saturated(float value) {
     return choose(value > 1, raw(1), choose(value > 0, raw(value), 0));
 }
@@ -159,8 +172,8 @@ INLINE u32 to_bfloat(float value) {
     X("max.f32", maximum_f32, u32, f32, f32, f32, extreme(a, b, true)) \
     X("add.ftz.f32", add_ftz, u32, f32, f32, f32, flushed(flush(a) + flush(b))) \
     X("sub.ftz.f32", subtract_ftz, u32, f32, f32, f32, flushed(flush(a) - flush(b))) \
-    X("mul.ftz.f32", multiply_ftz, u32, f32, f32, f32, flushed(flush(a) * flush(b))) \
-    X("fma.ftz.f32", fma_ftz, u32, f32, f32, f32, flushed(fmaf(flush(a), flush(b), flush(c)))) \
+    X("mul.ftz.f32", multiply_ftz, u32, f32, f32, f32, multiply_flushed(flush(a), flush(b))) \
+    X("fma.ftz.f32", fma_ftz, u32, f32, f32, f32, fma_flushed(flush(a), flush(b), flush(c))) \
     X("min.ftz.f32", minimum_ftz, u32, f32, f32, f32, extreme(flush(a), flush(b), false)) \
     X("max.ftz.f32", maximum_ftz, u32, f32, f32, f32, extreme(flush(a), flush(b), true)) \
     X("ex2.approx.f32", exponential_f32, u32, f32, f32, f32, canonical(exp2f(a))) \

@@ -14,11 +14,28 @@ static _Noreturn void report_absence(Warp *warp, unsigned absent, const char *in
           describe_thread(warp->block, absent).text, instead, describe_place(elsewhere).text);
 }
 
-static bool leads_to(const Warp *warp, const Op *from, const Op *to) {
-    uint32_t pc = from->join;
-    while (pc != NO_PC && pc != to->pc)
-        pc = op_at(warp, pc)->join;
-    return pc != NO_PC && to->pc > from->pc;
+static bool leads_to(Block *block, const Op *from, const Op *to) {
+    const Program *program = block->grid->program;
+    bool *reached = calloc(program->ops.count, sizeof *reached);
+    if (!reached)
+        block_escape(block, fail_no_memory());
+    reached[from->pc] = true;
+    for (bool grew = true; grew;) {
+        grew = false;
+        for (const Op *op = program->ops.items; op < program->ops.items + program->ops.count; op++) {
+            for (uint32_t i = 0, pc; reached[op->pc] && (pc = op_successor(program, op, i)) != NO_PC; i++) {
+                grew |= !reached[pc];
+                reached[pc] = true;
+            }
+        }
+    }
+    bool leads = reached[to->pc];
+    free(reached);
+    return leads;
+}
+
+static bool comes_only_after(Block *block, const Op *store, const Op *barrier) {
+    return store->rank > barrier->rank && leads_to(block, barrier, store) && !leads_to(block, store, barrier);
 }
 
 static void check_that_none_ended(Warp *waiter) {
@@ -39,7 +56,8 @@ static void check_for_skippers(Block *block, const Barrier *barrier) {
     Returns returns = block->grid->program->returns;
     for (uint32_t i = 0; returns != RETURNS_ANY && i < block->warp_count; i++) {
         Warp *warp = &block->warps[i];
-        if (warp->parting_store && leads_to(warp, op_at(waiter, waiter->paths[0].pc), warp->parting_store))
+        if (warp->parting_store &&
+            comes_only_after(block, warp->parting_store, op_at(waiter, waiter->paths[0].pc)))
             report_absence(waiter, i * WARP_SIZE + warp->parting_lane, "skips it and goes on to",
                            warp->parting_store);
         warp->parting_store = NULL;
@@ -62,8 +80,8 @@ static void tally_votes(Block *block, uint32_t warps, uint32_t *voters, uint32_t
 
 static void resume(Warp *warp, uint32_t voters, uint32_t ayes) {
     for (Path *path = warp->paths; path < warp->paths + warp->path_count; path++) {
-        const Op *op = op_at(warp, path->pc++);
-        path->state = PATH_READY;
+        const Op *op = op_at(warp, path->pc);
+        path_advance(warp, path, path->pc + 1);
         if (!op->out[0])
             continue;
         uint64_t results[WARP_SIZE];

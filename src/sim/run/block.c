@@ -62,9 +62,7 @@ void block_destroy(Block *block) {
         next = frame->next_made;
         free(frame);
     }
-    for (size_t i = 0; i < block->joins.count; i++)
-        free(block->joins.items[i]);
-    LIST_FREE(&block->joins);
+
     LIST_FREE(&block->touches);
     LIST_FREE(&block->used);
     LIST_FREE(&block->log);
@@ -101,19 +99,6 @@ void block_return_frame(Block *block, Frame *frame) {
     Frame **first = free_frames_of(block, frame->function);
     frame->next_free = *first;
     *first = frame;
-}
-
-Join *block_take_join(Block *block) {
-    Join *join = block->free_joins;
-    if (join) {
-        block->free_joins = join->next;
-        return join;
-    }
-    require(block, LIST_PUSH(&block->joins, NULL));
-    join = block->joins.items[block->joins.count - 1] = malloc(sizeof *join);
-    if (!join)
-        block_escape(block, fail_no_memory());
-    return join;
 }
 
 /* Forgets how far earlier blocks went, so that only this block's accesses decide what is progress. */
@@ -164,7 +149,7 @@ void block_start(Block *block, uint64_t index) {
         unsigned threads = thread_count(block->grid) - i * WARP_SIZE;
         warp->live = warp->launched = threads >= WARP_SIZE ? ALL_LANES : (1U << threads) - 1;
         warp->barrier = -1;
-        warp->first_frame = NULL;
+        warp->started = false;
         warp->parting_store = NULL;
         warp->polled = warp->wrote = false;
         warp->executed = warp->spins = warp->last_store_lanes = 0;
@@ -174,11 +159,11 @@ void block_start(Block *block, uint64_t index) {
 /* A warp takes its frame only when it starts, so that warps which meet no barrier share one. False where it
  * spins. */
 static bool take_turn(Block *block, Warp *warp) {
-    if (!warp->first_frame)
+    if (!warp->started)
         warp_start(warp, warp->live);
     bool advanced = warp_run(warp);
     if (!warp->live) {
-        block_return_frame(block, warp->first_frame);
+
         block->live_warps &= ~lane_bit[warp->index];
         barrier_notice_exit(block);
     }

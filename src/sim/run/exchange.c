@@ -81,12 +81,14 @@ static bool exchange_kind(Warp *warp, const Op *kind) {
     for (Path *path = warp->paths; path < warp->paths + count; path++) {
         if (!(path->lanes & ready))
             continue;
-        if (path->lanes & ~ready)
-            path_add(warp, (Path){path->pc, path->lanes & ~ready, path->state, path->frame, path->join});
+        Path rest = *path;
+        rest.lanes &= ~ready;
         path->lanes &= ready;
-        path->state = PATH_READY;
         warp_enter(warp, path->frame);
-        scatter(warp, op_at(warp, path->pc++), path->lanes, &exchange);
+        scatter(warp, op_at(warp, path->pc), path->lanes, &exchange);
+        path_advance(warp, path, path->pc + 1);
+        if (rest.lanes)
+            path_add(warp, rest);
     }
     warp_merge_paths(warp);
     return true;

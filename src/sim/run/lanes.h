@@ -97,6 +97,10 @@ INLINE const Op *op_at(const Warp *warp, uint32_t pc) {
     return &warp->block->grid->program->ops.items[pc];
 }
 
+INLINE uint32_t rank_after(const Op *from, const Op *to) {
+    return to->rank > from->rank ? to->rank : to->rank_of_repeat;
+}
+
 INLINE void *request_pointer(const Request *request, unsigned lane) {
     return host_pointer(request->base + lane * request->stride + request->addresses[lane]);
 }

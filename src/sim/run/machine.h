@@ -29,26 +29,23 @@ typedef struct {
 typedef struct Frame {
     struct Frame *next_free, *next_made;
     const Function *function;
+    struct Frame *caller;
+    const Op *call;
+    uint32_t lanes; /* those that have not left it */
     uint32_t local_start, local_end, depth;
     _Alignas(64) char registers[];
 } Frame;
 
-/* Where lanes that went separate ways, or into a call, wait for each other. */
-typedef struct Join {
-    struct Join *outer, *next; /* `next` is the warp's next older join, or the next free one */
-    uint32_t pc;
-    Frame *frame, *callee; /* a call's join owns the frame of the callee; others have none */
-    uint32_t expected, arrived;
-} Join;
-
 typedef enum { PATH_READY, PATH_AT_COLLECTIVE, PATH_AT_BARRIER } PathState;
 
-/* Lanes that execute together. Each live lane is in one path, or has arrived at one join. */
+/* The rank of a path that seems to wait for another thread. */
+#define LAST_RANK 0xFFFFFFFFU
+
+/* Lanes that execute together. Each live lane is in one path. */
 typedef struct {
-    uint32_t pc, lanes;
+    uint32_t pc, lanes, rank;
     PathState state;
     Frame *frame;
-    Join *join; /* the innermost */
 } Path;
 
 /* clocks[a][b] is the time before which all that b did is ordered before what a does now. */
@@ -57,11 +54,12 @@ typedef uint32_t Clocks[WARP_SIZE][WARP_SIZE];
 struct Warp {
     char *rows[2]; /* by OPERAND_CONSTANT: the registers of the running frame, and the constants */
     Block *block;
-    Frame *frame, *first_frame;
+    Frame *frame;
+    bool started;
     uint32_t index, launched, live; /* the last two are lanes */
     Path paths[WARP_SIZE];
     unsigned path_count;
-    Join *joins;
+
     int barrier; /* the one that it waits at, or -1 */
     char *local; /* `local_stride` bytes for each lane */
     uint32_t local_stride;
@@ -113,8 +111,7 @@ struct Block {
     bool watching;
     /* Memory that is recycled from block to block. */
     Frame **free_frames, *frames; /* the first by function */
-    Join *free_joins;
-    LIST(Join *) joins;
+
     /* The race detector's. */
     Shadow *shadows;
     uint32_t clock, epoch;
@@ -160,7 +157,7 @@ Status block_run(Block *);
 void block_destroy(Block *);
 Frame *block_take_frame(Block *, const Function *);
 void block_return_frame(Block *, Frame *);
-Join *block_take_join(Block *);
+
 /* Accounts for executed instructions; ends a block that is stuck, interrupted or no longer wanted. */
 void block_tick(Warp *, const Op *, uint32_t lanes, uint32_t instructions);
 
@@ -169,14 +166,16 @@ bool warp_run(Warp *);
 
 /* paths.c */
 void warp_start(Warp *, uint32_t lanes);
+/* Lanes that come to where others are go on together with them. */
 void path_add(Warp *, Path);
-void path_open_join(Warp *, Path *, uint32_t pc, Frame *callee);
-void path_arrive(Warp *, Path);
+/* Moves a path from the instruction that it has executed to the next. */
+void path_advance(Warp *, Path *, uint32_t pc);
 void path_exit(Warp *, Path);
 void path_call(Warp *, Path, const Op *);
 void path_return(Warp *, Path);
-/* Lets the lanes at the newest join that has any go on without the rest. False where there are none. */
-bool warp_abandon_join(Warp *);
+/* Takes the ready path that should run first: the deepest in calls, then that of the lowest rank. `stop` is
+ * the rank at which another should run instead. False where none is ready. */
+bool path_take_next(Warp *, Path *, uint32_t *stop);
 void warp_merge_paths(Warp *);
 
 /* barrier.c */

@@ -17,8 +17,10 @@ static void reserve_local(Warp *warp, uint32_t bytes) {
     warp->local_stride = stride;
 }
 
-static Frame *open_frame(Warp *warp, const Function *function, const Frame *caller) {
+static Frame *open_frame(Warp *warp, const Function *function, Frame *caller, uint32_t lanes) {
     Frame *frame = block_take_frame(warp->block, function);
+    frame->caller = caller;
+    frame->lanes = lanes;
     frame->depth = caller ? caller->depth + 1 : 0;
     frame->local_start = caller ? caller->local_end : 0;
     frame->local_end = frame->local_start + function->local_bytes;
@@ -29,80 +31,70 @@ static Frame *open_frame(Warp *warp, const Function *function, const Frame *call
     return frame;
 }
 
+static void leave_frame(Warp *warp, Frame *frame, uint32_t lanes) {
+    frame->lanes &= ~lanes;
+    if (!frame->lanes)
+        block_return_frame(warp->block, frame);
+}
+
+static void enter_function(Warp *warp, Frame *frame) {
+    uint32_t pc = frame->function->entry;
+    path_add(warp, (Path){pc, frame->lanes, op_at(warp, pc)->rank, PATH_READY, frame});
+}
+
 void warp_start(Warp *warp, uint32_t lanes) {
-    const Function *kernel = warp->block->grid->program->kernel;
-    warp->first_frame = open_frame(warp, kernel, NULL);
-    path_add(warp, (Path){.pc = kernel->entry, .lanes = lanes, .frame = warp->first_frame});
+    warp->started = true;
+    enter_function(warp, open_frame(warp, warp->block->grid->program->kernel, NULL, lanes));
 }
 
 void path_add(Warp *warp, Path path) {
+    for (Path *other = warp->paths; other < warp->paths + warp->path_count; other++) {
+        if (other->pc == path.pc && other->state == path.state && other->frame == path.frame) {
+            other->lanes |= path.lanes;
+            other->rank = other->rank > path.rank ? other->rank : path.rank;
+            return;
+        }
+    }
     warp->paths[warp->path_count++] = path;
 }
 
-void path_open_join(Warp *warp, Path *path, uint32_t pc, Frame *callee) {
-    bool already_open = path->join && path->join->pc == pc && path->join->frame == path->frame;
-    if (!callee && (pc == NO_PC || already_open))
-        return;
-    Join *join = block_take_join(warp->block);
-    *join = (Join){path->join, warp->joins, pc, path->frame, callee, .expected = path->lanes};
-    warp->joins = path->join = join;
-}
-
-/* Sends on the lanes that have arrived, and closes a join that expects no others. */
-static void release(Warp *warp, Join *join) {
-    if (join->arrived)
-        path_add(warp,
-                 (Path){.pc = join->pc, .lanes = join->arrived, .frame = join->frame, .join = join->outer});
-    join->expected &= ~join->arrived;
-    join->arrived = 0;
-    if (join->expected)
-        return;
-    Join **link = &warp->joins;
-    while (*link != join)
-        link = &(*link)->next;
-    *link = join->next;
-    if (join->callee)
-        block_return_frame(warp->block, join->callee);
-    join->next = warp->block->free_joins;
-    warp->block->free_joins = join;
-}
-
-void path_arrive(Warp *warp, Path path) {
-    path.join->arrived |= path.lanes;
-    if (path.join->arrived == path.join->expected)
-        release(warp, path.join);
-}
-
-/* The path will never reach its innermost join. */
-static void leave_join(Warp *warp, Path *path) {
-    Join *join = path->join;
-    path->join = join->outer;
-    join->expected &= ~path->lanes;
-    if (join->arrived == join->expected)
-        release(warp, join);
-}
-
-bool warp_abandon_join(Warp *warp) {
-    for (Join *join = warp->joins; join; join = join->next) {
-        if (join->arrived) {
-            release(warp, join);
-            return true;
-        }
-    }
-    return false;
+void path_advance(Warp *warp, Path *path, uint32_t pc) {
+    path->rank = rank_after(op_at(warp, path->pc), op_at(warp, pc));
+    path->pc = pc;
+    path->state = PATH_READY;
 }
 
 void warp_merge_paths(Warp *warp) {
-    for (unsigned i = 0; i < warp->path_count; i++) {
-        for (unsigned j = warp->path_count - 1; j > i; j--) {
-            Path *kept = &warp->paths[i], *other = &warp->paths[j];
-            if (kept->pc == other->pc && kept->state == other->state && kept->frame == other->frame &&
-                kept->join == other->join) {
-                kept->lanes |= other->lanes;
-                *other = warp->paths[--warp->path_count];
-            }
-        }
-    }
+    unsigned count = warp->path_count;
+    warp->path_count = 0;
+    for (unsigned i = 0; i < count; i++)
+        path_add(warp, warp->paths[i]);
+}
+
+/* Paths that wait take turns. Of two loops that end together, the inner repeats first. */
+static bool runs_before(const Warp *warp, const Path *a, const Path *b) {
+    if (a->rank == LAST_RANK || b->rank == LAST_RANK)
+        return a->rank < b->rank;
+    if (a->frame != b->frame)
+        return a->frame->depth > b->frame->depth;
+    return a->rank != b->rank ? a->rank < b->rank : op_at(warp, a->pc)->rank > op_at(warp, b->pc)->rank;
+}
+
+bool path_take_next(Warp *warp, Path *path, uint32_t *stop) {
+    Path *first = NULL, *end = warp->paths + warp->path_count;
+    for (Path *other = warp->paths; other < end; other++)
+        if (other->state == PATH_READY && (!first || runs_before(warp, other, first)))
+            first = other;
+    if (!first)
+        return false;
+    *path = *first;
+    for (end--, warp->path_count--; first < end; first++)
+        first[0] = first[1];
+    *stop = LAST_RANK;
+    for (const Path *other = warp->paths; other < end; other++)
+        if (other->state == PATH_READY && other->frame == path->frame && other->rank < *stop)
+            *stop = other->rank;
+    return true;
 }
 
 void path_exit(Warp *warp, Path path) {
@@ -112,8 +104,8 @@ void path_exit(Warp *warp, Path path) {
     }
     warp->live &= ~path.lanes;
     warp->block->idle = 0;
-    while (path.join)
-        leave_join(warp, &path);
+    for (Frame *frame = path.frame; frame; frame = frame->caller)
+        leave_frame(warp, frame, path.lanes);
 }
 
 static void copy_slots(Warp *warp, uint32_t lanes, const Frame *to_frame, const Slot *to,
@@ -140,12 +132,12 @@ static void call_one(Warp *warp, Path path, const Op *op, uint64_t address) {
         path.frame->local_end + function->local_bytes > MAX_LOCAL_BYTES)
         fault(warp, op, first_lane(path.lanes), STATUS_FAULT, "stack overflow, %u calls deep",
               path.frame->depth);
-    Frame *callee = open_frame(warp, function, path.frame);
+    Frame *callee = open_frame(warp, function, path.frame, path.lanes);
+    callee->call = op;
     if (call.parameters)
         copy_slots(warp, path.lanes, callee, &program->slots.items[function->signature.first + call.results],
                    path.frame, &program->slots.items[call.first + call.results], call.parameters);
-    path_open_join(warp, &path, op->pc + 1, callee);
-    path_add(warp, (Path){.pc = function->entry, .lanes = path.lanes, .frame = callee, .join = path.join});
+    enter_function(warp, callee);
 }
 
 void path_call(Warp *warp, Path path, const Op *op) {
@@ -157,20 +149,21 @@ void path_call(Warp *warp, Path path, const Op *op) {
         EACH_BIT(lane, rest) {
             same |= addresses[lane] == address ? lane_bit[lane] : 0;
         }
-        if (same != rest)
-            path_open_join(warp, &path, op->pc + 1, NULL);
+
         path.lanes = same;
         call_one(warp, path, op, address);
     }
 }
 
 void path_return(Warp *warp, Path path) {
-    while (!path.join->callee)
-        leave_join(warp, &path);
     const Program *program = warp->block->grid->program;
-    Signature call = program->calls.items[op_at(warp, path.join->pc - 1)->target];
+    Frame *callee = path.frame;
+    Signature call = program->calls.items[callee->call->target];
     if (call.results)
-        copy_slots(warp, path.lanes, path.join->frame, &program->slots.items[call.first], path.frame,
-                   &program->slots.items[path.frame->function->signature.first], call.results);
-    path_arrive(warp, path);
+        copy_slots(warp, path.lanes, callee->caller, &program->slots.items[call.first], callee,
+                   &program->slots.items[callee->function->signature.first], call.results);
+    Path resumed = {.pc = callee->call->pc, .lanes = path.lanes, .frame = callee->caller};
+    path_advance(warp, &resumed, resumed.pc + 1);
+    path_add(warp, resumed);
+    leave_frame(warp, callee, path.lanes);
 }

@@ -7,6 +7,13 @@ static unsigned divide_up(unsigned value, unsigned divisor) {
     return (value + divisor - 1) / divisor;
 }
 
+/* As NVIDIA's tools have it: what the lanes would cost if each asked for its own bytes and they lay side by
+ * side, unless they cost less as it is. */
+static unsigned ideal(const Op *op, const Request *request, unsigned cost, unsigned unit_bytes) {
+    unsigned packed = divide_up(lane_count(request->lanes) * op->counted_bytes, unit_bytes);
+    return packed < cost ? packed : cost;
+}
+
 /* The different values among `lanes`, in rising order. Lanes mostly come sorted. */
 static unsigned sort_distinct(const uint64_t *values, uint32_t lanes, uint64_t *sorted) {
     unsigned count = 0;
@@ -40,13 +47,13 @@ static void touch_line(Block *block, Allocation *allocation, uint64_t address, u
 }
 
 typedef struct {
-    unsigned lines, sectors, bytes;
+    unsigned lines, sectors;
 } Footprint;
 
 static Footprint touch_run(Block *block, Allocation *allocation, uint64_t start, unsigned bytes,
                            AccessKind kind) {
     uint64_t first = start / SECTOR_BYTES, last = (start + bytes - 1) / SECTOR_BYTES;
-    Footprint footprint = {.sectors = (unsigned)(last - first + 1), .bytes = bytes};
+    Footprint footprint = {.sectors = (unsigned)(last - first + 1)};
     uint64_t address = start - start % LINE_BYTES;
     for (uint32_t sectors = ((1U << footprint.sectors) - 1) << first % 4; sectors; sectors >>= 4)
         touch_line(block, allocation, address + (uint64_t)LINE_BYTES * footprint.lines++, sectors & 0xF,
@@ -54,10 +61,10 @@ static Footprint touch_run(Block *block, Allocation *allocation, uint64_t start,
     return footprint;
 }
 
-static Footprint touch_scattered(Block *block, const Request *request, unsigned bytes) {
+static Footprint touch_scattered(Block *block, const Request *request) {
     uint64_t sorted[WARP_SIZE];
     unsigned count = sort_distinct(request->addresses, request->lanes, sorted);
-    Footprint footprint = {.bytes = count * bytes};
+    Footprint footprint = {0};
     for (unsigned i = 0; i < count; footprint.lines++) {
         uint64_t first = sorted[i];
         unsigned sectors = 0;
@@ -78,7 +85,7 @@ void count_global(Warp *warp, const Op *op, const Request *request) {
     uint64_t start = request->addresses[first_lane(request->lanes)];
     Footprint footprint =
         request->shape == SHAPE_SCATTERED || !request->allocation
-            ? touch_scattered(block, request, bytes)
+            ? touch_scattered(block, request)
             : touch_run(block, request->allocation, start,
                         request->shape == SHAPE_UNIFORM ? bytes : bytes * WARP_SIZE, request->kind);
     uint64_t *counts = block->counts[op->pc];
@@ -88,7 +95,7 @@ void count_global(Warp *warp, const Op *op, const Request *request) {
         counts[loads ? COUNT_global_load_sectors : COUNT_global_store_sectors] += footprint.sectors;
     }
     counts[COUNT_global_sectors] += footprint.sectors;
-    counts[COUNT_global_sectors_ideal] += divide_up(footprint.bytes, SECTOR_BYTES);
+    counts[COUNT_global_sectors_ideal] += ideal(op, request, footprint.sectors, SECTOR_BYTES);
     counts[COUNT_global_lines] += footprint.lines;
 }
 
@@ -125,32 +132,49 @@ static bool neighbours_agree(const uint32_t *words, uint32_t lanes, unsigned dis
     return true;
 }
 
-/* Accesses of 8 bytes are served half a warp at a time, and those of 16 a quarter at a time. A load serves
- * twice as many lanes at once where they come in pairs that want the same address. An access is aligned to
- * its size, so its first word stands for all of them. */
-void count_shared(Warp *warp, const Op *op, const Request *request) {
-    unsigned bytes = op->counted_bytes;
+static uint32_t lanes_from(unsigned first, unsigned count) {
+    return ALL_LANES >> (WARP_SIZE - count) << first;
+}
 
-    uint64_t *counts = warp->block->counts[op->pc];
-    counts[COUNT_shared_requests]++;
-    if (bytes <= BANK_BYTES && request->shape != SHAPE_SCATTERED && request->kind != ACCESS_UPDATE) {
-        counts[COUNT_shared_wavefronts]++;
-        counts[COUNT_shared_wavefronts_ideal]++;
-        return;
+/* Accesses of 8 bytes are served half a warp at a time, and those of 16 a quarter at a time. Two such phases
+ * of a load take one wavefront where their lanes come in pairs that want the same address, and no bank has a
+ * conflict. An access is aligned to its size, so its first word stands for all of them. */
+static unsigned wide_wavefronts(const uint32_t *words, const Request *request, unsigned bytes) {
+    unsigned width = WARP_SIZE * BANK_BYTES / bytes, wavefronts = 0;
+    bool loads = request->kind == ACCESS_READ, updates = request->kind == ACCESS_UPDATE;
+    for (unsigned first = 0; first < WARP_SIZE; first += 2 * width) {
+        uint32_t lanes = request->lanes & lanes_from(first, 2 * width),
+                 low = lanes & lanes_from(first, width);
+        bool paired = loads && (neighbours_agree(words, lanes, 1) || neighbours_agree(words, lanes, 2));
+        if (paired && deepest_bank(words, lanes, false) == 1)
+            wavefronts++;
+        else
+            wavefronts += deepest_bank(words, low, updates) + deepest_bank(words, lanes & ~low, updates);
     }
-    uint32_t words[WARP_SIZE], lanes = request->lanes;
+    return wavefronts;
+}
+
+static unsigned wavefronts_of(const Op *op, const Request *request) {
+    unsigned bytes = op->counted_bytes;
+    bool each_lane = request->kind == ACCESS_UPDATE && !(op->flags & FLAG_COMBINES);
+    if (bytes <= BANK_BYTES && request->shape != SHAPE_SCATTERED && !each_lane)
+        return 1;
+    if (request->kind == ACCESS_READ && request->shape == SHAPE_UNIFORM)
+        return divide_up(lane_count(request->lanes) * bytes, 2 * BANKS * BANK_BYTES);
+    uint32_t words[WARP_SIZE];
     EVERY_LANE(i) {
         words[i] = (uint32_t)request->addresses[i] / BANK_BYTES;
     }
-    unsigned width = bytes <= BANK_BYTES ? WARP_SIZE : WARP_SIZE * BANK_BYTES / bytes;
-    if (width < WARP_SIZE && request->kind == ACCESS_READ &&
-        (neighbours_agree(words, lanes, 1) || neighbours_agree(words, lanes, 2)))
-        width *= 2;
-    for (unsigned first = 0; first < WARP_SIZE; first += width) {
-        uint32_t phase = lanes & (ALL_LANES >> (WARP_SIZE - width) << first);
-        counts[COUNT_shared_wavefronts] += deepest_bank(words, phase, request->kind == ACCESS_UPDATE);
-        counts[COUNT_shared_wavefronts_ideal] += phase != 0;
-    }
+    return bytes <= BANK_BYTES ? deepest_bank(words, request->lanes, each_lane)
+                               : wide_wavefronts(words, request, bytes);
+}
+
+void count_shared(Warp *warp, const Op *op, const Request *request) {
+    uint64_t *counts = warp->block->counts[op->pc];
+    unsigned wavefronts = wavefronts_of(op, request);
+    counts[COUNT_shared_requests]++;
+    counts[COUNT_shared_wavefronts] += wavefronts;
+    counts[COUNT_shared_wavefronts_ideal] += ideal(op, request, wavefronts, BANKS * BANK_BYTES);
 }
 
 /* Local memory is interleaved: a sector holds the same word of eight neighbouring lanes. */

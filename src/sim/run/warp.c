@@ -8,7 +8,10 @@ enum { SPIN_LIMIT = 1 << 16, IDLE_SPIN_WEIGHT = 1 << 9, TICK_INSTRUCTIONS = 1024
 static bool is_spinning(Warp *warp) {
     warp->spins += warp->wrote ? 1 : IDLE_SPIN_WEIGHT;
     warp->polled = warp->wrote = false;
-    return warp->spins >= SPIN_LIMIT;
+    if (warp->spins < SPIN_LIMIT)
+        return false;
+    warp->spins = 0;
+    return true;
 }
 
 static void count_branch(Counts *counts, const Op *op, bool divergent) {
@@ -18,34 +21,25 @@ static void count_branch(Counts *counts, const Op *op, bool divergent) {
     }
 }
 
-/* The newest path runs first, which is the one that falls through. */
-static void diverge(Warp *warp, Path path, const Op *op, uint32_t taken) {
-    path_open_join(warp, &path, op->join, NULL);
-    path_add(warp, (Path){op->target, taken, PATH_READY, path.frame, path.join});
-    path_add(warp, (Path){op->pc + 1, path.lanes & ~taken, PATH_READY, path.frame, path.join});
-    warp->spins = 0;
+static void send(Warp *warp, Path path, uint32_t lanes, uint32_t pc) {
+    path.lanes = lanes;
+    path_advance(warp, &path, pc);
+    path_add(warp, path);
 }
 
 static void branch_by_table(Warp *warp, Path path, const Op *op) {
     const uint32_t *table = &warp->block->grid->program->tables.items[op->target];
-    path_open_join(warp, &path, op->join, NULL);
-    unsigned paths_before = warp->path_count;
-    uint32_t pcs[WARP_SIZE] = {0};
+    uint32_t first_pc = NO_PC;
+    bool divergent = false;
     EACH_BIT(lane, path.lanes) {
         uint32_t index = (uint32_t)read_lane(warp, op->in[0], lane);
         if (index >= table[0])
             fault(warp, op, lane, STATUS_FAULT, "branch to entry %u of a table of %u", index, table[0]);
-        pcs[lane] = table[1 + index];
+        first_pc = first_pc == NO_PC ? table[1 + index] : first_pc;
+        divergent |= table[1 + index] != first_pc;
+        send(warp, path, lane_bit[lane], table[1 + index]);
     }
-    for (uint32_t rest = path.lanes; rest; rest &= ~path.lanes) {
-        path.pc = pcs[first_lane(rest)];
-        path.lanes = 0;
-        EACH_BIT(lane, rest) {
-            path.lanes |= pcs[lane] == path.pc ? lane_bit[lane] : 0;
-        }
-        path_add(warp, path);
-    }
-    count_branch(warp->block->counts, op, warp->path_count > paths_before + 1);
+    count_branch(warp->block->counts, op, divergent);
 }
 
 /* For the instructions that end a path's run. */
@@ -68,28 +62,34 @@ static void transfer(Warp *warp, Path path, const Op *op) {
         path.state = op->flow == FLOW_BARRIER ? PATH_AT_BARRIER : PATH_AT_COLLECTIVE;
         path_add(warp, path);
     }
+    if (op->flow == FLOW_COLLECTIVE || op->flow == FLOW_EXIT)
+        while (exchange_among_paths(warp)) {
+        }
 }
 
-/* Puts a path where it runs after all the others. */
-static void postpone(Warp *warp, Path path) {
-    memmove(warp->paths + 1, warp->paths, warp->path_count++ * sizeof path);
-    warp->paths[0] = path;
-    warp->spins = 0;
+/* For a branch that splits the path, or that closes a loop which polls. False where the loop spins. */
+static bool take_branch(Warp *warp, Path path, const Op *op, uint32_t taken) {
+    path.pc = op->pc;
+    if (taken != path.lanes)
+        send(warp, path, path.lanes & ~taken, op->pc + 1);
+    bool spins = op->target <= op->pc && warp->polled && is_spinning(warp);
+    if (spins)
+        path_add(warp, (Path){op->target, taken, LAST_RANK, PATH_READY, path.frame});
+    else
+        send(warp, path, taken, op->target);
+    return !spins;
 }
 
 /* `path` is not among the warp's while it runs. False where it stopped because it spins. */
-VECTORIZED static bool run_path(Warp *warp, Path path) {
+VECTORIZED static bool run_path(Warp *warp, Path path, uint32_t stop) {
     const Op *ops = op_at(warp, 0), *op = &ops[path.pc];
     Counts *counts = warp->block->counts;
-    uint32_t stop = path.join && path.join->frame == path.frame ? path.join->pc : NO_PC;
     uint32_t executed = 0;
+    bool advanced = true;
     warp_enter(warp, path.frame);
     for (;;) {
-        if (op->pc == stop) {
-            path_arrive(warp, path);
-            break;
-        }
         uint32_t lanes = op->guard ? path.lanes & read_predicate(warp, op->guard) : path.lanes;
+        const Op *next = op + 1;
         executed++;
         if (counts) {
             counts[op->pc][COUNT_instructions]++;
@@ -99,45 +99,29 @@ VECTORIZED static bool run_path(Warp *warp, Path path) {
         if (op->flow == FLOW_NEXT) {
             if (lanes)
                 op->run(warp, op, lanes);
-            op++;
         } else if (op->flow == FLOW_BRANCH) {
             count_branch(counts, op, lanes && lanes != path.lanes);
-            if (lanes && lanes != path.lanes) {
-                diverge(warp, path, op, lanes);
+            if (lanes && (lanes != path.lanes || (warp->polled && op->target <= op->pc))) {
+                advanced = take_branch(warp, path, op, lanes);
                 break;
             }
             if (executed >= TICK_INSTRUCTIONS) {
                 block_tick(warp, op, path.lanes, executed);
                 executed = 0;
             }
-            path.pc = lanes ? op->target : op->pc + 1;
-            if (path.pc <= op->pc && warp->polled && is_spinning(warp)) {
-                postpone(warp, path);
-                block_tick(warp, op, path.lanes, executed);
-                return false;
-            }
-            op = &ops[path.pc];
-        } else if (op->flow == FLOW_COLLECTIVE && exchange_at_once(warp, op, lanes)) {
-            op++;
-        } else {
+            next = lanes ? &ops[op->target] : next;
+        } else if (op->flow != FLOW_COLLECTIVE || !exchange_at_once(warp, op, lanes)) {
             transfer(warp, path, op);
             break;
         }
+        if (stop != LAST_RANK && rank_after(op, next) >= stop) {
+            path_add(warp, (Path){next->pc, path.lanes, rank_after(op, next), PATH_READY, path.frame});
+            break;
+        }
+        op = next;
     }
     block_tick(warp, op, path.lanes, executed);
-    return true;
-}
-
-static bool take_ready_path(Warp *warp, Path *path) {
-    for (unsigned i = warp->path_count; i-- > 0;) {
-        if (warp->paths[i].state == PATH_READY) {
-            *path = warp->paths[i];
-            for (warp->path_count--; i < warp->path_count; i++)
-                warp->paths[i] = warp->paths[i + 1];
-            return true;
-        }
-    }
-    return false;
+    return advanced;
 }
 
 static void check_for_stranded_lanes(Warp *warp) {
@@ -152,22 +136,21 @@ static void check_for_stranded_lanes(Warp *warp) {
     }
 }
 
-bool warp_run(Warp *warp) {
-    while (warp->live) {
-        Path path;
-        if (take_ready_path(warp, &path)) {
-            if (run_path(warp, path))
-                continue;
-            /* The lanes that a spinning path waits for may be those that wait for it. */
-            if (!exchange_among_paths(warp))
-                warp_abandon_join(warp);
+static bool only_spinners_are_ready(const Warp *warp) {
+    for (const Path *path = warp->paths; path < warp->paths + warp->path_count; path++)
+        if (path->state == PATH_READY && path->rank != LAST_RANK)
             return false;
-        }
-        if (!exchange_among_paths(warp) && !warp_abandon_join(warp)) {
-            check_for_stranded_lanes(warp);
-            barrier_arrive(warp);
-            break;
-        }
+    return true;
+}
+
+bool warp_run(Warp *warp) {
+    Path path;
+    for (uint32_t stop; path_take_next(warp, &path, &stop);)
+        if (!run_path(warp, path, stop) && only_spinners_are_ready(warp))
+            return false;
+    if (warp->live) {
+        check_for_stranded_lanes(warp);
+        barrier_arrive(warp);
     }
     return true;
 }
