@@ -125,3 +125,32 @@ KERNEL(binary_search) {
     }
     out[THREAD] = low;
 }
+KERNEL(column_blocked_product) {
+    __shared__ unsigned a[64][8], b[8][32];
+    int x = threadIdx.x % 32, y = threadIdx.x / 32;
+    unsigned sums[8] = {};
+    for (int tile = 0; tile < 2 + pattern[0]; tile++) {
+        a[threadIdx.x / 8][x % 8] = a[32 + threadIdx.x / 8][x % 8] = in[THREAD + 1024 * tile];
+        b[y][x] = in[THREAD + 4096 + 1024 * tile];
+        __syncthreads();
+        for (int k = 0; k < 8; k++)
+            for (int i = 0; i < 8; i++)
+                sums[i] += a[8 * y + i][k] * b[k][x];
+        __syncthreads();
+    }
+    for (int i = 0; i < 8; i++)
+        out[THREAD + 1024 * i] = sums[i];
+}
+KERNEL(shared_counters) {
+    __shared__ unsigned total, largest, count;
+    __shared__ u64 wide[32];
+    total = largest = count = wide[threadIdx.x % 32] = 0;
+    __syncthreads();
+    unsigned v = in[THREAD];
+    atomicAdd(&total, v), atomicMax(&largest, v);
+    if (v % 3)
+        atomicAdd(&count, 1);
+    atomicExch(wide + v % 32, v % 32);
+    __syncthreads();
+    out[THREAD] = total ^ largest ^ count ^ wide[v % 32];
+}

@@ -143,6 +143,11 @@ KERNEL(shared_product) {
     float t = a * b;
     put(t, t - c);
 }
+KERNEL(rival_products) {
+    ORDINARY;
+    float d = ordinary(in, 3), e = ordinary(in, 4), t = a * b, u = c * d, v = a * e, w = b * d;
+    put(e - t, c - t, u - b, u - t, v - c, -(w * b) - v);
+}
 KERNEL(flops_divide) {
     ORDINARY;
     put(a / b);

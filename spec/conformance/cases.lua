@@ -93,7 +93,7 @@ end
 local function join_counts(counts)
   local fields = {}
   for i, name in ipairs(cases.COUNTS) do
-    fields[i] = counts[name] and ("%d"):format(counts[name]) or "-"
+    fields[i] = counts[name] and ("%.0f"):format(counts[name]) or "-"
   end
   return table.concat(fields, ",")
 end
@@ -124,7 +124,9 @@ end
 --- The totals in the order of COUNTS, with "-" for one that the device lacks; for a pattern, its lines too.
 function cases.summarize(case, profile)
   local kernel = profile.kernels[1]
-  return join_counts(kernel.counts), case.pattern and join_lines(kernel.lines) or "-"
+  local counts = setmetatable({}, { __index = kernel.counts })
+  counts.flops_fp32, counts.flops_fp64 = kernel.flops_by_precision.fp32, kernel.flops_by_precision.fp64
+  return join_counts(counts), case.pattern and join_lines(kernel.lines) or "-"
 end
 
 --- The release of the compiler, such as "13.0".

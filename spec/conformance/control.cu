@@ -28,6 +28,44 @@ KERNEL(break_and_continue) {
     }
     out[THREAD] = sum;
 }
+KERNEL(short_circuit) {
+    unsigned v = in[THREAD];
+    if (v % 3 == 0 || (in[THREAD + 1024] % 2 && in[THREAD + 2048] % 2))
+        for (int i = 0; i < 3; i++)
+            out[THREAD + 1024 * i + 1024] = in[(v >> i) % 999];
+    out[THREAD] = v;
+}
+KERNEL(nested_loops) {
+    unsigned sum = 0;
+#pragma unroll 1
+    for (unsigned i = 0; i < 2 + in[THREAD] % 4; i++) {
+#pragma unroll 1
+        for (unsigned j = 0; j < 9; j++) {
+            unsigned v = in[THREAD + 1024 * j + i];
+            if (v % 41 == 0)
+                goto done;
+            if (v % 4 == 0)
+                break;
+            sum += v;
+        }
+        out[THREAD + 1024 * i + 1024] = sum;
+    }
+done:
+    out[THREAD] = sum;
+}
+__device__ inline int find_multiple(const unsigned *values, unsigned divisor) {
+#pragma unroll 1
+    for (int i = 0; i < 12; i++)
+        if (values[i * 1024] % divisor == 0)
+            return i;
+    return -1;
+}
+KERNEL(return_from_loop) {
+    int found = find_multiple(in + THREAD, 7);
+    if (found < 0)
+        return;
+    out[THREAD] = in[found * 32];
+}
 KERNEL(switch_statement) {
     unsigned v = in[THREAD];
     switch (v % 9) {

@@ -3,6 +3,11 @@
 local STRIDES = { 0, 1, 2, 3, 4, 5, 8, 16, 17, 32, 33 }
 local MASKS =
   { 0x1, 0xF, 0xFF, 0xFFFF, 0x55555555, 0x01010101, 0x00FF00FF, 0x0000F00F, 0xF000000F, 0x7FFFFFFE }
+-- stylua: ignore
+local SPARSE_MASKS = {
+  0x0F0F, 0x0303, 0x3003, 0x0707, 0x1F0F, 0x01FF, 0x3333, 0x0107, 0x000F000F, 0x00030003, 0x0F0F0F0F,
+  0xF00FF00F, 0xFF0000FF, 0x0001FFFF, 0x00FF01FF,
+}
 
 local function noise(lane, seed)
   local bits = (lane + 1 + 100 * seed) * 0x9E3779B97F4A7C15
@@ -30,6 +35,11 @@ local SHAPES = {
   { "halves_by_32", function(l) return l // 16 * 32 end },
   { "of_2_by_32", function(l) return l % 2 * 32 end },
   { "of_4_by_16", function(l) return l % 4 * 16 end },
+  { "quads_by_4", function(l) return l // 4 * 4 end },
+  { "crossed_by_8", function(l) return (l // 4 * 2 + l % 2) * 8 end },
+  { "one_pair_in_conflict", function(l) return l < 2 and 81 or l // 2 end },
+  { "ends_of_4", function(l) return (l + 1) // 2 % 2 end },
+  { "one_apart", function(l) return l == 5 and 1 or 0 end },
   { "reversed", function(l) return 31 - l end },
   { "offset_1", function(l) return l + 1 end },
   { "offset_3", function(l) return l + 3 end },
@@ -69,6 +79,24 @@ for _, mask in ipairs(MASKS) do
     add_stride(stride, mask)
   end
   add(SHAPES[1][1], SHAPES[1][2], mask)
+end
+
+for _, mask in ipairs(SPARSE_MASKS) do
+  add_stride(0, mask)
+  add_stride(1, mask)
+  add("packed", function(lane)
+    local before = 0
+    for other = 0, lane - 1 do
+      before = before + (mask >> other & 1)
+    end
+    return before
+  end, mask)
+end
+for seed = 1, 12 do
+  local mask = noise(0, seed) << 8 ~ noise(1, seed)
+  add("random_" .. seed, function(lane)
+    return noise(lane // (1 << seed % 3), seed) % (2 << seed % 4)
+  end, seed > 6 and mask & mask >> 3 or mask)
 end
 
 return patterns

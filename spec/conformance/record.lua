@@ -45,6 +45,7 @@ local function write_profile(row, profile)
   local counts, lines = cases.summarize(row.case, profile)
   file:write(row.case.name, " ", row.digest, " ", counts, " ", lines, "\n")
   write_counts(row.case.name, "total", profile.kernels[1].counts)
+  write_counts(row.case.name, "flops", profile.kernels[1].flops_by_precision)
   for _, line in ipairs(profile.kernels[1].lines) do
     write_counts(
       row.case.name,

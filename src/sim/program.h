@@ -148,7 +148,9 @@ struct Op {
     /* The access that the GPU makes: wider where ptxas merges others into it, and 0 bytes for those. */
     int8_t counted_shift;
     uint8_t counted_bytes;
-    uint8_t counted_parts; /* bit i: one such access i widths further on. 0 where this is no access */
+    uint8_t counted_parts;      /* bit i: one such access i widths further on. 0 where this is no access */
+    bool counted_where_aligned; /* it stands for several trips of a loop, and is made in the first of them */
+    bool stays_rolled;          /* it starts a loop with .pragma "nounroll" */
     uint32_t array; /* one more than the position of the shared array that it names or addresses, or 0 */
     uint8_t flops;  /* for each lane */
     Handler

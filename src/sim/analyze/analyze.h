@@ -34,6 +34,21 @@ void merge_accesses(const Body *);
 /* bounds.c: finds which shared array each access is to. */
 void find_shared_arrays(const Body *);
 
+/* unroll.c */
+typedef struct {
+    const Op *first, *last;
+    uint32_t trips; /* 0 unless it is a loop that ptxas unrolls whole */
+} Loop;
+
+/* A register that is set before a loop, and grows by a constant in each trip. */
+typedef struct {
+    const Op *start, *advance;
+    int32_t step;
+} Induction;
+
+Loop unrolled_loop_at(const Body *, const Op *);
+bool find_induction(const Body *, const Loop *, Operand, Induction *);
+
 static inline Register *register_of(const Body *body, Operand operand) {
     return &body->registers[operand & OPERAND_CONSTANT ? 0 : operand / ROW_BYTES];
 }
@@ -53,6 +68,26 @@ static inline bool writes(const Op *op, Operand operand) {
 static inline bool is_integer_arithmetic(const Op *op) {
     return op->scalar && !type_is_float(op->type) && !type_is_float(op->source_type) && op->vector == 1 &&
            !op->out[1] && !(op->flags & (FLAG_HI | FLAG_SAT | FLAG_CARRY_IN));
+}
+
+/* A shared array's own address is no constant until ptxas has done. */
+static inline bool adds_constant(const Op *op) {
+    return is_integer_arithmetic(op) && is_named(op, "add.") && op->in[1] & OPERAND_CONSTANT && !op->array;
+}
+
+/* The low 32 bits. */
+static inline int32_t constant_value(const Body *body, Operand operand) {
+    int32_t value;
+    memcpy(&value, body->program->constants + (operand & ~(Operand)OPERAND_FLAGS), sizeof value);
+    return value;
+}
+
+/* For a constant, or a register that is only ever given one. */
+static inline bool find_constant(const Body *body, Operand operand, int32_t *value) {
+    const Op *op = register_of(body, operand)->definition;
+    operand = op && is_named(op, "mov.") ? op->in[0] : operand;
+    *value = operand & OPERAND_CONSTANT ? constant_value(body, operand) : 0;
+    return operand & OPERAND_CONSTANT;
 }
 
 #endif

@@ -10,12 +10,6 @@ static unsigned smaller(unsigned a, unsigned b) {
     return a < b ? a : b;
 }
 
-static int32_t constant_value(const Body *body, Operand operand) {
-    int32_t value;
-    memcpy(&value, body->program->constants + (operand & ~(Operand)OPERAND_FLAGS), sizeof value);
-    return value;
-}
-
 static unsigned zeros_of(const Body *body, Operand operand) {
     if (operand & OPERAND_CONSTANT)
         return first_lane((uint32_t)constant_value(body, operand) | 1U << MOST_ZEROS);
@@ -64,18 +58,42 @@ typedef struct {
     int64_t offset;
 } Address;
 
-/* Constants that were added to the base go into the offset. A shared array's own address is no constant yet.
- */
-static Address address_of(const Body *body, const Op *access) {
-    Address address = {access->in[0], access->offset};
-    for (const Op *user = access, *op; (op = register_of(body, address.base)->definition) && op < user;
-         user = op) {
-        bool adds = is_named(op, "add.") && op->in[1] & OPERAND_CONSTANT && !op->array;
-        if (!is_integer_arithmetic(op) || !adds)
-            break;
+/* Constants that were added to the base go into the offset. */
+static Address fold(const Body *body, const Op *user, Address address) {
+    for (const Op *op; (op = register_of(body, address.base)->definition) && op < user && adds_constant(op);
+         user = op)
         address = (Address){op->in[0], address.offset + constant_value(body, op->in[1])};
-    }
     return address;
+}
+
+static Address address_of(const Body *body, const Op *access) {
+    return fold(body, access, (Address){access->in[0], access->offset});
+}
+
+/* An access is `offset` past a multiple of 2^zeros, and `step` further in each of `trips` unrolled trips. */
+typedef struct {
+    unsigned zeros;
+    int64_t offset;
+    int32_t step;
+    uint32_t trips;
+} Alignment;
+
+static Alignment alignment_of(const Body *body, const Op *access) {
+    Address address = address_of(body, access);
+    Loop loop = unrolled_loop_at(body, access);
+    Induction base;
+    if (!loop.trips || !find_induction(body, &loop, address.base, &base))
+        return (Alignment){zeros_of(body, address.base), address.offset, 0, 1};
+    int64_t offset = address.offset + (base.advance < access ? base.step : 0);
+    if (!adds_constant(base.start) && !is_named(base.start, "mov."))
+        return (Alignment){zeros_of_result(body, base.start), offset, base.step, loop.trips};
+    offset += adds_constant(base.start) ? constant_value(body, base.start->in[1]) : 0;
+    address = fold(body, base.start, (Address){base.start->in[0], offset});
+    return (Alignment){zeros_of(body, address.base), address.offset, base.step, loop.trips};
+}
+
+static bool is_aligned(Alignment alignment, unsigned bytes) {
+    return alignment.zeros != UNSEEN && alignment.zeros >= first_lane(bytes);
 }
 
 static bool is_load(const Op *op) {
@@ -99,12 +117,16 @@ static bool is_mergeable(const Op *op) {
            !(op->flags & FLAG_STRONG);
 }
 
+static bool may_be_shared(const Op *op) {
+    return op->counted_parts && (op->space == SPACE_SHARED || op->space == SPACE_GENERIC);
+}
+
 /* Whether nothing may be moved up to `access` from `op` or beyond it. */
 static bool separates(const Body *body, const Op *op, const Op *access) {
     if (op->flags & FLAG_LEADER || op->flow == FLOW_BARRIER || op->collective == synchronize_lanes ||
         is_named(op, "membar") || is_named(op, "fence"))
         return true;
-    if (!op->counted_parts || (op->space != SPACE_SHARED && op->space != SPACE_GENERIC))
+    if (!may_be_shared(op))
         return false;
     if (is_load(access))
         return !is_load(op);
@@ -133,11 +155,11 @@ static void drop_repeats(const Body *body, Op *load) {
 /* Merges into `first` the later accesses that fill the aligned `bytes` around it. */
 static bool merge(const Body *body, Op *first, unsigned bytes) {
     Address address = address_of(body, first);
-    unsigned zeros = zeros_of(body, address.base);
-    if (zeros == UNSEEN || zeros < first_lane(bytes) || first->counted_bytes >= bytes ||
+    Alignment alignment = alignment_of(body, first);
+    if (!is_aligned(alignment, bytes) || alignment.step % (int32_t)bytes || first->counted_bytes >= bytes ||
         first->counted_bytes < 4)
         return false;
-    uint64_t shift = (uint64_t)address.offset % bytes;
+    uint64_t shift = (uint64_t)alignment.offset % bytes;
     Op *members[WIDEST_ACCESS / 4] = {0};
     unsigned count = 0, words = 0;
     for (Op *op = first; op; op = next_companion(body, first, op)) {
@@ -158,6 +180,22 @@ static bool merge(const Body *body, Op *first, unsigned bytes) {
     return true;
 }
 
+/* Merges a load that walks through an unrolled loop with itself, in the trips that follow. */
+static bool merge_trips(const Body *body, Op *load, unsigned bytes) {
+    Alignment alignment = alignment_of(body, load);
+    if (!is_aligned(alignment, bytes) || alignment.step != load->counted_bytes ||
+        load->counted_bytes >= bytes || load->counted_bytes < 4 ||
+        (alignment.offset + load->counted_shift) % bytes || alignment.trips * load->counted_bytes % bytes)
+        return false;
+    Loop loop = unrolled_loop_at(body, load);
+    for (const Op *op = loop.first; op < loop.last; op++)
+        if (may_be_shared(op) && !is_load(op))
+            return false;
+    load->counted_bytes = (uint8_t)bytes;
+    load->counted_where_aligned = true;
+    return true;
+}
+
 /* Whether all lanes are sure to have the same value. */
 static bool is_uniform(const Body *body, Operand operand, unsigned depth) {
     const Op *op = register_of(body, operand)->definition;
@@ -173,12 +211,6 @@ static bool is_uniform(const Body *body, Operand operand, unsigned depth) {
     return uniform;
 }
 
-static bool is_constant(const Body *body, Operand operand, int32_t value) {
-    const Op *op = register_of(body, operand)->definition;
-    operand = op && is_named(op, "mov.") ? op->in[0] : operand;
-    return operand & OPERAND_CONSTANT && constant_value(body, operand) == value;
-}
-
 /* One lane makes the integer updates of all, where they are sure to share the address or only count. */
 static bool combines(const Body *body, const Op *op) {
     if ((op->type != TYPE_U32 && op->type != TYPE_S32) || !op->mode || op->mode == MODE_EXCH ||
@@ -186,8 +218,9 @@ static bool combines(const Body *body, const Op *op) {
         return false;
     if (op->mode != MODE_INC && op->mode != MODE_DEC && is_uniform(body, op->in[0], UNIFORM_DEPTH))
         return true;
-    bool counts = (op->mode == MODE_ADD && is_constant(body, op->in[1], 1)) ||
-                  (op->mode == MODE_INC && is_constant(body, op->in[1], -1));
+    int32_t value;
+    bool counts = find_constant(body, op->in[1], &value) &&
+                  ((op->mode == MODE_ADD && value == 1) || (op->mode == MODE_INC && value == -1));
     return counts && !register_of(body, op->out[0])->uses;
 }
 
@@ -205,4 +238,8 @@ void merge_accesses(const Body *body) {
     for (Op *op = body->first; op < body->end; op++)
         if (is_mergeable(op) && !merge(body, op, WIDEST_ACCESS))
             merge(body, op, WIDEST_ACCESS / 2);
+    for (Op *op = body->first; op < body->end; op++)
+        if (is_load(op) && op->space == SPACE_SHARED && !(op->flags & FLAG_STRONG) && !op->guard &&
+            !merge_trips(body, op, WIDEST_ACCESS))
+            merge_trips(body, op, WIDEST_ACCESS / 2);
 }

@@ -51,6 +51,7 @@ typedef struct {
     uint32_t named_array; /* likewise: the first that this instruction names */
     Location location;
     Operand carry;
+    bool stays_rolled; /* for the next instruction */
 } Decoder;
 
 /* mnemonic.c: fills in what the name and its modifiers say. NULL where the simulator lacks either. */

@@ -173,8 +173,10 @@ static Status read_statement(Decoder *decoder) {
         return STATUS_OK;
     if (cursor_accept(cursor, ".loc"))
         return read_location(decoder, first);
-    if (cursor_accept(cursor, ".pragma"))
+    if (cursor_accept(cursor, ".pragma")) {
+        decoder->stays_rolled |= strcmp(cursor->at->text, "nounroll") == 0;
         return cursor_skip_past(cursor, ";");
+    }
     if (first->kind == TOKEN_DIRECTIVE)
         return read_declarations(decoder);
     return is_label(first) ? define_label(decoder) : decode_instruction(decoder);

@@ -16,6 +16,8 @@ Status emit(Decoder *decoder, Op op) {
         return refuse(decoder, "more than two million instructions");
     op.pc = (uint32_t)decoder->program->ops.count;
 
+    op.stays_rolled = decoder->stays_rolled;
+    decoder->stays_rolled = false;
     place(decoder, &op);
     return LIST_PUSH(&decoder->program->ops, op);
 }

@@ -219,6 +219,9 @@ static void count(Warp *warp, const Op *op, const Request *request) {
 
 /* For an access that the GPU makes wider or narrower. */
 static void count_parts(Warp *warp, const Op *op, const Request *request) {
+    if (op->counted_where_aligned &&
+        (request->addresses[0] + (uint64_t)op->counted_shift) % op->counted_bytes)
+        return;
     Request part = *request;
     part.shape = request->shape == SHAPE_UNIFORM ? SHAPE_UNIFORM : SHAPE_SCATTERED;
     EACH_BIT(index, op->counted_parts) {
