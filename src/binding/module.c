@@ -1,10 +1,12 @@
 /* Compiled code that is loaded on a device, and its symbols. */
 #include "binding/binding.h"
 
-/* core.load_module(session, cubin, ptx) -> image */
+/* core.load_module(session, cubin, ptx, path, source) -> image */
 static int core_load_module(lua_State *L) {
     Device *device = check_session(L, 1)->device;
     ModuleImage image = {.ptx = luaL_optstring(L, 3, NULL)};
+    image.path = luaL_optstring(L, 4, NULL);
+    image.source = luaL_optstring(L, 5, NULL);
     image.cubin = luaL_checklstring(L, 2, &image.cubin_bytes);
     Object *module = push_object(L, OBJECT_MODULE, sizeof *module, 1);
     ModuleHandle *handle;
@@ -33,7 +35,8 @@ static int core_symbol(lua_State *L) {
 }
 
 void open_modules(lua_State *L) {
-    static const luaL_Reg functions[] = {{"load_module", core_load_module}, {"symbol", core_symbol}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {
+        {"load_module", core_load_module}, {"symbol", core_symbol}, {NULL, NULL}};
     luaL_setfuncs(L, functions, 0);
     define_type(L, OBJECT_MODULE, NULL);
 }

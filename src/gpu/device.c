@@ -59,7 +59,8 @@ static Status describe(int index, DeviceInfo *info) {
         {&bus_bits, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH},
     };
     for (size_t i = 0; i < LENGTH(attributes); i++)
-        TRY_CUDA(cu.DeviceGetAttribute(attributes[i].value, attributes[i].attribute, device), "describe the GPU");
+        TRY_CUDA(cu.DeviceGetAttribute(attributes[i].value, attributes[i].attribute, device),
+                 "describe the GPU");
     spell_uuid(uuid, info->id);
     snprintf(info->spec, sizeof info->spec, "gpu:%d", index);
     info->clock = 1e3 * kilohertz;
@@ -109,6 +110,7 @@ static const DeviceOps operations = {
     .find_symbol = gpu_find_symbol,
     .prepare_launch = gpu_prepare_launch,
     .launch = gpu_launch,
+    .call_host = gpu_call_host,
     .create_stream = gpu_create_stream,
     .destroy_stream = gpu_destroy_stream,
     .synchronize_stream = gpu_synchronize_stream,

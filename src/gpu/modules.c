@@ -58,7 +58,8 @@ Status gpu_prepare_launch(Device *device, const Launch *launch) {
     int allowed;
     TRY_CUDA(cu.FuncGetAttribute(&allowed, limit, function), "describe the kernel");
     if (launch->shared_bytes > (unsigned)allowed)
-        TRY_CUDA(cu.FuncSetAttribute(function, limit, (int)launch->shared_bytes), "reserve the shared memory");
+        TRY_CUDA(cu.FuncSetAttribute(function, limit, (int)launch->shared_bytes),
+                 "reserve the shared memory");
     return STATUS_OK;
 }
 
@@ -66,20 +67,29 @@ static CUresult launch_with_carveout(const Launch *launch, CUstream stream) {
     CUlaunchAttribute carveout = {.id = CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
                                   .value.sharedMemCarveout = (unsigned)launch->carveout};
     Dim3 grid = launch->grid, block = launch->block;
-    CUlaunchConfig configuration = {grid.x, grid.y, grid.z, block.x, block.y, block.z, launch->shared_bytes,
-                                    stream, &carveout, 1};
+    CUlaunchConfig configuration = {
+        grid.x, grid.y, grid.z, block.x, block.y, block.z, launch->shared_bytes, stream, &carveout, 1};
     return cu.LaunchKernelEx(&configuration, (CUfunction)launch->kernel, launch->arguments, NULL);
 }
 
-
-Status gpu_launch(Device *device, StreamHandle *handle, const Launch *launch) {
-    IN_CONTEXT(gpu_of(device));
-    Stream *stream = stream_of(handle);
-    TRY(use_stream(gpu_of(device), stream));
+static CUresult issue(const Launch *launch, CUstream stream) {
     Dim3 grid = launch->grid, block = launch->block;
-    CUresult result = launch->carveout >= 0
-                          ? launch_with_carveout(launch, stream->handle)
-                          : cu.LaunchKernel((CUfunction)launch->kernel, grid.x, grid.y, grid.z, block.x, block.y,
-                                            block.z, launch->shared_bytes, stream->handle, launch->arguments, NULL);
-    return driver_check(result, "launch the kernel");
+    if (launch->carveout >= 0)
+        return launch_with_carveout(launch, stream);
+    return cu.LaunchKernel((CUfunction)launch->kernel, grid.x, grid.y, grid.z, block.x, block.y, block.z,
+                           launch->shared_bytes, stream, launch->arguments, NULL);
+}
+
+/* The hot path. The driver takes the context from the stream, which saves making it current; where it will
+ * not, the launch is tried again inside the context. CUPTI must always see the context. */
+Status gpu_launch(Device *device, StreamHandle *handle, const Launch *launch) {
+    Gpu *gpu = gpu_of(device);
+    Stream *stream = stream_of(handle);
+    if (!gpu->capturing && !gpu->watched && issue(launch, stream->handle) == CUDA_SUCCESS) {
+        stream->busy = true;
+        return STATUS_OK;
+    }
+    IN_CONTEXT(gpu);
+    TRY(use_stream(gpu, stream));
+    return driver_check(issue(launch, stream->handle), "launch the kernel");
 }

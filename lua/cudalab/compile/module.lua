@@ -64,8 +64,10 @@ local function explain_failure(source, names, output)
   end
   local known = kernel_names(inventory.kernels(alone.log, alone.ptx))
   errors.raise(
-    "%s has no one kernel named '%s' (%s). %s. A template needs its arguments, and an overload its parameters",
-    source.path, culprit, output.diagnostics:match ": error[^:]*: ([^\n]*)",
+    "%s has no one kernel named '%s' (%s). %s. A template needs its arguments, an overload its parameters",
+    source.path,
+    culprit,
+    output.diagnostics:match ": error[^:]*: ([^\n]*)",
     #known > 0 and "It has: " .. table.concat(known, ", ") or "It instantiates none"
   )
 end
@@ -106,7 +108,8 @@ end
 ---@return cudalab.Image
 function Module:load()
   check_alive(self)
-  self.image = self.image or core.load_module(self.device.session, self.cubin, self.ptx)
+  self.image = self.image
+    or core.load_module(self.device.session, self.cubin, self.ptx, self.unit.path, self.unit.source)
   return self.image
 end
 

@@ -14,7 +14,8 @@ signature.PRELUDE = [[
 template <class __F, unsigned long long... __N> __device__ char __cudalab_signature;
 template <class __F> struct __cudalab_of;
 template <class... __A> struct __cudalab_of<void (*)(__A...)> {
-  static constexpr char *__address = &__cudalab_signature<void(__A...), (sizeof(__A) * 2 + __is_enum(__A))...>;
+  static constexpr char *__address =
+      &__cudalab_signature<void(__A...), (sizeof(__A) * 2 + __is_enum(__A))...>;
 };
 ]]
 
@@ -54,7 +55,11 @@ end
 ---@param with_parameters? boolean
 ---@return string
 function signature.readable(symbol, with_parameters)
-  local name = core.demangle(symbol):gsub("^void ", ""):gsub("_INTERNAL_[%w_]+::", ""):gsub("%(anonymous namespace%)::", "")
+  local name = core
+    .demangle(symbol)
+    :gsub("^void ", "")
+    :gsub("_INTERNAL_[%w_]+::", "")
+    :gsub("%(anonymous namespace%)::", "")
   return with_parameters and name or (signature.split(name))
 end
 

@@ -12,7 +12,7 @@ local tables = require "cudalab.runtime.tables"
 ---@class cudalab.Target
 ---@field output cudalab.Array
 ---@field expected? cudalab.Array nil until the reference has run
----@field tolerance cudalab.Tolerance
+---@field tolerance? cudalab.Tolerance set along with `expected`
 ---@field poison? integer bits to fill it with before each run, because the reference needed that
 
 ---@class cudalab.Check
@@ -94,7 +94,10 @@ function Check.new(rig, given, default_outputs)
     self.test = check
     return self
   elseif type(check) ~= "table" or next(check) == nil then
-    errors.raise("check is { output }, { [output] = expected } or a function, got %s", type(check) == "table" and "an empty table" or errors.show(check))
+    errors.raise(
+      "check is { output }, { [output] = expected } or a function, got %s",
+      type(check) == "table" and "an empty table" or errors.show(check)
+    )
   end
   for index, output in ipairs(outputs_in(check)) do
     self.targets[index] = { output = output }
@@ -148,7 +151,8 @@ local function poison(target, output)
   local candidates = INTEGER_POISONS
   if LARGEST[output.type] then
     local largest = core.compare(target.expected, target.expected, 0, 0).largest_expected
-    local far = math.min(4 * (largest * (1 + target.tolerance.rtol) + target.tolerance.atol) + 1, LARGEST[output.type])
+    local far =
+      math.min(4 * (largest * (1 + target.tolerance.rtol) + target.tolerance.atol) + 1, LARGEST[output.type])
     candidates = { core.to_bits(output.type, -far), (core.to_bits(output.type, far)) }
   end
   for _, bits in ipairs(candidates) do
@@ -189,7 +193,7 @@ local function run_test(self, label)
   elseif not called then
     return tostring(passed)
   end
-  return not passed and tostring(message or "the check returned " .. tostring(passed)) or nil
+  return not passed and tostring(message or ("the check returned %s"):format(passed)) or nil
 end
 
 --- Runs the reference, and keeps its outputs as the expected ones. Where it leaves an output as it was, it
@@ -216,19 +220,25 @@ local function learn(self, work, outputs)
   if not stale then
     return
   end
-  rig:survey(work, { outputs = outputs, before = function()
-    for index, target in pairs(learning) do
-      if target.poison then
-        core.fill(outputs[index], target.poison)
+  rig:survey(work, {
+    outputs = outputs,
+    before = function()
+      for index, target in pairs(learning) do
+        if target.poison then
+          core.fill(outputs[index], target.poison)
+        end
       end
-    end
-  end })
+    end,
+  })
   for index, target in pairs(learning) do
     if target.poison then
       expect(self, target, outputs[index])
       core.fill(outputs[index], target.poison)
       if not difference(target, outputs[index]) then
-        errors.raise "the baseline does not change an output in check, so the check could not fail; is it the right array, and are the inputs all zero?"
+        errors.raise(
+          "the baseline does not change an output in check, so the check could not fail; %s",
+          "is it the wrong array, or are the inputs all zero?"
+        )
       end
     end
   end
@@ -249,25 +259,33 @@ function Check:run(work, own_outputs, label)
   if self:needs_reference() then
     learn(self, work, outputs)
   end
-  local subject = self.rig:survey(work, { outputs = outputs, before = function()
-    if self.test and not run_test(self, label) then
-      errors.raise "the check function passes before the work has run, so it could not fail; clear the output in setup"
-    end
-    for index, target in ipairs(self.targets) do
-      if target.poison then
-        core.fill(outputs[index], target.poison)
-      elseif not difference(target, outputs[index]) then
-        poisoned[index] = poison(target, outputs[index])
+  local subject = self.rig:survey(work, {
+    outputs = outputs,
+    before = function()
+      if self.test and not run_test(self, label) then
+        errors.raise "the check passes before the work has run, so it could not fail; clear the output first"
       end
-    end
-  end })
+      for index, target in ipairs(self.targets) do
+        if target.poison then
+          core.fill(outputs[index], target.poison)
+        elseif not difference(target, outputs[index]) then
+          poisoned[index] = poison(target, outputs[index])
+        end
+      end
+    end,
+  })
   local outcome = { subject = subject, failure = self.test and run_test(self, label) }
   for index, target in ipairs(self.targets) do
     local found, max_error = difference(target, outputs[index])
     outcome.max_error = math.max(outcome.max_error or 0, max_error)
     if found and not outcome.failure then
-      outcome.failure = (#self.targets > 1 and ("output %d: "):format(index) or "") .. found
-        .. ((poisoned[index] or target.poison) and "; the output was poisoned first, as it held the expected values" or "")
+      outcome.failure = (#self.targets > 1 and ("output %d: "):format(index) or "")
+        .. found
+        .. (
+          (poisoned[index] or target.poison)
+            and "; the output was poisoned first, as it held the expected values"
+          or ""
+        )
     end
   end
   return outcome

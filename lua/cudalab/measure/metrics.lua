@@ -22,20 +22,29 @@ local UTILIZATION = {
 
 -- stylua: ignore
 local STALLS = {
-  "barrier", "branch_resolving", "dispatch_stall", "drain", "gmma", "imc_miss", "lg_throttle", "long_scoreboard",
-  "math_pipe_throttle", "membar", "mio_throttle", "misc", "no_instruction", "not_selected", "selected",
-  "short_scoreboard", "sleeping", "tex_throttle", "wait",
+  "barrier", "branch_resolving", "dispatch_stall", "drain", "gmma", "imc_miss", "lg_throttle",
+  "long_scoreboard", "math_pipe_throttle", "membar", "mio_throttle", "misc", "no_instruction", "not_selected",
+  "selected", "short_scoreboard", "sleeping", "tex_throttle", "wait",
 }
 
 local PRECISIONS = { fp16 = "h", fp32 = "f", fp64 = "d" }
 local OPERATIONS = { add = 1, mul = 1, fma = 2 }
-local TENSOR_SOURCES = { "fp16", "bf16", "tf32", "fp64", "fp8" }
+local TENSOR_SOURCES = { "fp16", "bf16_dst_fp32", "tf32_dst_fp32", "fp64", "fp8" }
 
 local SINGLE = {
   dram_read_bytes = "dram__bytes_read.sum",
   dram_write_bytes = "dram__bytes_write.sum",
   occupancy = "sm__warps_active" .. ACTIVE,
   active_lanes = "smsp__thread_inst_executed_per_inst_executed.ratio",
+}
+
+--- These replace the patched kernel's own counts, which miss generic accesses and include an instruction
+--- whose lanes are all switched off.
+local COUNTS = {
+  global_load_requests = "l1tex__t_requests_pipe_lsu_mem_global_op_ld.sum",
+  global_load_sectors = "l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum",
+  global_store_requests = "l1tex__t_requests_pipe_lsu_mem_global_op_st.sum",
+  global_store_sectors = "l1tex__t_sectors_pipe_lsu_mem_global_op_st.sum",
 }
 
 ---@param reason string
@@ -60,8 +69,9 @@ end
 --- All that a profile reads. A chip gives those that it has.
 ---@return string[]
 function metrics.standard()
-  local names = tables.set(tables.join(tables.map(STALLS, stall_metric), tables.map(TENSOR_SOURCES, tensor_metric)))
-  for _, group in ipairs { UTILIZATION, SINGLE } do
+  local names =
+    tables.set(tables.join(tables.map(STALLS, stall_metric), tables.map(TENSOR_SOURCES, tensor_metric)))
+  for _, group in ipairs { UTILIZATION, SINGLE, COUNTS } do
     for _, name in pairs(group) do
       names[name] = true
     end
@@ -117,11 +127,15 @@ function metrics.interpret(kernel, values)
   for unit, name in pairs(UTILIZATION) do
     kernel.utilization[unit] = values[name] and values[name] / 100
   end
-  kernel.dram_read_bytes, kernel.dram_write_bytes = values[SINGLE.dram_read_bytes], values[SINGLE.dram_write_bytes]
+  kernel.dram_read_bytes, kernel.dram_write_bytes =
+    values[SINGLE.dram_read_bytes], values[SINGLE.dram_write_bytes]
   kernel.occupancy.achieved = values[SINGLE.occupancy] and values[SINGLE.occupancy] / 100
   kernel.active_lanes = values[SINGLE.active_lanes]
   kernel.flops_by_precision = flops_of(values, kernel.half_lanes)
   kernel.stalls = stalls_of(values)
+  for count, name in pairs(COUNTS) do
+    kernel.counts[count] = values[name] or kernel.counts[count]
+  end
 end
 
 return metrics

@@ -57,7 +57,7 @@ local function device_sampler(rig, collector)
       local durations = core.read_durations(collector)
       for index = 1, count do
         if not durations[index] then
-          errors.raise "a run of the work issued nothing to the device; it must issue the same each time"
+          errors.raise 'a run issued nothing to the device; for code on the CPU, use clock = "wall"'
         end
       end
       return durations
@@ -140,7 +140,8 @@ function sample.take(rig, subjects, plan)
     if plan.samples then
       rounds = math.min(rounds, plan.samples - taken)
     else
-      local affordable = math.floor(math.min((deadline - start) / round_seconds, rounds, MOST_SAMPLES - taken))
+      local affordable =
+        math.floor(math.min((deadline - start) / round_seconds, rounds, MOST_SAMPLES - taken))
       rounds = math.max(affordable, statistics.FEWEST_SAMPLES - taken, 1)
     end
     take_rounds(sampler, subjects, rounds, samples)

@@ -95,8 +95,8 @@ function array.new(element_type, content, given)
   return array.on(devices.current(), element_type, options.whole(content, "an array's length", 0), memory)
 end
 
---- Issues an operation that writes `target`. Outside `lab.on`, captures and instruments, and without a stream,
---- it also waits, so that an array is ready for any stream once it has been set up.
+--- Issues an operation that writes `target`. Without a stream, and outside `lab.on`, captures and
+--- instruments, it also waits, so that an array that has been set up is ready for any stream.
 ---@param target cudalab.Array
 ---@param source? cudalab.Array
 ---@param stream? cudalab.Stream
@@ -174,7 +174,8 @@ function Array:random(given)
   if given.seed == nil then
     state.seeds = state.seeds + 1
   end
-  generator.seed = given.seed == nil and FIRST_AUTOMATIC_SEED + state.seeds or options.whole(given.seed, "seed")
+  generator.seed = given.seed == nil and FIRST_AUTOMATIC_SEED + state.seeds
+    or options.whole(given.seed, "seed")
   return issue(self, nil, nil, function(stream)
     core.generate(self, generator, stream)
   end)

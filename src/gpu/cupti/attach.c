@@ -25,7 +25,8 @@ static struct {
     size_t dropped;
 } state;
 
-static void CUPTIAPI on_call(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId call, const void *data) {
+static void CUPTIAPI on_call(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId call,
+                             const void *data) {
     (void)unused, (void)call;
     const CUpti_CallbackData *details = data;
     if (domain == CUPTI_CB_DOMAIN_DRIVER_API && details->context == state.holder->context)
@@ -38,7 +39,8 @@ static void CUPTIAPI lend_buffer(uint8_t **buffer, size_t *bytes, size_t *most_r
     *most_records = 0;
 }
 
-static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, size_t bytes, size_t used) {
+static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, size_t bytes,
+                                 size_t used) {
     (void)bytes;
     size_t dropped = 0;
     cupti.ActivityGetNumDroppedRecords(context, stream, &dropped);
@@ -76,6 +78,7 @@ static Status take_turn(Gpu *gpu, Listener listener) {
 }
 
 static void end_turn(void) {
+    state.holder->watched = false;
     pthread_mutex_lock(&lock);
     set_holder(NULL, (Listener){0});
     pthread_mutex_unlock(&lock);
@@ -106,6 +109,7 @@ Status cupti_attach(Gpu *gpu, Listener listener) {
     TRY(gpu_synchronize(&gpu->device));
     TRY(take_turn(gpu, listener));
     IN_CONTEXT(gpu);
+    gpu->watched = true;
     Status status = subscribe();
     if (status != STATUS_OK)
         end_turn();
@@ -118,6 +122,10 @@ Status cupti_start_profiler(Gpu *gpu, const char **chip) {
     PARAMS(CUpti_Profiler_Initialize_Params, start, pPriv, .pPriv = NULL);
     TRY_CUPTI(cupti.ProfilerInitialize(&start), "start its profiler");
     state.profiling = true;
+    /* Destroying a context that has been profiled crashes, even after a detach, so this one is never let go.
+     */
+    CUcontext kept;
+    TRY_CUDA(cu.DevicePrimaryCtxRetain(&kept, gpu->handle), "keep the GPU open");
     PARAMS(CUpti_Device_GetChipName_Params, name, pChipName, .deviceIndex = (size_t)gpu->handle);
     TRY_CUPTI(cupti.DeviceGetChipName(&name), "name the chip");
     *chip = name.pChipName;
