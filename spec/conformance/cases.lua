@@ -13,6 +13,7 @@ local FILES = {
   { "memory.cu" },
   { "control.cu" },
   { "algorithms.cu" },
+  { "tiles.cu" },
   { "libraries.cu" },
   { "numerics.cu" },
   { "numerics.cu", suffix = "/fast", options = { "--use_fast_math" } },

@@ -1,8 +1,11 @@
 /* Counts the definitions and uses of a function's registers, and runs the passes that need them. */
 #include "sim/analyze/analyze.h"
 
+/* An exact division or root is a sequence, which may call a function. */
 static bool takes_modifiers(const Op *op) {
-    return op->scalar && type_is_float(op->source_type ? op->source_type : op->type) &&
+    bool is_sequence =
+        op->rounding && (is_named(op, "div.") || is_named(op, "rcp.") || is_named(op, "sqrt."));
+    return op->scalar && !is_sequence && type_is_float(op->source_type ? op->source_type : op->type) &&
            !is_named(op, "mov.") && !is_named(op, "copysign.");
 }
 

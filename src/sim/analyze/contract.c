@@ -103,6 +103,14 @@ static void count_sign_change(const Body *body, Op *op) {
         op->flags |= FLAG_UNCOUNTED;
 }
 
+/* Saturation is free as a modifier of the instruction before. */
+static void count_saturation(const Body *body, Op *op) {
+    const Register *input = register_of(body, op->in[0]);
+    if (is_named(op, "cvt.") && op->flops && input->uses == 1 && input->definition &&
+        input->definition->flops)
+        op->flops = 0;
+}
+
 static void contract_all(const Body *body, uint32_t highest_rank) {
     for (Op *op = body->first; op < body->end; op++) {
         if (!is_sum(op))
@@ -117,6 +125,8 @@ static void contract_all(const Body *body, uint32_t highest_rank) {
 void contract_products(const Body *body) {
     contract_all(body, 1);
     contract_all(body, UINT32_MAX - 1);
-    for (Op *op = body->first; op < body->end; op++)
+    for (Op *op = body->first; op < body->end; op++) {
         count_sign_change(body, op);
+        count_saturation(body, op);
+    }
 }

@@ -138,7 +138,8 @@ static uint32_t lanes_from(unsigned first, unsigned count) {
 
 /* Accesses of 8 bytes are served half a warp at a time, and those of 16 a quarter at a time. Two such phases
  * of a load take one wavefront where their lanes come in pairs that want the same address, and no bank has a
- * conflict. An access is aligned to its size, so its first word stands for all of them. */
+ * conflict. So do the 16-byte loads of up to eight lanes in one half of the warp. An access is aligned to its
+ * size, so its first word stands for all of them. */
 static unsigned wide_wavefronts(const uint32_t *words, const Request *request, unsigned bytes) {
     unsigned width = WARP_SIZE * BANK_BYTES / bytes, wavefronts = 0;
     bool loads = request->kind == ACCESS_READ, updates = request->kind == ACCESS_UPDATE;
@@ -146,7 +147,8 @@ static unsigned wide_wavefronts(const uint32_t *words, const Request *request, u
         uint32_t lanes = request->lanes & lanes_from(first, 2 * width),
                  low = lanes & lanes_from(first, width);
         bool paired = loads && (neighbours_agree(words, lanes, 1) || neighbours_agree(words, lanes, 2));
-        if (paired && deepest_bank(words, lanes, false) == 1)
+        bool few = loads && bytes == 16 && lanes == request->lanes && lane_count(lanes) <= width;
+        if ((paired || few) && deepest_bank(words, lanes, false) == 1)
             wavefronts++;
         else
             wavefronts += deepest_bank(words, low, updates) + deepest_bank(words, lanes & ~low, updates);
