@@ -90,6 +90,7 @@ $(BUILD)/obj/%.o: src/%.c $(COMPILE_INPUTS)
 # The assembler embeds these.
 $(BUILD)/obj/gpu/builtin.o: src/base/element_math.h kernels/builtin/device.cu
 $(BUILD)/obj/binding/system.o: kernels/builtin/roofs.cu
+$(BUILD)/obj/binding/host.o: kernels/builtin/host.cu
 
 # lua_close must not unload the module while CUPTI holds its callbacks.
 $(MODULE): $(MODULE_OBJECTS) $(BUILD)/link-command

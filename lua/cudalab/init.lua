@@ -26,9 +26,11 @@ local lab = {
   messages = errors.set_messages,
 
   array = array.new,
+  read_array = array.read,
   allclose = allclose.test,
   kernel = module.kernel,
   compile = module.compile,
+  host = instrument "cudalab.compile.host",
 
   stream = stream.new,
   on = work.on,

@@ -133,5 +133,7 @@ void open_modules(lua_State *);
 void open_launches(lua_State *);
 void open_collectors(lua_State *);
 void open_system(lua_State *);
+void open_host(lua_State *);
+void open_files(lua_State *);
 
 #endif

@@ -4,6 +4,9 @@
 
 #define JOB_TYPE "cudalab.job"
 
+static const char *const compiler_names[] = {[COMPILER_AUTO] = "auto", [COMPILER_NVRTC] = "nvrtc", [COMPILER_NVCC] = "nvcc",
+[COMPILER_PTXAS] = "ptxas", [COMPILER_HOST] = "host", NULL};
+
 static const char *get_string(lua_State *L, const char *key) {
     if (lua_getfield(L, 1, key) != LUA_TSTRING)
         raise_error(L, "'%s' must be a string", key);
@@ -19,6 +22,9 @@ static int core_start_compile(lua_State *L) {
     request.arch = get_string(L, "arch");
     request.options = get_strings(L, 1, "options", &count);
     request.expressions = get_strings(L, 1, "expressions", &count);
+    request.libraries = get_strings(L, 1, "libraries", &count);
+    lua_getfield(L, 1, "compiler");
+    request.compiler = luaL_checkoption(L, -1, NULL, compiler_names);
     CompileJob **job = lua_newuserdatauv(L, sizeof(CompileJob *), 0);
     *job = NULL;
     luaL_setmetatable(L, JOB_TYPE);
@@ -42,7 +48,7 @@ static void set_text(lua_State *L, const char *key, const Text *text) {
 /* core.wait_compile(job) -> output, once for each job */
 static int core_wait_compile(lua_State *L) {
     static const char *const part_names[PART_COUNT] = {
-        [PART_CUBIN] = "cubin", [PART_PTX] = "ptx", [PART_LOG] = "log", [PART_LOWERED] = "lowered"};
+        [PART_CUBIN] = "cubin", [PART_PTX] = "ptx", [PART_LOG] = "log", [PART_LOWERED] = "lowered", [PART_COMPILER] = "compiler", [PART_OBJECT] = "object", [PART_LIBRARY] = "library"};
     CompileJob **job = luaL_checkudata(L, 1, JOB_TYPE);
     if (!*job)
         raise_error(L, "this job has been waited for");

@@ -114,10 +114,23 @@ static int core_read_bytes(lua_State *L) {
     return 1;
 }
 
+/* core.write_bytes(array, bytes) */
+static int core_write_bytes(lua_State *L) {
+    View view = ((Array *)check_object(L, 1, OBJECT_ARRAY))->view;
+    size_t length;
+    const char *bytes = luaL_checklstring(L, 2, &length);
+    if (length != view_bytes(view))
+        raise_error(L, "the bytes do not fit the array");
+    notify_observer(L, "write", 1);
+    transfer(L, 0, view.count, (void *)bytes, true);
+    return 0;
+}
+
 void open_transfers(lua_State *L) {
     static const luaL_Reg functions[] = {{"write_values", core_write_values},
                                          {"read_values", core_read_values},
                                          {"read_bytes", core_read_bytes},
+{"write_bytes", core_write_bytes},
                                          {NULL, NULL}};
     static const luaL_Reg metamethods[] = {
         {"__index", array_index}, {"__newindex", array_newindex}, {"__len", array_length}, {NULL, NULL}};

@@ -7,7 +7,7 @@
 #include "compile/steps.h"
 
 /* Raise it when an entry's layout, or an option that compiling adds by itself, changes. */
-#define ENTRY_VERSION "1"
+#define ENTRY_VERSION "2"
 
 bool cache_folder(Text *path) {
     const char *own = getenv("CUDALAB_CACHE"), *shared = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
@@ -35,6 +35,10 @@ static Status digest_request(const CompileRequest *request, Text *headers, Diges
     append_words(&key, (const char *[]){ENTRY_VERSION, request->arch, request->path, request->source, NULL});
     append_words(&key, request->options);
     append_words(&key, request->expressions);
+    append_words(&key, request->libraries);
+    text_format(&key, "%d\n", request->compiler);
+    if (request->compiler != COMPILER_NVRTC)
+        nvcc_identify(&key);
     Status status = nvrtc_identify(&key);
     bool known = status == STATUS_OK && scan_headers(request, &key, headers) && !key.failed;
     *digest = known ? digest_of(key.bytes, key.length) : (Digest){0};
@@ -98,14 +102,14 @@ static bool is_unchanged(const CompileRequest *request, const Digest *before) {
     return same;
 }
 
-Status compile_through_cache(const CompileRequest *request, CompileResult *result) {
+Status compile_through_cache(const CompileRequest *request, Interrupt interrupt, CompileResult *result) {
     TRY(digest_request(request, &result->headers, &result->digest));
     Text path = {0};
     bool usable = *result->digest.hex && cache_folder(&path);
     text_format(&path, "/kernels/%s", result->digest.hex);
     usable = usable && !path.failed;
     result->compiled = result->cached = usable && load(path.bytes, result);
-    Status status = result->cached ? STATUS_OK : nvrtc_compile(request, result);
+    Status status = result->cached ? STATUS_OK : compile_afresh(request, interrupt, result);
     if (usable && status == STATUS_OK && result->compiled && !result->cached &&
         is_unchanged(request, &result->digest))
         store(path.bytes, result);

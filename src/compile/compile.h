@@ -6,13 +6,23 @@
 #include "base/interrupt.h"
 #include "base/text.h"
 
+typedef enum {
+    COMPILER_AUTO, /* NVRTC, and then nvcc where that fails */
+    COMPILER_NVRTC,
+    COMPILER_NVCC,
+    COMPILER_PTXAS, /* the source is PTX */
+    COMPILER_HOST,  /* nvcc, to a shared library with the host code too */
+} Compiler;
+
 /* The lists end in NULL. */
 typedef struct {
+    Compiler compiler;
     const char *source;
     const char *path; /* what the source is called; its folder is searched for headers */
-    const char *arch; /* "sm_90" */
+    const char *arch; /* "sm_90", or "compute_90" for PTX alone */
     const char *const *options;
     const char *const *expressions; /* addresses to instantiate and to lower: "&reduce<float>" */
+    const char *const *libraries; /* to link: names such as "cublas", or absolute paths */
 } CompileRequest;
 
 typedef enum {
@@ -20,6 +30,9 @@ typedef enum {
     PART_PTX,
     PART_LOG,
     PART_LOWERED, /* the mangled name of each expression, a line each */
+    PART_COMPILER, /* which one it was: "nvrtc", "nvcc" or "ptxas" */
+    PART_OBJECT, /* COMPILER_HOST: with a section for each function */
+    PART_LIBRARY,
     PART_COUNT
 } CompilePart;
 
@@ -35,9 +48,9 @@ typedef struct CompileJob CompileJob;
 
 /* Copies the request. */
 Status compile_start(const CompileRequest *, CompileJob **);
-/* An error in the source is no failure here. The result belongs to the job. */
+/* An error in the source is no failure here. The result belongs to the job. An interrupt ends the job. */
 Status compile_wait(CompileJob *, Interrupt, const CompileResult **);
-/* At any time. A job that has not begun never will. */
+/* At any time. A job that has not begun never will, and a program that it runs is killed. */
 void compile_release(CompileJob *);
 
 /* Where cudalab keeps what it can make again. False where the cache is turned off. */

@@ -5,10 +5,11 @@
 #include "base/files.h"
 #include "base/list.h"
 #include "base/toolkit.h"
+#include "compile/command.h"
 #include "compile/steps.h"
 
 typedef struct {
-    LIST(const char *) folders;
+    LIST(char *) folders;
     LIST(char *) seen;
     Text *key, *headers;
     bool complete;
@@ -44,7 +45,7 @@ static void add_user_header(Scan *scan, const char *path) {
     text_free(&content);
 }
 
-/* The toolkit's headers change only with the toolkit, so their size and time stand for their content. */
+/* The toolkit's and the system's headers change only with an upgrade, so their size and time stand for their content. */
 static void try_folder(Scan *scan, const char *folder, size_t length, const char *name, bool toolkit) {
     Text path = {0};
     text_format(&path, "%.*s/%s", *name == '/' ? 0 : (int)length, folder, name + (*name == '/'));
@@ -62,6 +63,8 @@ static void follow(Scan *scan, const char *name, const char *includer) {
         try_folder(scan, scan->folders.items[i], strlen(scan->folders.items[i]), name, false);
     for (const char *const *folder = toolkit_includes(); *folder; folder++)
         try_folder(scan, *folder, strlen(*folder), name, true);
+    try_folder(scan, "/usr/local/include", strlen("/usr/local/include"), name, false);
+    try_folder(scan, "/usr/include", strlen("/usr/include"), name, true);
 }
 
 /* Whether the word "include" at `word` belongs to a directive or to __has_include. */
@@ -91,22 +94,59 @@ static void scan_text(Scan *scan, const char *text, const char *path) {
     }
 }
 
-/* The value of "-Ivalue", "-I value", "--include-path=value" and their like. */
-static const char *option_value(const char *const *option, const char *short_name, const char *long_name) {
-    const char *name = strncmp(*option, "--", 2) == 0 ? long_name : short_name;
-    if (strncmp(*option, name, strlen(name)) != 0)
-        return NULL;
-    const char *value = *option + strlen(name);
-    return *value ? value + strspn(value, "= ") : option[1];
+static void add_folder(Scan *scan, const char *folder, size_t length) {
+    char *copy = strndup(folder, length);
+    if (!copy || LIST_PUSH(&scan->folders, copy)) {
+        free(copy);
+        scan->complete = false;
+    }
+}
+
+/* The host compiler searches these too. */
+static void add_folders_of(Scan *scan, const char *variable) {
+    for (const char *rest = getenv(variable); rest && *rest;) {
+        size_t length = strcspn(rest, ":");
+        add_folder(scan, rest, length);
+        rest += length + (rest[length] == ':');
+    }
+}
+
+/* Whether it hands a folder, a header or more options straight to another program. */
+static bool hides_inputs(const char *const *option) {
+    const char *passed = option_value(option, "-Xcompiler", "--compiler-options");
+    if (passed)
+        return strstr(passed, "-I") || strncmp(passed, "-i", 2) == 0 || strstr(passed, ",-i");
+    return option_value(option, "-optf", "--options-file") != NULL;
+}
+
+/* A static library becomes part of the result. */
+static void add_library(Scan *scan, const CompileRequest *request, const char *library) {
+    if (*library == '/')
+        append_file_identity(scan->key, library);
+    for (const char *const *option = request->options; *option; option++) {
+        const char *folder = option_value(option, "-L", "--library-path");
+        Text path = {0};
+        text_format(&path, "%s/lib%s.a", folder ? folder : "", library);
+        if (folder)
+            append_file_identity(scan->key, text_string(&path));
+        text_free(&path);
+    }
 }
 
 bool scan_headers(const CompileRequest *request, Text *key, Text *headers) {
     Scan scan = {.key = key, .headers = headers, .complete = true};
     for (const char *const *option = request->options; *option; option++) {
         const char *folder = option_value(option, "-I", "--include-path");
-        if (folder && LIST_PUSH(&scan.folders, folder))
+        folder = folder ? folder : option_value(option, "-isystem", "--system-include");
+        if (folder)
+            add_folder(&scan, folder, strlen(folder));
+        if (hides_inputs(option))
             scan.complete = false;
     }
+    add_folders_of(&scan, "CPATH");
+    add_folders_of(&scan, "CPLUS_INCLUDE_PATH");
+    for (const char *const *library = request->libraries; *library; library++)
+        add_library(&scan, request, *library);
     for (const char *const *option = request->options; *option; option++) {
         const char *header = option_value(option, "-include", "--pre-include");
         if (header)
@@ -115,6 +155,8 @@ bool scan_headers(const CompileRequest *request, Text *key, Text *headers) {
     scan_text(&scan, request->source, request->path);
     for (size_t i = 0; i < scan.seen.count; i++)
         free(scan.seen.items[i]);
+    for (size_t i = 0; i < scan.folders.count; i++)
+        free(scan.folders.items[i]);
     LIST_FREE(&scan.seen);
     LIST_FREE(&scan.folders);
     return scan.complete;

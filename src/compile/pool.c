@@ -1,6 +1,7 @@
 /* Jobs, and the threads that run them. A thread lasts only while there is work. */
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -11,12 +12,14 @@ enum {
     MOST_THREADS = 8, /* NVRTC gains little beyond 4 */
     STACK_BYTES = 64 << 20,
     POLL_NANOSECONDS = 20000000,
+    POLLS_TO_CLEAN_UP = 15,
 };
 
 struct CompileJob {
     CompileJob *next;
     int holders; /* the caller and the pool */
     bool done;
+    atomic_bool cancelled;
     CompileRequest request;
     CompileResult result;
     Status status;
@@ -39,6 +42,10 @@ static void let_go(CompileJob *job) {
     free(job);
 }
 
+static bool is_cancelled(void *job) {
+    return ((CompileJob *)job)->cancelled;
+}
+
 static void *serve(void *unused) {
     pthread_mutex_lock(&lock);
     for (CompileJob *job; (job = first); let_go(job)) {
@@ -48,7 +55,7 @@ static void *serve(void *unused) {
         if (job->holders == 1)
             continue;
         pthread_mutex_unlock(&lock);
-        job->status = compile_through_cache(&job->request, &job->result);
+        job->status = compile_through_cache(&job->request, (Interrupt){is_cancelled, job}, &job->result);
         snprintf(job->message, sizeof job->message, "%s", failure_message());
         pthread_mutex_lock(&lock);
         job->done = true;
@@ -98,15 +105,17 @@ static CompileJob *new_job(const CompileRequest *request) {
     size_t bytes = 0, count = count_words(singles, &bytes);
     count += count_words(request->options, &bytes);
     count += count_words(request->expressions, &bytes);
+    count += count_words(request->libraries, &bytes);
     CompileJob *job = calloc(1, sizeof *job + count * sizeof(char *) + bytes);
     if (!job)
         return NULL;
     const char **slot = job->words;
     char *room = (char *)(slot + count);
     const char *const *copies = copy_words(singles, &slot, &room);
-    job->request = (CompileRequest){.source = copies[0], .path = copies[1], .arch = copies[2]};
+    job->request = (CompileRequest){request->compiler, .source = copies[0], .path = copies[1], .arch = copies[2]};
     job->request.options = copy_words(request->options, &slot, &room);
     job->request.expressions = copy_words(request->expressions, &slot, &room);
+    job->request.libraries = copy_words(request->libraries, &slot, &room);
     job->holders = 2;
     return job;
 }
@@ -129,16 +138,24 @@ Status compile_start(const CompileRequest *request, CompileJob **started) {
     return fail(STATUS_FAILED, "cannot start a thread for the compiler");
 }
 
+/* With the lock held. */
+static void await_progress(void) {
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    until.tv_sec += (until.tv_nsec + POLL_NANOSECONDS) / 1000000000;
+    until.tv_nsec = (until.tv_nsec + POLL_NANOSECONDS) % 1000000000;
+    pthread_cond_timedwait(&progress, &lock, &until);
+}
+
 Status compile_wait(CompileJob *job, Interrupt interrupt, const CompileResult **result) {
     Status status = STATUS_OK;
     pthread_mutex_lock(&lock);
-    while (!job->done && (status = check_interrupt(interrupt)) == STATUS_OK) {
-        struct timespec until;
-        clock_gettime(CLOCK_REALTIME, &until);
-        until.tv_sec += (until.tv_nsec + POLL_NANOSECONDS) / 1000000000;
-        until.tv_nsec = (until.tv_nsec + POLL_NANOSECONDS) % 1000000000;
-        pthread_cond_timedwait(&progress, &lock, &until);
-    }
+    while (!job->done && (status = check_interrupt(interrupt)) == STATUS_OK)
+        await_progress();
+    /* The process may end next, so the job gets a moment to kill nvcc and to delete its files. */
+    job->cancelled = true;
+    for (int i = 0; i < POLLS_TO_CLEAN_UP && !job->done; i++)
+        await_progress();
     pthread_mutex_unlock(&lock);
     TRY(status);
     *result = &job->result;
@@ -146,6 +163,7 @@ Status compile_wait(CompileJob *job, Interrupt interrupt, const CompileResult **
 }
 
 void compile_release(CompileJob *job) {
+    job->cancelled = true;
     pthread_mutex_lock(&lock);
     let_go(job);
     pthread_mutex_unlock(&lock);

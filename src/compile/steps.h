@@ -4,15 +4,25 @@
 
 #include "compile/compile.h"
 
+/* The file that an error in one of the expressions is reported in. */
+#define NAME_MAP "__nv_name_map"
+
 /* Appends what tells this NVRTC from another, without loading it. */
 Status nvrtc_identify(Text *identity);
 Status nvrtc_compile(const CompileRequest *, CompileResult *);
+
+/* The same for nvcc, ptxas and the host compiler, any of which may be missing. */
+void nvcc_identify(Text *identity);
+/* STATUS_FORBIDDEN says that the program is missing, or cannot be given these options. */
+Status nvcc_compile(const CompileRequest *, Interrupt, CompileResult *);
+
+Status compile_afresh(const CompileRequest *, Interrupt, CompileResult *);
 
 /* Appends to `key` the content of every header that the request can include, and to `headers` the paths of
  * the user's. False where a macro names a header, which only the compiler can follow. */
 bool scan_headers(const CompileRequest *, Text *key, Text *headers);
 
 /* Takes the result from the cache, or compiles and stores it. A cache that cannot be used is no failure. */
-Status compile_through_cache(const CompileRequest *, CompileResult *);
+Status compile_through_cache(const CompileRequest *, Interrupt, CompileResult *);
 
 #endif

@@ -65,4 +65,18 @@ local function report(message)
   io.stderr:write("cudalab: ", message, "\n")
 end
 
-return { describe = describe, report = report }
+--- A message handler that leaves on Ctrl-C before the stack unwinds: closing a variable may wait for the GPU.
+---@param host cudalab.cli.Host
+---@return fun(value: any, signalled: boolean): string
+local function batch_handler(host)
+  return function(value, signalled)
+    local description = describe(value)
+    if signalled and type(value) == "string" and value:find "interrupted!$" then
+      report(description)
+      host.exit_interrupted()
+    end
+    return description
+  end
+end
+
+return { describe = describe, report = report, batch_handler = batch_handler }

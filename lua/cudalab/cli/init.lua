@@ -13,6 +13,8 @@
 --- its own arguments from `argv[first]` on and returns the exit status.
 local SUBCOMMANDS = {
   run = "cudalab.cli.run",
+  inspect = "cudalab.cli.inspect",
+  new = "cudalab.cli.new",
 }
 
 ---@param host cudalab.cli.Host

@@ -15,7 +15,10 @@ local function new_parser()
   parser:usage "Usage: cudalab [options] [script [arguments...]]"
   parser:epilog(
     "The script '-' is standard input. What follows the script belongs to it.\n"
-      .. "With nothing to run, a terminal gets the prompt."
+      .. "With nothing to run, a terminal gets the prompt.\n\n"
+      .. "Commands, each with its own --help:\n"
+      .. "   inspect file.cu       List the file's kernels and what each needs.\n"
+      .. "   new file.cu           Write an experiment script for the file."
   )
   parser
     :option("-e", "Run this code, with the module as 'lab'.")

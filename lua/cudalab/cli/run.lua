@@ -70,20 +70,6 @@ local function run_batch(host, argv, options)
   end
 end
 
---- A message handler that leaves on Ctrl-C before the stack unwinds: closing a variable may wait for the GPU.
----@param host cudalab.cli.Host
----@return fun(value: any, signalled: boolean): string
-local function batch_handler(host)
-  return function(value, signalled)
-    local description = errors.describe(value)
-    if signalled and type(value) == "string" and value:find "interrupted!$" then
-      errors.report(description)
-      host.exit_interrupted()
-    end
-    return description
-  end
-end
-
 ---@param host cudalab.cli.Host
 ---@param argv string[]
 ---@param first integer
@@ -102,7 +88,7 @@ local function main(host, argv, first)
   end
 
   rawset(_G, "arg", table.move(argv, 0, #argv, -(options.script or 0), {}))
-  local ok, failure = host.call(run_batch, batch_handler(host), host, argv, options)
+  local ok, failure = host.call(run_batch, errors.batch_handler(host), host, argv, options)
   if not ok then
     errors.report(failure)
     return FAILURE

@@ -59,8 +59,9 @@ end
 function defines.check_in_effect(prepared, log, path)
   for _, name in ipairs(prepared.names) do
     local line = log:match('[^\n]*redefinition of macro "' .. name .. '"')
+      or log:match("[^\n]*: [\"']" .. name .. "[\"'] redefined")
     if line then
-      local place = line:match "^(.-:%d+): "
+      local place = line:match "^(.-:%d+):"
       errors.raise(
         "%s defines %s itself, so the value in defines would have no effect; put '#ifndef %s' around that",
         place and not place:find "^<" and place or path,

@@ -4,14 +4,20 @@ local signature = require "cudalab.compile.signature"
 
 local inventory = {}
 
+--- A parameter, as the compiled code has it.
+---@class cudalab.Slot
+---@field size integer
+---@field type? string PTX's, of a scalar: "f32"
+
 ---@class cudalab.Resources
 ---@field symbol string
 ---@field registers integer
----@field spill_bytes integer stored by one thread
+---@field spill_bytes? integer stored by one thread; a CUBIN file may not tell
 ---@field local_bytes integer one thread's stack frame
 ---@field shared_bytes integer static
 ---@field barriers integer
 ---@field max_threads? integer from __launch_bounds__
+---@field slots cudalab.Slot[]
 
 ---@param text string
 ---@param pattern string
@@ -20,16 +26,32 @@ local function figure(text, pattern)
   return math.tointeger(text:match(pattern)) or 0
 end
 
----@param ptx string
----@return table<string, integer>
-local function launch_bounds(ptx)
-  local bounds = {}
-  for symbol, directives in ptx:gmatch "%.entry%s+([%w_$]+)%s*%b()([^{;]*)" do
-    for size in (directives:match "%.maxntid%s+([%d, ]+)" or ""):gmatch "%d+" do
-      bounds[symbol] = (bounds[symbol] or 1) * math.tointeger(size)
-    end
+---@param list string an entry's parameters
+---@return cudalab.Slot[]
+local function slots_of(list)
+  local slots = {}
+  for declaration in list:gmatch "%.param([^,)]*)" do
+    local kind, bits = declaration:match "%.([busf])(%d+)%s"
+    local count = declaration:match "%[(%d+)%]"
+    slots[#slots + 1] = { size = math.tointeger((bits or 64) // 8 * (count or 1)), type = kind and not count and kind .. bits or nil }
   end
-  return bounds
+  return slots
+end
+
+--- What the head of each kernel says.
+---@param ptx string
+---@return table<string, { slots: cudalab.Slot[], max_threads?: integer }>
+local function entries_of(ptx)
+  local entries = {}
+  for symbol, rest in ptx:gmatch "%.entry%s+([%w_$]+)([^{;]*)" do
+    local head = rest:gsub("//[^\n]*", ""):gsub("/%*.-%*/", "")
+    local entry = { slots = slots_of(head:match "^%s*(%b())" or "") }
+    for size in (head:match "%.maxntid%s+([%d, ]+)" or ""):gmatch "%d+" do
+      entry.max_threads = (entry.max_threads or 1) * math.tointeger(size)
+    end
+    entries[symbol] = entry
+  end
+  return entries
 end
 
 --- The kernels, by symbol.
@@ -37,7 +59,7 @@ end
 ---@param ptx string
 ---@return table<string, cudalab.Resources>
 function inventory.kernels(log, ptx)
-  local kernels, bounds = {}, launch_bounds(ptx)
+  local kernels, entries = {}, entries_of(ptx)
   for symbol, report in log:gmatch "Compiling entry function '([^']+)'(.-Used [^\n]*)" do
     local usage = report:match "Used [^\n]*$"
     kernels[symbol] = {
@@ -47,7 +69,8 @@ function inventory.kernels(log, ptx)
       shared_bytes = figure(usage, "(%d+) bytes smem"),
       local_bytes = figure(report, "(%d+) bytes stack frame"),
       spill_bytes = figure(report, "(%d+) bytes spill stores"),
-      max_threads = bounds[symbol],
+      max_threads = entries[symbol].max_threads,
+      slots = entries[symbol].slots,
     }
   end
   return kernels
@@ -58,10 +81,10 @@ end
 ---@return table<string, string>
 function inventory.variables(ptx)
   local variables = {}
-  for declaration in ptx:gmatch "\n(%.[^\n=;(]*)" do
+  for declaration in ptx:gmatch "\n(%.[^\n=;(/]*)" do
     local symbol = declaration:gsub("%[.*", ""):match "([%w_$]+)%s*$"
     local is_variable = declaration:find "%.global%s" or declaration:find "%.const%s"
-    if is_variable and not symbol:find "%$" and not symbol:find "__cudalab" then
+    if is_variable and symbol and not symbol:find "%$" and not symbol:find "__cudalab" then
       variables[signature.readable(symbol)] = symbol
     end
   end

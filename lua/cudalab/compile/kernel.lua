@@ -4,6 +4,7 @@ local class = require "cudalab.runtime.class"
 local core = require "cudalab.core"
 local errors = require "cudalab.runtime.errors"
 local launch = require "cudalab.runtime.launch"
+local layout = require "cudalab.compile.layout"
 local options = require "cudalab.runtime.options"
 local shape = require "cudalab.runtime.shape"
 local tables = require "cudalab.runtime.tables"
@@ -15,6 +16,7 @@ local kernel = {}
 ---@field module cudalab.Module
 ---@field parameters string[] their types
 ---@field signature cudalab.Parameter[]
+---@field layouts fun(): cudalab.Parameter[] the signature in full, which takes another compile
 ---@field owns_module? boolean
 ---@field freed? boolean
 local Kernel = {}
@@ -76,6 +78,7 @@ end)
 function kernel.new(module, name, resources, parameters)
   local self = tables.copy(resources) --[[@as cudalab.Kernel]]
   self.name, self.module, self.signature = name, module, parameters
+  self.layouts = layout.on_demand(module.unit, name)
   self.parameters = tables.map(parameters, function(parameter)
     return parameter.type
   end)

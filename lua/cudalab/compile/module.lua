@@ -3,12 +3,16 @@
 local array = require "cudalab.runtime.array"
 local class = require "cudalab.runtime.class"
 local core = require "cudalab.core"
+local cubin = require "cudalab.compile.cubin"
+local declarations = require "cudalab.compile.declarations"
 local defines = require "cudalab.compile.defines"
 local devices = require "cudalab.runtime.devices"
 local errors = require "cudalab.runtime.errors"
 local inventory = require "cudalab.compile.inventory"
 local kernel = require "cudalab.compile.kernel"
+local names = require "cudalab.compile.names"
 local options = require "cudalab.runtime.options"
+local paths = require "cudalab.runtime.paths"
 local signature = require "cudalab.compile.signature"
 local tables = require "cudalab.runtime.tables"
 local unit = require "cudalab.compile.unit"
@@ -18,7 +22,10 @@ local module = {}
 ---@class cudalab.Module
 ---@field file string
 ---@field arch string
----@field ptx string
+---@field compiler? "nvrtc"|"nvcc"|"ptxas" nil for a CUBIN file
+---@field headers string[] the user's
+---@field variables? table<string, string> their symbols
+---@field ptx string empty for a CUBIN file
 ---@field cubin string
 ---@field log string the compiler's warnings
 ---@field cached boolean it came from the disk cache
@@ -32,68 +39,100 @@ local module = {}
 ---@field freed? boolean
 local Module = {}
 
+--- The kernels that have code, and then those that are only declared, in the source or these headers.
+---@param source cudalab.Unit
 ---@param resources table<string, cudalab.Resources>
+---@param headers string[]
 ---@return string[]
-local function kernel_names(resources)
-  local uses = {}
-  for symbol in pairs(resources) do
-    local name = signature.readable(symbol)
-    uses[name] = (uses[name] or 0) + 1
+local function list_kernels(source, resources, headers)
+  local declared = source.kind == "source" and declarations.scan(source.source) or {}
+  for _, path in ipairs(headers) do
+    declared = tables.join(declared, declarations.scan(paths.try_read(path) or ""))
   end
-  local names = {}
-  for symbol in pairs(resources) do
-    names[signature.readable(symbol, uses[signature.readable(symbol)] > 1)] = true
-  end
-  return tables.sorted_keys(names)
+  local missing = tables.map(declarations.without_code(declared, resources), function(declaration)
+    return declaration.template and declarations.show(declaration)
+  end)
+  return tables.join(tables.sorted_keys(names.of(resources)), tables.sorted_keys(tables.set(missing)))
+end
+
+---@param source cudalab.Unit
+---@param name string
+---@param known string[]
+---@param reason? string the compiler's
+local function refuse_name(source, name, known, reason)
+  errors.raise(
+    "%s has no one kernel named '%s'%s. %s. A template needs its arguments, and an overload its parameters",
+    source.path,
+    name,
+    reason and " (" .. reason .. ")" or "",
+    #known > 0 and "It has: " .. table.concat(known, ", ") or "It has none"
+  )
 end
 
 --- Tells an error in the source from a name that means no kernel, by compiling the source alone.
 ---@param source cudalab.Unit
----@param names string[]
+---@param wanted string[]
 ---@param output cudalab.Compiled
-local function explain_failure(source, names, output)
-  local place = output.diagnostics:match "([^\n]*): error" or ""
-  local alone = place:find "__nv_name_map" and unit.wait(source, unit.start(source, {}))
+local function explain_failure(source, wanted, output)
+  local reason = unit.name_error(output)
+  local alone = reason and unit.wait(source, unit.start(source, {}))
   if not alone or not alone.compiled then
     unit.fail(source, alone or output)
     return
   end
-  local culprit = names[1]
-  for index = #names, 2, -1 do
-    culprit = unit.wait(source, unit.start(source, { names[index] })).compiled and culprit or names[index]
+  local culprit = wanted[#wanted]
+  for index = 1, #wanted - 1 do
+    if not unit.wait(source, unit.start(source, { wanted[index] })).compiled then
+      culprit = wanted[index]
+      break
+    end
   end
-  local known = kernel_names(inventory.kernels(alone.log, alone.ptx))
-  errors.raise(
-    "%s has no one kernel named '%s' (%s). %s. A template needs its arguments, an overload its parameters",
-    source.path,
-    culprit,
-    output.diagnostics:match ": error[^:]*: ([^\n]*)",
-    #known > 0 and "It has: " .. table.concat(known, ", ") or "It instantiates none"
-  )
+  refuse_name(source, culprit, list_kernels(source, inventory.kernels(alone.log, alone.ptx), alone.header_paths), reason)
 end
 
 ---@param source cudalab.Unit
----@param names string[]
+---@param wanted string[]
 ---@return cudalab.Compiled
-local function compile(source, names)
-  local output = unit.wait(source, unit.start(source, names))
+local function compile(source, wanted)
+  local output = unit.wait(source, unit.start(source, wanted))
   if not output.compiled then
-    explain_failure(source, names, output)
+    explain_failure(source, wanted, output)
   end
+  source.compiler = output.compiler -- so that what is asked of it later agrees with this code
   return output
 end
 
+--- The symbol of a kernel in an unnamed namespace differs from one compile to the next.
 ---@param self cudalab.Module
----@param names string[]
----@param lowered string
-local function add_kernels(self, names, lowered)
-  local next_line = lowered:gmatch "[^\n]+"
-  for _, name in ipairs(names) do
-    local resources = self.resources[next_line()]
-    if not resources then
+---@param wanted string[]
+---@param output cudalab.Compiled
+local function add_compiled(self, wanted, output)
+  local next_line = output.lowered:gmatch "[^\n]+"
+  for _, name in ipairs(wanted) do
+    local symbol = next_line()
+    local resources = self.resources[symbol] or self.resources[names.find(self.resources, signature.readable(symbol, true))]
+    if not resources and not inventory.kernels(output.log, output.ptx)[symbol] then
+      refuse_name(self.unit, name, list_kernels(self.unit, self.resources, self.headers), "it is not __global__")
+    elseif not resources then
       errors.raise("this module has no code for '%s'; list it in lab.compile's kernels", name)
     end
     self.kernels[name] = kernel.new(self, name, resources, signature.parse(next_line()))
+  end
+end
+
+--- Most symbols spell their parameters. The compiler is asked only about the others.
+---@param self cudalab.Module
+---@param name string
+local function add_kernel(self, name)
+  local resources, is_source = self.resources[names.find(self.resources, name)], self.unit.kind == "source"
+  if resources then
+    local parameters, certain = names.parameters(resources, is_source and "" or name)
+    self.kernels[name] = (certain or not is_source) and kernel.new(self, name, resources, parameters) or nil
+  elseif not is_source then
+    refuse_name(self.unit, name, list_kernels(self.unit, self.resources, {}))
+  end
+  if not self.kernels[name] then
+    add_compiled(self, { name }, compile(self.unit, { name }))
   end
 end
 
@@ -108,8 +147,8 @@ end
 ---@return cudalab.Image
 function Module:load()
   check_alive(self)
-  self.image = self.image
-    or core.load_module(self.device.session, self.cubin, self.ptx, self.unit.path, self.unit.source)
+  local ptx, source = self.ptx ~= "" and self.ptx or nil, self.unit.kind == "source" and self.unit.source or nil
+  self.image = self.image or core.load_module(self.device.session, self.cubin, ptx, self.file, source)
   return self.image
 end
 
@@ -118,16 +157,19 @@ end
 function Module:kernel(name)
   check_alive(self)
   if options.typed(name, "a kernel's name", "string") == nil then
-    local known = kernel_names(self.resources)
+    local known = list_kernels(self.unit, self.resources, next(self.resources) and {} or self.headers)
     if #known == 0 then
-      errors.raise("%s instantiates no kernel; name a template with its arguments", self.file)
+      errors.raise("%s has no kernel; lab.host calls a host function", self.file)
+    elseif #known == 1 and not next(self.resources) then
+      errors.raise("%s has only the template %s; name it with its arguments", self.file, known[1])
     elseif #known > 1 then
       errors.raise("%s has %d kernels; name one of: %s", self.file, #known, table.concat(known, ", "))
     end
     name = known[1]
   end
+  name = signature.check_name(name)
   if not self.kernels[name] then
-    add_kernels(self, { name }, compile(self.unit, { name }).lowered)
+    add_kernel(self, name)
   end
   return self.kernels[name]
 end
@@ -137,7 +179,8 @@ end
 ---@param element_type string
 ---@return cudalab.Array
 function Module:symbol(name, element_type)
-  local variables = inventory.variables(self.ptx)
+  self.variables = self.variables or inventory.variables(self.ptx)
+  local variables = self.variables
   if not variables[name] then
     local hint = errors.suggest(name, tables.sorted_keys(variables))
     errors.raise("%s has no __device__ or __constant__ variable %s%s", self.file, errors.show(name), hint)
@@ -165,33 +208,45 @@ local metatable = class.new("module", Module --[[@as table]], function(self)
   return ("module %s for %s"):format(self.file, self.arch)
 end)
 
+---@param self cudalab.Module
+local function read_cubin(self)
+  local content, info = cubin.read(self.unit.source, self.file), self.device.info
+  if not cubin.runs_on(content.arch, info.arch) then
+    errors.raise("%s is for %s, and %s needs %s; build it again, or load PTX", self.file, content.arch, info.name, info.arch)
+  end
+  self.arch, self.resources, self.variables = content.arch, content.resources, content.variables
+  self.cubin, self.ptx, self.log, self.cached = self.unit.source, "", "", false
+  self.digest = core.digest(self.cubin)
+end
+
+---@param self cudalab.Module
+---@param wanted string[]
+local function compile_into(self, wanted)
+  local source = self.unit
+  local output = compile(source, wanted)
+  defines.warn_of_unused(source.defines, tables.join({ source.source }, wanted), output.header_paths, source.path)
+  self.arch, self.compiler, self.headers = source.arch, output.compiler, output.header_paths
+  self.cubin, self.ptx, self.log = output.cubin, output.ptx, output.diagnostics
+  self.cached, self.digest = output.cached, output.digest
+  self.resources = inventory.kernels(output.log, output.ptx)
+  add_compiled(self, source.kind == "source" and wanted or {}, output)
+end
+
 ---@param device cudalab.Device
 ---@param given table
----@param names string[]
+---@param wanted string[] the names of kernels
 ---@return cudalab.Module
-function module.build(device, given, names)
+function module.build(device, given, wanted)
   local source = unit.new(given, device.info)
-  local output = compile(source, names)
-  local headers = {}
-  for path in output.headers:gmatch "[^\0]+" do
-    headers[#headers + 1] = path
+  local self = setmetatable({ file = source.path, device = device, unit = source, headers = {}, kernels = {}, symbols = {} }, metatable)
+  if source.kind == "cubin" then
+    read_cubin(self)
+  else
+    compile_into(self, tables.map(wanted, signature.check_name))
   end
-  defines.warn_of_unused(source.defines, tables.join({ source.source }, names), headers, source.path)
-  local self = setmetatable({
-    file = source.path,
-    arch = source.arch,
-    ptx = output.ptx,
-    cubin = output.cubin,
-    log = output.diagnostics,
-    cached = output.cached,
-    digest = output.digest,
-    device = device,
-    unit = source,
-    resources = inventory.kernels(output.log, output.ptx),
-    kernels = {},
-    symbols = {},
-  }, metatable)
-  add_kernels(self, names, output.lowered)
+  for _, name in ipairs(wanted) do
+    self:kernel(name)
+  end
   return self
 end
 
@@ -207,8 +262,8 @@ end
 ---@return cudalab.Kernel
 function module.kernel(given)
   given = options.check(given, "lab.kernel", unit.KEYS, { "name" })
-  local names = { options.typed(given.name, "name", "string") }
-  local only = module.build(devices.current(), given, names):kernel(given.name)
+  local wanted = { options.typed(given.name, "name", "string") }
+  local only = module.build(devices.current(), given, wanted):kernel(given.name)
   only.owns_module = true
   return only
 end

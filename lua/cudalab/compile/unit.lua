@@ -2,6 +2,7 @@
 
 local core = require "cudalab.core"
 local defines = require "cudalab.compile.defines"
+local elf = require "cudalab.compile.elf"
 local errors = require "cudalab.runtime.errors"
 local options = require "cudalab.runtime.options"
 local paths = require "cudalab.runtime.paths"
@@ -14,18 +15,37 @@ unit.KEYS = { "file", "source", "defines", "include", "options", "max_registers"
 
 --- What a `source` string is called in errors and findings.
 local INLINE_NAME = "(source)"
+--- Where the compilers place an error in a name.
+local NAME_MAP = "__nv_name_map"
 local MOST_LOG_LINES = 40
 
 ---@class cudalab.Unit
+---@field kind "source"|"ptx"|"cubin"
 ---@field path string
 ---@field source string
 ---@field defines cudalab.Defines
 ---@field options string[]
 ---@field arch string
+---@field compiler string
+
+--- What only a compiler of C++ can honour.
+local SOURCE_KEYS = { "defines", "include", "compiler" }
+
+---@param path string
+---@param text string
+---@return "source"|"ptx"|"cubin"
+local function kind_of(path, text)
+  if text:sub(1, #elf.MAGIC) == elf.MAGIC or path:lower():find "%.cubin$" then
+    return "cubin"
+  end
+  local start = text:sub(1, 4096):gsub("//[^\n]*", "")
+  return (path:lower():find "%.ptx$" or start:find "^%s*%.version%s") and "ptx" or "source"
+end
 
 ---@param given table
 ---@return string path
 ---@return string source
+---@return "source"|"ptx"|"cubin" kind
 local function read_source(given)
   options.typed(given.file, "file", "string")
   options.typed(given.source, "source", "string")
@@ -33,11 +53,15 @@ local function read_source(given)
     errors.raise "give either 'file', the path of a .cu file, or 'source', its text"
   end
   local path = paths.resolve(given.file or INLINE_NAME)
-  local source = given.source or paths.read(path)
-  if source:find("\0", 1, true) then
+  local source = (given.source or paths.read(path)):gsub("^\xEF\xBB\xBF", ""):gsub("^#![^\n]*", "")
+  local kind = kind_of(path, source)
+  if kind == "ptx" then
+    source = source:gsub("\0$", "") -- as NVRTC returns it, and as people then save it
+  end
+  if kind ~= "cubin" and source:find("\0", 1, true) then
     errors.raise("%s holds NUL bytes, so it is not source text; save it as UTF-8", path)
   end
-  return path, (source:gsub("^\xEF\xBB\xBF", ""))
+  return path, source, kind
 end
 
 ---@param given table
@@ -59,41 +83,73 @@ end
 ---@param info cudalab.DeviceInfo
 ---@return cudalab.Unit
 function unit.new(given, info)
-  options.choice(given.compiler, "compiler", { "auto", "nvrtc" })
+  local compiler = options.choice(given.compiler, "compiler", { "auto", "nvrtc", "nvcc" }) or "auto"
   local arch = options.typed(given.arch, "arch", "string") or info.arch
   if not arch:find "^sm_%d+%a?$" then
     errors.raise("arch names a real architecture, such as '%s'; got '%s'", info.arch, arch)
   end
-  local path, source = read_source(given)
+  local path, source, kind = read_source(given)
+  for _, key in ipairs(kind == "cubin" and unit.KEYS or kind == "ptx" and SOURCE_KEYS or {}) do
+    local value = key ~= "file" and key ~= "source" and given[key]
+    if value and value ~= "auto" and not (type(value) == "table" and next(value) == nil) then
+      errors.raise("%s is compiled already, so '%s' would have no effect", path, key)
+    end
+  end
   return {
+    kind = kind,
     path = path,
     source = source,
     defines = defines.prepare(given.defines),
     options = compiler_options(given),
-    arch = arch,
+    arch = kind == "ptx" and source:match("%.target%s+(" .. arch .. "%a)%f[%W]") or arch,
+    compiler = kind == "ptx" and "ptxas" or compiler,
+  }
+end
+
+--- How one compile differs from the unit's plain one.
+---@class cudalab.Variation
+---@field header? string goes ahead of the source
+---@field trailer? string goes behind it, and its errors count as those of a name
+---@field arch? string
+---@field compiler? string
+---@field options? string[]
+---@field libraries? string[]
+
+---@param self cudalab.Unit
+---@param variation cudalab.Variation
+---@return string
+local function full_text(self, variation)
+  local place = self.path:gsub('[\\"]', "\\%0"):gsub("\n", "\\n"):gsub("\r", "\\r")
+  return table.concat {
+    '#line 1 "<cudalab>"\n',
+    signature.PRELUDE,
+    variation.header or "",
+    '#line 1 "<defines>"\n',
+    self.defines.before,
+    ('#line 1 "%s"\n'):format(place),
+    self.source,
+    '\n\n#line 1 "<end of file>"\n',
+    self.defines.after,
+    variation.trailer and ('#line 1 "%s"\n%s'):format(NAME_MAP, variation.trailer) or "",
   }
 end
 
 --- Starts compiling, with the kernels of these names instantiated.
 ---@param self cudalab.Unit
 ---@param names string[]
+---@param variation? cudalab.Variation
 ---@return cudalab.Job
-function unit.start(self, names)
-  local place = self.path:gsub('[\\"]', "\\%0"):gsub("\n", "\\n")
+function unit.start(self, names, variation)
+  variation = variation or {}
+  local is_source = self.kind == "source"
   return core.start_compile {
-    source = table.concat {
-      signature.PRELUDE,
-      '#line 1 "<defines>"\n',
-      self.defines.before,
-      ('#line 1 "%s"\n'):format(place),
-      self.source,
-      '\n\n#line 1 "<end of file>"\n',
-      self.defines.after,
-    },
+    compiler = variation.compiler or self.compiler,
+    source = is_source and full_text(self, variation) or self.source,
     path = self.path,
-    arch = self.arch,
-    options = self.options,
-    expressions = tables.join(table.unpack(tables.map(names, signature.expressions))),
+    arch = variation.arch or self.arch,
+    options = tables.join(self.options, variation.options or {}),
+    expressions = is_source and tables.join(table.unpack(tables.map(names, signature.expressions))) or {},
+    libraries = variation.libraries,
   }
 end
 
@@ -109,6 +165,8 @@ local function diagnostics(log)
         or line:find "bytes stack frame"
         or line:find "^Remark:"
         or line:find "errors? detected"
+        or line:find "^[Cc]ompilation terminated"
+        or line:find "^%s+from .*cudalab_unit"
       )
     then
       lines[#lines + 1] = line:gsub("^(%S.-)%((%d+)%): ", "%1:%2: ")
@@ -119,6 +177,7 @@ end
 
 ---@class cudalab.Compiled: cudalab.CompilerOutput
 ---@field diagnostics string
+---@field header_paths string[] the user's
 
 ---@param self cudalab.Unit
 ---@param job cudalab.Job
@@ -127,19 +186,39 @@ function unit.wait(self, job)
   local output = core.wait_compile(job) --[[@as cudalab.Compiled]]
   output.diagnostics = diagnostics(output.log)
   defines.check_in_effect(self.defines, output.diagnostics, self.path)
+  output.header_paths = {}
+  for path in output.headers:gmatch "[^\0]+" do
+    table.insert(output.header_paths, path)
+  end
+  if self.kind == "ptx" then
+    output.diagnostics = output.diagnostics:gsub("ptxas cudalab_unit%.ptx, line (%d+); (%a+)%s*:", function(line, level)
+      return ("%s:%s: %s:"):format(self.path, line, level)
+    end)
+  end
   return output
+end
+
+--- What the compiler said of a name, where the first error is in one and not in the source.
+---@param output cudalab.Compiled
+---@return string?
+function unit.name_error(output)
+  local place, message = output.diagnostics:match "([^\n]*): error[^:\n]*: ([^\n]*)"
+  return place and place:find(NAME_MAP, 1, true) and message or nil
 end
 
 --- Raises the compiler's errors.
 ---@param self cudalab.Unit
 ---@param output cudalab.Compiled
 function unit.fail(self, output)
-  local head = output.diagnostics:match("^" .. ("[^\n]*\n"):rep(MOST_LOG_LINES))
+  local text = output.diagnostics
+  local first = text:match "()[^\n]*: [%a ]*error" -- warnings ahead of it could push it out of sight
+  text = first and not text:find "^In file included" and text:sub(first) or text
+  local head = text:match("^" .. ("[^\n]*\n"):rep(MOST_LOG_LINES))
   errors.raise_as(
     "compile_error",
     "cannot compile %s:\n%s",
     self.path,
-    head and head .. "..." or output.diagnostics
+    head and head .. "..." or text
   )
 end
 

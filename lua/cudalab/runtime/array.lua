@@ -11,6 +11,7 @@ local array = {}
 ---@class cudalab.Array: userdata
 ---@field type string
 ---@field memory "device"|"pinned"|"pageable"
+---@field shape? integer[] of the .npy file that it was read from
 ---@field serial integer rises with the order of creation
 ---@field free fun(self: cudalab.Array)
 ---@field [integer] number
@@ -22,6 +23,7 @@ local TYPE_NAMES = {
   "float", "double", "half", "bfloat16", "int", "unsigned",
   "int8_t", "uint8_t", "int16_t", "uint16_t", "int32_t", "uint32_t", "int64_t", "uint64_t",
 }
+local MEMORIES = { "device", "pinned", "pageable" }
 --- Small enough that sums of many do not overflow, and within every type's range.
 local DEFAULT_INTEGER_MAX = 100
 --- Far from the seeds that people choose.
@@ -68,10 +70,15 @@ end
 
 ---@param device cudalab.Device
 ---@param element_type string
----@param content integer|number[] a count of zeros, or the values
+---@param content integer|number[]|string a count of zeros, the values, or their bytes
 ---@param memory? string
 ---@return cudalab.Array
 function array.on(device, element_type, content, memory)
+  if type(content) == "string" then
+    local filled = array.on(device, element_type, #content // select(2, core.element_type(element_type)), memory)
+    core.write_bytes(filled, content)
+    return filled
+  end
   local values = type(content) == "table" and content
   local count = values and #values or content --[[@as integer]]
   local created = array.number(core.array(device.session, element_type, count, memory or "device"))
@@ -88,11 +95,27 @@ end
 function array.new(element_type, content, given)
   element_type = array.check_type(element_type)
   local memory = options.check(given, "lab.array", { "memory" }).memory
-  options.choice(memory, "memory", { "device", "pinned", "pageable" })
+  options.choice(memory, "memory", MEMORIES)
   if type(content) == "table" then
     return array.on(devices.current(), element_type, options.list(content, "the values"), memory)
   end
   return array.on(devices.current(), element_type, options.whole(content, "an array's length", 0), memory)
+end
+
+--- An array with the content of a .npy or raw file.
+---@param path string
+---@param element_type? string
+---@param given? table
+---@return cudalab.Array
+function array.read(path, element_type, given)
+  local files = require "cudalab.runtime.files"
+  given = options.check(given, "lab.read_array", { "memory", "offset", "count" })
+  options.choice(given.memory, "memory", MEMORIES)
+  local content = files.locate(path, element_type ~= nil and array.check_type(element_type) or nil, given)
+  local created = array.on(devices.current(), content.type, content.count, given.memory)
+  core.read_elements(created, path, content.offset, content.swap)
+  core.fields(created).shape = content.shape
+  return created
 end
 
 --- Issues an operation that writes `target`. Without a stream, and outside `lab.on`, captures and
@@ -181,11 +204,18 @@ function Array:random(given)
   end)
 end
 
----@param from cudalab.Array|number[] of the same type and length
+---@param from cudalab.Array|number[]|string of the same type and length, or the bytes
 ---@param stream? cudalab.Stream
 ---@return cudalab.Array
 function Array:copy(from, stream)
-  if type(from) == "table" then
+  if type(from) == "string" then
+    local _, bytes = core.extent(self)
+    if #from ~= bytes then
+      errors.raise("cannot copy a string of %d bytes into an array of %d bytes", #from, bytes)
+    end
+    core.write_bytes(self, from)
+    return self
+  elseif type(from) == "table" then
     options.list(from, "the values")
   else
     array.check(from, "the source of a copy")
@@ -225,6 +255,15 @@ end
 ---@return string
 function Array:bytes()
   return core.read_bytes(self)
+end
+
+--- Writes a .npy file where the path ends so, and otherwise the bare bytes.
+---@param path string
+---@param given? { shape?: integer[] }
+---@return cudalab.Array
+function Array:save(path, given)
+  require("cudalab.runtime.files").save(self, path, options.check(given, "save", { "shape" }).shape)
+  return self
 end
 
 class.extend("array", Array --[[@as table]], function(self)

@@ -12,11 +12,21 @@ function paths.script_folder()
   return folder and core.real_path(folder) or core.real_path "." or "."
 end
 
+--- The system would take a path with a NUL for a shorter one.
+---@param path any
+---@return string
+function paths.check(path)
+  if type(path) ~= "string" or path == "" or path:find("\0", 1, true) then
+    errors.raise("expected the path of a file, got %s", errors.show(path))
+  end
+  return path
+end
+
 --- An absolute path. A relative one starts from the calling script's folder.
 ---@param path string
 ---@return string
 function paths.resolve(path)
-  local full = path:sub(1, 1) == "/" and path or paths.script_folder() .. "/" .. path
+  local full = paths.check(path):sub(1, 1) == "/" and path or paths.script_folder() .. "/" .. path
   local folder, name = full:match "^(.*/)(.*)$"
   local real = core.real_path(folder)
   return real and real:gsub("/$", "") .. "/" .. name or full

@@ -3,6 +3,14 @@
 
 ---@class cudalab.Session: userdata
 ---@class cudalab.Job: userdata
+---@class cudalab.HostLibrary: userdata
+---@class cudalab.PreparedCall: userdata
+
+---@class cudalab.Ending
+---@field how? "exit"|"abort"|"assert"|"throw"|"signal"|"cuda"
+---@field code integer
+---@field detail string
+---@field other_device boolean
 
 ---@class cudalab.Image: userdata
 ---@field free fun(self: cudalab.Image)
@@ -39,6 +47,9 @@
 ---@field ptx string
 ---@field log string
 ---@field lowered string
+---@field compiler "nvrtc"|"nvcc"|"ptxas"
+---@field object string
+---@field library string
 ---@field headers string
 ---@field digest? string
 
@@ -72,6 +83,7 @@
 ---@class cudalab.Core
 ---@field version string
 ---@field roof_source string
+---@field host_source string
 ---@field state table what Lua keeps for as long as the state lasts, through any reloading of its modules
 ---@field types table<string, table> the metatables, each with its `methods`
 ---
@@ -108,6 +120,16 @@
 ---@field write_values fun(array: cudalab.Array, values: number[])
 ---@field read_values fun(array: cudalab.Array): number[]
 ---@field read_bytes fun(array: cudalab.Array): string
+---@field write_bytes fun(array: cudalab.Array, bytes: string)
+---@field read_elements fun(array: cudalab.Array, path: string, offset: integer, swap: boolean)
+---@field write_elements fun(array: cudalab.Array, path: string, header: string)
+---@field create_file fun(path: string, content: string)
+---@field is_file fun(path: string): boolean
+---
+---@field can_call_cuda fun(session: cudalab.Session): boolean
+---@field load_library fun(session: cudalab.Session, bytes: string): cudalab.HostLibrary
+---@field prepare_call fun(library: cudalab.HostLibrary, entry: string, packed: string[], result_bytes: integer, uses_cuda: boolean): cudalab.PreparedCall
+---@field call_host fun(call: cudalab.PreparedCall, stream?: cudalab.Stream): string, cudalab.Ending?
 ---
 ---@field stream fun(session: cudalab.Session): cudalab.Stream
 ---@field set_stream fun(session: cudalab.Session, stream: cudalab.Stream)
@@ -122,7 +144,7 @@
 ---
 ---@field start_compile fun(request: table): cudalab.Job
 ---@field wait_compile fun(job: cudalab.Job): cudalab.CompilerOutput
----@field load_module fun(session: cudalab.Session, cubin: string, ...: string): cudalab.Image
+---@field load_module fun(session: cudalab.Session, cubin: string, ...: string?): cudalab.Image
 ---@field symbol fun(image: cudalab.Image, symbol: string, type: string): cudalab.Array, integer
 ---@field launch fun(image: cudalab.Image, shape: table, packed: string[], arrays: table): cudalab.Launch
 ---

@@ -1,0 +1,148 @@
+// Goes ahead of a source whose host functions cudalab calls. src/compile/library.c is the other side, and the
+// linker's --wrap brings here what would end the process or its use of the GPU.
+#include <exception>
+#include <new>
+#include <type_traits>
+#include <utility>
+
+extern "C" {
+// Notes how the present call ended, and with `jump` leaves it. It returns on a thread that is in no call.
+void (*__cudalab_end)(const char *how, int code, const char *detail, int jump);
+// Set where the code asked for another GPU than cudalab's.
+int __cudalab_other_device;
+
+int __cudalab_take_error(const char **text) {
+    cudaError_t error = cudaGetLastError();
+    *text = error == cudaSuccess ? "" : cudaGetErrorString(error);
+    return error;
+}
+
+[[noreturn]] void __real_exit(int);
+[[noreturn]] void __real__exit(int);
+[[noreturn]] void __real_abort();
+[[noreturn]] void __real___assert_fail(const char *, const char *, unsigned, const char *);
+
+static void __cudalab_leave(const char *how, int code, const char *detail) {
+    if (__cudalab_end)
+        __cudalab_end(how, code, detail, 1);
+}
+
+void __wrap_exit(int status) {
+    __cudalab_leave("exit", status, "");
+    __real_exit(status);
+}
+
+void __wrap__exit(int status) {
+    __cudalab_leave("exit", status, "");
+    __real__exit(status);
+}
+
+void __wrap__Exit(int status) {
+    __wrap__exit(status);
+}
+
+void __wrap_quick_exit(int status) {
+    __wrap__exit(status);
+}
+
+void __wrap_abort() {
+    __cudalab_leave("abort", 0, "");
+    __real_abort();
+}
+
+void __wrap___assert_fail(const char *condition, const char *file, unsigned line, const char *function) {
+    char detail[1024];
+    __builtin_snprintf(detail, sizeof detail, "%s:%u: %s", file, line, condition);
+    __cudalab_leave("assert", 0, detail);
+    __real___assert_fail(condition, file, line, function);
+}
+
+// A reset would free every array of the script.
+cudaError_t __wrap_cudaDeviceReset() {
+    return cudaDeviceSynchronize();
+}
+
+cudaError_t __wrap_cudaThreadExit() {
+    return cudaDeviceSynchronize();
+}
+
+// The runtime follows the context that cudalab has made current. A thread of the code's own has none.
+cudaError_t __real_cudaSetDevice(int);
+static int __cudalab_device;
+
+void __cudalab_note_device() {
+    cudaGetDevice(&__cudalab_device);
+}
+
+cudaError_t __wrap_cudaSetDevice(int device) {
+    int count = 0;
+    if (cudaGetDeviceCount(&count) != cudaSuccess || device < 0 || device >= count)
+        return __real_cudaSetDevice(device);
+    __cudalab_other_device |= device != __cudalab_device;
+    return __real_cudaSetDevice(__cudalab_device);
+}
+}
+
+// Its mangled name tells cudalab the types, as that of __cudalab_signature does for a kernel.
+template <int index, class Function, class Result, unsigned long long... codes>
+__attribute__((used, noinline)) void __cudalab_host_signature() {}
+
+namespace __cudalab {
+
+// A reference that may be written comes as a pointer, and any other as the value.
+template <class T> struct Passed {
+    using Type = std::remove_cv_t<std::remove_reference_t<T>>;
+    static T from(void *bytes) {
+        return static_cast<T>(std::move(*static_cast<Type *>(bytes)));
+    }
+};
+template <class T> struct Passed<const T &> {
+    using Type = T;
+    static const T &from(void *bytes) {
+        return *static_cast<T *>(bytes);
+    }
+};
+template <class T> struct Passed<T &> {
+    using Type = T *;
+    static T &from(void *bytes) {
+        return **static_cast<T **>(bytes);
+    }
+};
+
+// Bytes cannot stand for an object that owns something, such as a std::vector. Its code is 0.
+template <class T, bool = std::is_trivially_destructible<T>::value> struct Plain {
+    static constexpr unsigned long long code = __cudalab_code<T>::__value;
+    template <class Call> static void keep(Call call, void *result) {
+        new (result) T(call());
+    }
+};
+template <class T> struct Plain<T, false> {
+    static constexpr unsigned long long code = 0;
+    template <class Call> static void keep(Call call, void *) {
+        call();
+    }
+};
+
+template <int index, class R, class... A, std::size_t... positions>
+void call(R (*function)(A...), void **arguments, std::index_sequence<positions...>) {
+    using Result = std::decay_t<R>;
+    __cudalab_host_signature<index, void(typename Passed<A>::Type...), Result,
+                             Plain<typename Passed<A>::Type>::code..., Plain<Result>::code>();
+    Plain<Result>::keep([&]() -> R { return function(Passed<A>::from(arguments[positions])...); },
+                        arguments[sizeof...(A)]);
+}
+
+// After the arguments comes the room for the result.
+template <int index, class R, class... A> void __run(R (*function)(A...), void **arguments) {
+    try {
+        call<index>(function, arguments, std::index_sequence_for<A...>());
+    } catch (const std::exception &error) {
+        __cudalab_end("throw", 0, error.what(), 0);
+    } catch (const char *text) {
+        __cudalab_end("throw", 0, text, 0);
+    } catch (...) {
+        __cudalab_end("throw", 0, "it is no std::exception", 0);
+    }
+}
+
+} // namespace __cudalab

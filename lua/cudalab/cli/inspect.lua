@@ -1,0 +1,95 @@
+--- `cudalab inspect file.cu`: each kernel's signature, registers, spills, shared memory and occupancy.
+
+local declarations = require "cudalab.compile.declarations"
+local format = require "cudalab.report.format"
+local options = require "cudalab.runtime.options"
+local signature = require "cudalab.compile.signature"
+local survey = require "cudalab.cli.survey"
+local tables = require "cudalab.runtime.tables"
+
+local DEFAULT_BLOCK = 256
+
+---@param found cudalab.cli.Survey
+---@param kernel cudalab.Kernel
+---@return string
+local function show_signature(found, kernel)
+  local names = survey.parameter_names(found, kernel)
+  local parameters = tables.map(kernel.parameters, function(spelling, index)
+    return names[index] and not spelling:find "%(" and spelling .. (spelling:find "%*$" and "" or " ") .. names[index] or spelling
+  end)
+  return ("%s(%s)"):format(signature.split(kernel.name), table.concat(parameters, ", "))
+end
+
+---@param kernel cudalab.Kernel
+---@param block? integer
+---@param shared integer
+---@return string
+local function show_occupancy(kernel, block, shared)
+  block = block or math.min(DEFAULT_BLOCK, kernel.max_threads or DEFAULT_BLOCK)
+  if block > (kernel.max_threads or block) then
+    return ("none with %d threads: its __launch_bounds__ allow %d"):format(block, kernel.max_threads)
+  end
+  local share, limiter = kernel:occupancy(block, shared)
+  return ("%s with %d threads a block%s"):format(format.percent(share), block, share < 1 and ", limited by " .. limiter or "")
+end
+
+---@param found cudalab.cli.Survey
+---@param kernel cudalab.Kernel
+---@param block? integer
+---@param shared integer
+---@return string
+local function show_kernel(found, kernel, block, shared)
+  local spills = kernel.spill_bytes and format.count(kernel.spill_bytes) .. " B" or "unknown"
+  local stack = kernel.local_bytes > 0 and (", stack frame %s B"):format(format.count(kernel.local_bytes)) or ""
+  local dynamic = shared > 0 and (", %s B dynamic"):format(format.count(shared)) or ""
+  return show_signature(found, kernel)
+    .. "\n"
+    .. format.table({
+      { "  registers", tostring(kernel.registers) },
+      { "  spills", spills .. stack },
+      { "  shared memory", format.count(kernel.shared_bytes) .. " B static" .. dynamic },
+      { "  occupancy", show_occupancy(kernel, block, shared) },
+    }, "ll")
+end
+
+---@param given table
+local function inspect(given)
+  local block = given.block and options.whole(tonumber(given.block) or given.block, "--block", 1)
+  local shared = options.whole(tonumber(given.shared) or given.shared or 0, "--shared", 0)
+  local found = survey.take(given)
+  local module = found.module
+  local paragraphs = {
+    ("%s: %d kernel%s for %s (%s)%s"):format(
+      given.file,
+      #found.kernels,
+      #found.kernels == 1 and "" or "s",
+      module.device.info.name,
+      module.arch,
+      module.compiler and ", compiled by " .. module.compiler or ""
+    ),
+  }
+  for _, kernel in ipairs(found.kernels) do
+    paragraphs[#paragraphs + 1] = show_kernel(found, kernel, block, shared)
+  end
+  if #found.templates > 0 then
+    paragraphs[#paragraphs + 1] = "Templates that nothing instantiates; name one, with its arguments, in --kernel:\n  "
+      .. table.concat(tables.map(found.templates, declarations.show), "\n  ")
+  end
+  if module.log ~= "" then
+    io.stderr:write(module.log, "\n")
+  end
+  print(table.concat(paragraphs, "\n\n"))
+end
+
+---@param host cudalab.cli.Host
+---@param argv string[]
+---@param first integer
+---@return integer status
+local function main(host, argv, first)
+  local parser = survey.parser("inspect", "List a file's kernels, and what each needs of the GPU. It needs no GPU.")
+  parser:option("--block", "Threads in a block, for the occupancy (default: 256)."):argname "<threads>"
+  parser:option("--shared", "Dynamic shared memory, for the occupancy."):argname "<bytes>"
+  return survey.run(host, parser, { table.unpack(argv, first) }, inspect)
+end
+
+return { main = main }

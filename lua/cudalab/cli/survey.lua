@@ -1,0 +1,122 @@
+--- What the commands that take a CUDA file share: their options, and the list of the file's kernels.
+
+local argparse = require "argparse"
+local core = require "cudalab.core"
+local declarations = require "cudalab.compile.declarations"
+local errors = require "cudalab.cli.errors"
+local lab = require "cudalab"
+local names = require "cudalab.compile.names"
+local paths = require "cudalab.runtime.paths"
+local tables = require "cudalab.runtime.tables"
+
+local survey = {}
+
+local FAILURE, BAD_USAGE = 1, 2
+
+---@param command string
+---@param description string
+---@return table
+function survey.parser(command, description)
+  local parser = argparse("cudalab " .. command, description)
+  parser:argument("file", "A .cu, .ptx or .cubin file.")
+  parser:option("-k --kernel", "Only this kernel; a template with its arguments."):argname("<name>"):count "*"
+  parser:option("-D --define", "Define a macro."):argname("<name[=value]>"):count "*"
+  parser:option("-I --include", "Search this folder for headers."):argname("<folder>"):count "*"
+  parser:option("--option", "Give the compiler this: --option=--use_fast_math."):argname("<word>"):count "*"
+  parser:option("--compiler", "auto, nvrtc or nvcc."):argname "<name>"
+  parser:option("--device", "auto, gpu, gpu:N, sim or sim:MODEL."):argname "<spec>"
+  return parser
+end
+
+--- On a command line, a relative path starts from the working folder.
+---@param path string
+---@return string
+function survey.absolute(path)
+  return paths.resolve(paths.check(path):find "^/" and path or core.real_path "." .. "/" .. path)
+end
+
+---@class cudalab.cli.Survey
+---@field request table what lab.compile was given, but for the kernels
+---@field module cudalab.Module
+---@field kernels cudalab.Kernel[] in the order of their names
+---@field declared cudalab.Declaration[]
+---@field templates cudalab.Declaration[] those that nothing instantiates
+
+---@param options table from the parser
+---@return cudalab.cli.Survey
+function survey.take(options)
+  if options.device then
+    lab.use(options.device)
+  end
+  local request = {
+    file = survey.absolute(options.file),
+    include = tables.map(options.include, survey.absolute),
+    options = options.option,
+    compiler = options.compiler,
+    defines = {},
+  }
+  for _, word in ipairs(options.define) do
+    local name, value = word:match "^(.-)=(.*)$"
+    request.defines[name or word] = value or "1"
+  end
+  local given = tables.copy(request)
+  given.kernels = options.kernel
+  local module = lab.compile(given)
+  local wanted = #options.kernel > 0 and options.kernel or tables.sorted_keys(names.of(module.resources))
+  local declared = module.unit.kind == "source" and declarations.scan(module.unit.source) or {}
+  for _, path in ipairs(module.headers) do
+    declared = tables.join(declared, declarations.scan(paths.try_read(path) or ""))
+  end
+  return {
+    request = request,
+    module = module,
+    declared = declared,
+    kernels = tables.map(wanted, function(name)
+      return module:kernel(name)
+    end),
+    templates = tables.map(#options.kernel == 0 and declarations.without_code(declared, module.resources) or {}, function(declaration)
+      return declaration.template and declaration
+    end),
+  }
+end
+
+--- What the source calls each parameter; nil where the text does not tell for certain.
+---@param found cudalab.cli.Survey
+---@param kernel cudalab.Kernel
+---@return table<integer, string>
+function survey.parameter_names(found, kernel)
+  local base, result = kernel.name:gsub("%s*[<(].*", ""):match "[%w_]*$", nil
+  for _, declaration in ipairs(found.declared) do
+    if declaration.name:match "[%w_]*$" == base and #declaration.parameters == #kernel.parameters then
+      local first = result == nil
+      result = result or {}
+      for index, text in ipairs(declaration.parameters) do
+        local name = text:gsub("%s*=.*", ""):gsub("%s*%b[]", ""):match "[%s*&>]([%a_][%w_]*)$"
+        name = name and not core.element_type(name) and name ~= "const" and not name:find "^__restrict" and name or nil
+        result[index] = (first or result[index] == name) and name or nil
+      end
+    end
+  end
+  return result or {}
+end
+
+--- Parses the command line and runs the command.
+---@param host cudalab.cli.Host
+---@param parser table
+---@param words string[]
+---@param action fun(options: table)
+---@return integer status
+function survey.run(host, parser, words, action)
+  local parsed, options = parser:pparse(words)
+  if not parsed then
+    errors.report(("%s\n%s"):format(options, parser:get_usage()))
+    return BAD_USAGE
+  end
+  local done, failure = host.call(action, errors.batch_handler(host), options)
+  if not done then
+    errors.report(failure)
+  end
+  return done and 0 or FAILURE
+end
+
+return survey

@@ -1,0 +1,114 @@
+--- What a CUBIN says of itself, for one that comes without the assembler's log.
+
+local elf = require "cudalab.compile.elf"
+local errors = require "cudalab.runtime.errors"
+local signature = require "cudalab.compile.signature"
+
+local cubin = {}
+
+local CUDA_MACHINE, IS_KERNEL, CUDA_OBJECT = 190, 0x10, 13
+--- The attributes of .nv.info sections, and the format whose value follows its length.
+local MAX_THREADS, FRAME_SIZE, PARAMETER, REGISTERS, LARGE_PARAMETER, BARRIERS = 0x05, 0x11, 0x17, 0x2F, 0x45, 0x4C
+local SIZED = 4
+--- From sm_90 a kernel's section of shared memory starts with the part that the system reserves.
+local RESERVED_SHARED_BYTES, FIRST_TO_RESERVE = 1024, 90
+
+--- Each attribute's kind, and the position of its value.
+---@param file cudalab.Elf
+---@param section? cudalab.ElfSection
+---@return fun(): integer?, integer
+local function attributes(file, section)
+  local at, stop = section and section.offset + 1 or 1, section and section.offset + section.size or 0
+  return function()
+    if at > stop then
+      return nil, at
+    end
+    local format, kind, length, after = ("<BBI2"):unpack(file.bytes, at)
+    at = format == SIZED and after + length or after
+    return kind, format == SIZED and after or after - 2
+  end
+end
+
+---@param file cudalab.Elf
+---@param symbol string
+---@param number integer the architecture's
+---@return cudalab.Resources
+local function describe_kernel(file, symbol, number)
+  local shared = file.named[".nv.shared." .. symbol]
+  local reserved = number >= FIRST_TO_RESERVE and RESERVED_SHARED_BYTES or 0
+  local kernel = {
+    symbol = symbol,
+    barriers = file.named[".text." .. symbol].flags >> 20 & 31,
+    shared_bytes = shared and math.max(shared.size - reserved, 0) or 0,
+    local_bytes = 0,
+    slots = {},
+  }
+  for kind, at in attributes(file, file.named[".nv.info." .. symbol]) do
+    if kind == PARAMETER or kind == LARGE_PARAMETER then
+      local position, _, word = ("<I2I2I4"):unpack(file.bytes, at + 4)
+      kernel.slots[position + 1] = { size = kind == PARAMETER and word >> 18 or word & 0xFFFF }
+    elseif kind == MAX_THREADS then
+      local x, y, z = ("<I4I4I4"):unpack(file.bytes, at)
+      kernel.max_threads = x * y * z
+    elseif kind == BARRIERS then
+      kernel.barriers = file.bytes:byte(at)
+    end
+  end
+  return kernel
+end
+
+---@class cudalab.CubinContent
+---@field arch string
+---@field resources table<string, cudalab.Resources>
+---@field variables table<string, string>
+
+---@param bytes string
+---@return cudalab.CubinContent
+local function read(bytes)
+  local file = elf.parse(bytes)
+  assert(file.machine == CUDA_MACHINE)
+  local number = (file.abi_version >= 8 and file.flags >> 8 or file.flags) & 0xFF
+  local content = { arch = "sm_" .. number, resources = {}, variables = {} }
+  for _, symbol in ipairs(file.symbols) do
+    local is_defined = (symbol.section or 0) ~= 0
+    if is_defined and symbol.type == elf.FUNCTION and symbol.other & IS_KERNEL ~= 0 then
+      content.resources[symbol.name] = describe_kernel(file, symbol.name, number)
+    elseif is_defined and (symbol.type == elf.OBJECT or symbol.type == CUDA_OBJECT) and not symbol.name:find "[$.]" then
+      content.variables[signature.readable(symbol.name)] = symbol.name
+    end
+  end
+  for kind, at in attributes(file, file.named[".nv.info"]) do
+    if kind == REGISTERS or kind == FRAME_SIZE then
+      local index, value = ("<I4I4"):unpack(bytes, at)
+      local kernel = content.resources[file.symbols[index].name] or {}
+      kernel[kind == REGISTERS and "registers" or "local_bytes"] = value
+    end
+  end
+  for _, kernel in pairs(content.resources) do
+    assert(kernel.registers)
+    kernel.spill_bytes = kernel.local_bytes == 0 and 0 or nil -- a frame may hold spills, or arrays
+  end
+  return content
+end
+
+---@param bytes string
+---@param path string
+---@return cudalab.CubinContent
+function cubin.read(bytes, path)
+  local readable, content = pcall(read, bytes)
+  if not readable then
+    errors.raise("%s is truncated, or is no CUBIN; make one with nvcc -cubin", path)
+  end
+  return content
+end
+
+--- Code runs on its own generation, from its own minor version up.
+---@param arch string
+---@param device_arch string
+---@return boolean
+function cubin.runs_on(arch, device_arch)
+  local own, wanted = tonumber(arch:match "%d+"), tonumber(device_arch:match "%d+")
+  return own // 10 == wanted // 10 and own <= wanted
+end
+
+return cubin

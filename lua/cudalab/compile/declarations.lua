@@ -1,0 +1,95 @@
+--- Finds kernels in source text, for what no compiler's output shows: templates that nothing instantiates, and
+--- the names of parameters. It does not preprocess, so it serves hints and never decides what runs.
+
+local signature = require "cudalab.compile.signature"
+local tables = require "cudalab.runtime.tables"
+
+local declarations = {}
+
+---@class cudalab.Declaration
+---@field name string with its namespaces
+---@field template? string[] its parameters: "class T", "int N = 4"
+---@field parameters string[] as they are written
+
+local ATTRIBUTES = tables.set { "__launch_bounds__", "__maxnreg__", "__cluster_dims__", "__attribute__" }
+
+--- The text without comments, literals and directives.
+---@param text string
+---@return string
+local function code_of(text)
+  text = "\n" .. text:gsub("\\\r?\n", "")
+  local parts, at = {}, 1
+  while true do
+    local start = text:find("[/\"'#]", at)
+    parts[#parts + 1] = text:sub(at, start and start - 1)
+    if not start then
+      return table.concat(parts)
+    end
+    local stop = text:match("^/%*.-%*/()", start)
+      or text:match("^//[^\n]*()", start)
+      or text:match("^#[^\n]*()", start)
+      or text:match("^'\\?.'()", start)
+      or text:match('^""()', start)
+      or text:match('^"[^\n]-[^\\]"()', start)
+    parts[#parts + 1], at = stop and " " or text:sub(start, start), stop or start + 1
+  end
+end
+
+---@param head string from the end of the last declaration to this one's body
+---@param scope string
+---@return cudalab.Declaration?
+local function parse_head(head, scope)
+  local template = head:match "%f[%w_]template%s*(%b<>)"
+  for name, parameters in head:gsub("%f[%w_]template%s*%b<>", ""):gmatch "([%a_][%w_:]*)%s*(%b())" do
+    if not ATTRIBUTES[name] then
+      return {
+        name = scope .. name,
+        template = template and signature.split_list(template:sub(2, -2):gsub("%s+", " ")),
+        parameters = signature.split_list(parameters:sub(2, -2):gsub("%s+", " ")),
+      }
+    end
+  end
+end
+
+--- The kernels that the text defines, in order.
+---@param text string
+---@return cudalab.Declaration[]
+function declarations.scan(text)
+  local found, scopes = {}, { "" }
+  if not text:find("__global__", 1, true) then
+    return found
+  end
+  for head, mark in (code_of(text) .. ";"):gmatch "([^{};]*)([{};])" do
+    if mark == "{" then
+      local scope, namespace = scopes[#scopes], head:match "%f[%w_]namespace%s+([%w_:]+)%s*$"
+      found[#found + 1] = head:find "%f[%w_]__global__%f[^%w_]" and parse_head(head, scope) or nil
+      scopes[#scopes + 1] = namespace and scope .. namespace .. "::" or scope
+    elseif mark == "}" and #scopes > 1 then
+      scopes[#scopes] = nil
+    end
+  end
+  return found
+end
+
+--- "reduce<class T, int N>"
+---@param declaration cudalab.Declaration
+---@return string
+function declarations.show(declaration)
+  return declaration.name .. (declaration.template and "<" .. table.concat(declaration.template, ", ") .. ">" or "")
+end
+
+--- Those of which the module has no instance.
+---@param declared cudalab.Declaration[]
+---@param resources table<string, cudalab.Resources>
+---@return cudalab.Declaration[]
+function declarations.without_code(declared, resources)
+  local built = {}
+  for symbol in pairs(resources) do
+    built[signature.readable(symbol):gsub("%s*<.*", ""):match "[%w_]*$"] = true
+  end
+  return tables.map(declared, function(declaration)
+    return not built[declaration.name:match "[%w_]*$"] and declaration or nil
+  end)
+end
+
+return declarations

@@ -1,0 +1,252 @@
+--- lab.host: C++ host functions, built by nvcc into a shared library.
+
+local call = require "cudalab.runtime.call"
+local class = require "cudalab.runtime.class"
+local core = require "cudalab.core"
+local declarations = require "cudalab.compile.declarations"
+local defines = require "cudalab.compile.defines"
+local devices = require "cudalab.runtime.devices"
+local elf = require "cudalab.compile.elf"
+local errors = require "cudalab.runtime.errors"
+local layout = require "cudalab.compile.layout"
+local options = require "cudalab.runtime.options"
+local paths = require "cudalab.runtime.paths"
+local signature = require "cudalab.compile.signature"
+local tables = require "cudalab.runtime.tables"
+local unit = require "cudalab.compile.unit"
+
+local host = {}
+
+local KEYS = { "name", "link", "uses_cuda" }
+local ENTRY = "__cudalab_call_%d"
+local STREAM = "CUstream_st *"
+
+--- How the functions of each library start. A function that can reach none of them runs on the CPU alone.
+-- stylua: ignore
+local CUDA_FUNCTIONS = {
+  { "^_*cuda%u" }, { "^cu%u", "cuda" }, { "^cublasLt", "cublasLt" }, { "^cublas", "cublas" }, { "^cudnn", "cudnn" },
+  { "^cufft", "cufft" }, { "^curand", "curand" }, { "^cusolver", "cusolver" }, { "^cusparse", "cusparse" },
+  { "^cutensor", "cutensor" }, { "^nccl", "nccl" }, { "^npp" }, { "^nvjpeg", "nvjpeg" },
+}
+
+--- What the functions of one build share.
+---@class cudalab.HostCode
+---@field device cudalab.Device
+---@field bytes string the shared library
+---@field cubin string
+---@field library? cudalab.HostLibrary once it is loaded
+---@field image? cudalab.Image
+
+---@class cudalab.HostFunction: cudalab.Callee
+---@field file string
+---@field log string
+---@field cached boolean
+---@field digest? string
+---@field uses_cuda boolean
+---@field cuda_function? string one that it can reach
+---@field result cudalab.Parameter of size 0 where there is none to return
+---@field streams integer[] the positions of its cudaStream_t parameters, which `signature` leaves out
+---@field entry string
+---@field code cudalab.HostCode
+---@field freed? boolean
+local HostFunction = {}
+
+---@param given? table
+---@return cudalab.Call
+function HostFunction:bind(given)
+  if self.freed then
+    errors.raise "this host function has been freed"
+  end
+  return call.bind(self, options.check(given, "a host function's bind", { "args" }).args)
+end
+
+--- Its library stays loaded.
+function HostFunction:free()
+  self.freed = true
+end
+
+local metatable = class.new("host function", HostFunction --[[@as table]], function(self)
+  return ("%s %s(%s)"):format(self.result.type, signature.split(self.name), table.concat(self.parameters, ", "))
+end)
+
+---@param symbol string
+---@return string[]? the pattern and the library
+local function cuda_family(symbol)
+  for _, family in ipairs(CUDA_FUNCTIONS) do
+    if symbol:find(family[1]) then
+      return family
+    end
+  end
+end
+
+---@param given any
+---@return string[]
+local function libraries_of(given)
+  return tables.map(options.strings(given, "link"), function(library)
+    if not (library:find "/" or library:find "%.a$" or library:find "%.so[.%d]*$") then
+      return (library:gsub("^%-l", ""))
+    end
+    local path = paths.resolve(library)
+    return core.is_file(path) and path or errors.raise("there is no library %s", path)
+  end)
+end
+
+---@param source cudalab.Unit
+---@param output cudalab.Compiled
+local function explain_link_failure(source, output)
+  local missing, libraries = {}, {}
+  for symbol in output.diagnostics:gmatch "undefined reference to `([^\n]*)'" do
+    missing[symbol] = true
+    libraries[#libraries + 1] = (cuda_family(symbol) or {})[2]
+  end
+  if next(missing) then
+    errors.raise_as(
+      "compile_error",
+      "cannot link %s: nothing defines %s. %s",
+      source.path,
+      table.concat(tables.sorted_keys(missing), ", ", 1, math.min(#tables.sorted_keys(missing), 8)),
+      #libraries > 0 and ('Add to link: { "%s" }'):format(table.concat(tables.sorted_keys(tables.set(libraries)), '", "'))
+        or "Name its library in link, or #include its source"
+    )
+  end
+end
+
+---@param source cudalab.Unit
+---@param names string[]
+---@param libraries string[]
+---@return cudalab.Compiled
+local function build(source, names, libraries)
+  local entries = tables.map(names, function(name, index)
+    return ('extern "C" void %s(void **__a) { __cudalab::__run<%d>(%s, __a); }\n'):format(ENTRY:format(index), index, signature.address(name))
+  end)
+  local optimised = (" " .. table.concat(source.options, " ")):find "[ ,=]%-%-?[Oo]p?t?i?m?i?z?e?[%d= ]"
+  local variation = {
+    compiler = "host",
+    header = core.host_source,
+    trailer = table.concat(entries),
+    options = { not optimised and "-O2" or nil },
+    libraries = libraries,
+  }
+  local output = unit.wait(source, unit.start(source, {}, variation))
+  if output.compiled then
+    return output
+  end
+  explain_link_failure(source, output)
+  local reason = unit.name_error(output)
+  local alone = reason and unit.wait(source, unit.start(source, {}, { arch = source.arch:gsub("^sm", "compute") }))
+  if alone and alone.compiled then
+    errors.raise(
+      "%s has no one host function named '%s' (%s). A template needs its arguments, and an overload its parameters",
+      source.path,
+      names[tonumber(output.diagnostics:match "__nv_name_map:(%d+): error")] or names[1],
+      reason
+    )
+  end
+  error(unit.fail(source, alone or output))
+end
+
+--- Reads the symbol of __cudalab_host_signature<index, void(parameters), result, codes...>.
+---@param object cudalab.Elf
+---@param index integer
+---@return cudalab.Parameter[] parameters
+---@return cudalab.Parameter result
+local function read_signature(object, index)
+  for _, symbol in ipairs(object.symbols) do
+    local list = symbol.name:find("^_Z24__cudalab_host_signatureILi" .. index .. "E")
+      and core.demangle(symbol.name):match "^[^<]*<(.*)>%(%)$"
+    if list then
+      local parts = signature.split_list(list)
+      local types = signature.split_list(parts[2]:match "^void %((.*)%)$")
+      return tables.map(types, function(spelling, position)
+        return signature.decode(spelling, parts[3 + position])
+      end),
+        signature.decode(parts[3], parts[#parts])
+    end
+  end
+  error(errors.raise "cannot read the function's signature; cudalab needs libstdc++.so.6 for C++ names")
+end
+
+---@param self cudalab.HostFunction
+---@param source cudalab.Unit
+---@param all cudalab.Parameter[]
+local function set_parameters(self, source, all)
+  local function without_streams(list)
+    return tables.map(list, function(parameter, position)
+      return all[position].type ~= STREAM and parameter or nil
+    end)
+  end
+  self.streams = tables.map(all, function(parameter, position)
+    if parameter.size == 0 then
+      errors.raise(
+        "parameter %d of %s is '%s', which Lua cannot make; call it from a function that takes pointers",
+        position,
+        self.name,
+        parameter.type
+      )
+    end
+    return parameter.type == STREAM and position or nil
+  end)
+  self.signature = without_streams(all)
+  self.parameters = tables.map(self.signature, function(parameter)
+    return parameter.type
+  end)
+  local layouts = layout.on_demand(source, self.name)
+  function self.layouts()
+    return without_streams(layouts())
+  end
+end
+
+---@param object cudalab.Elf
+---@param entry string
+---@return string?
+local function first_cuda_function(object, entry)
+  for _, symbol in ipairs(tables.sorted_keys(elf.reachable(object, entry))) do
+    if cuda_family(symbol) then
+      return symbol
+    end
+  end
+end
+
+---@param source cudalab.Unit
+---@param names string[]
+local function refuse_kernels(source, names)
+  local is_wanted = tables.set(tables.map(names, function(name)
+    return not name:find "%(" and name:match "^[%w_:]*" or nil
+  end))
+  for _, declaration in ipairs(declarations.scan(source.source)) do
+    if is_wanted[declaration.name] then
+      errors.raise("%s is a kernel; lab.kernel loads it, and lab.host takes a function that launches it", declaration.name)
+    end
+  end
+end
+
+--- One function for each name. They share the source's variables.
+---@param given table
+---@return cudalab.HostFunction ...
+function host.run(given)
+  given = options.check(given, "lab.host", unit.KEYS, KEYS)
+  options.choice(given.compiler, "compiler for host code", { "auto", "nvcc" })
+  options.typed(given.uses_cuda, "uses_cuda", "boolean")
+  local names, device = tables.map(options.strings(given.name or "main", "name"), signature.check_name), devices.current()
+  local source = unit.new(given, device.info)
+  if source.kind ~= "source" or #names == 0 then
+    errors.raise "lab.host needs C++ source, and the name of a function in it"
+  end
+  source.compiler = "nvcc"
+  refuse_kernels(source, names)
+  local output = build(source, names, libraries_of(given.link))
+  defines.warn_of_unused(source.defines, tables.join({ source.source }, names), output.header_paths, source.path)
+  local object, code = elf.parse(output.object), { device = device, bytes = output.library, cubin = output.cubin }
+  return table.unpack(tables.map(names, function(name, index)
+    local self = setmetatable({ name = name, file = source.path, code = code, entry = ENTRY:format(index) }, metatable)
+    self.log, self.cached, self.digest = output.diagnostics, output.cached, output.digest
+    self.cuda_function = first_cuda_function(object, self.entry)
+    self.uses_cuda = given.uses_cuda or (given.uses_cuda == nil and self.cuda_function ~= nil)
+    local parameters
+    parameters, self.result = read_signature(object, index)
+    set_parameters(self, source, parameters)
+    return self
+  end))
+end
+
+return host

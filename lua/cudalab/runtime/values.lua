@@ -1,0 +1,344 @@
+--- Converts one Lua value to the bytes of a C++ type.
+
+local array = require "cudalab.runtime.array"
+local core = require "cudalab.core"
+local errors = require "cudalab.runtime.errors"
+local tables = require "cudalab.runtime.tables"
+
+local values = {}
+
+--- Who the bytes are for.
+---@class cudalab.Packing
+---@field device cudalab.Device
+---@field memory "device"|"pinned"|"pageable" where a table that is passed by pointer goes
+---@field address_of? fun(array: cudalab.Array): integer for host code, which takes any memory, and strings
+---@field uses? table<cudalab.Array, "read"|"write">
+---@field open? table<table, true> the tables that are being packed
+
+---@class cudalab.Misfit
+---@field found string what was given
+---@field type string what was wanted
+---@field path string where, within the argument: ".size[2]"
+
+--- Each returns the bytes, or nil and what is wrong with the value.
+---@type table<string, fun(type: cudalab.Parameter, value: any, packing: cudalab.Packing): string?, (string|cudalab.Misfit)?>
+local PACKERS = {}
+
+---@param value any
+---@return boolean
+function values.is_plain_table(value)
+  return core.describe(value) == "a table"
+end
+
+---@param value any
+---@return string
+local function describe(value)
+  return core.kind(value) == "array" and "an array of " .. value.type or errors.show(value)
+end
+
+---@param wanted cudalab.Parameter
+---@param value any
+---@param packing cudalab.Packing
+---@param step? string leads to it from the value around it
+---@return string?
+---@return cudalab.Misfit?
+function values.pack(wanted, value, packing, step)
+  local bytes, problem = PACKERS[wanted.class](wanted, value, packing)
+  if bytes then
+    return bytes
+  end
+  local misfit = type(problem) == "table" and problem or { found = problem, type = wanted.type, path = "" }
+  misfit.path = (step or "") .. misfit.path
+  return nil, misfit
+end
+
+---@param element_type string
+---@param value any
+---@return string?, string?
+local function pack_number(element_type, value)
+  if type(value) ~= "number" then
+    return nil, describe(value)
+  end
+  local bits, problem = core.to_bits(element_type, value)
+  if element_type == "uint64_t" and value < 0 then
+    bits, problem = nil, "is negative"
+  end
+  if not bits then
+    return nil, ("%s, which %s"):format(describe(value), problem)
+  end
+  return ("<i8"):pack(bits):sub(1, (select(2, core.element_type(element_type))))
+end
+
+---@param wanted cudalab.Parameter
+---@param value any
+---@return boolean
+local function is_its_bytes(wanted, value)
+  return type(value) == "string" and #value == wanted.size
+end
+
+--- Where the sign is unknown, a value may fit either way.
+---@param size integer
+---@param signed? boolean
+---@param value any
+---@return string?, string?
+local function pack_integer(size, signed, value)
+  if signed == nil then
+    signed = type(value) == "number" and value < 0
+  end
+  return pack_number(("%sint%d_t"):format(signed and "" or "u", 8 * size), value)
+end
+
+function PACKERS.number(wanted, value)
+  if type(value) == "string" and wanted.type == "char" and #value == 1 then
+    return value
+  end
+  return pack_number(wanted.element, value)
+end
+
+function PACKERS.wide(wanted, value)
+  if is_its_bytes(wanted, value) then
+    return value
+  end
+  local low, problem = pack_integer(8, wanted.signed, value)
+  return low and low .. (value < 0 and "\xFF" or "\0"):rep(8), problem
+end
+
+function PACKERS.bool(_, value)
+  if value == true or value == 1 then
+    return "\1"
+  end
+  return (value == false or value == 0) and "\0" or nil, describe(value)
+end
+
+function PACKERS.enum(wanted, value)
+  if type(value) ~= "string" then
+    return pack_integer(wanted.size, wanted.signed, value)
+  end
+  local known = wanted.enumerators or {}
+  local number = known[value:match "[%w_]*$"]
+  return number and ("<i8"):pack(number):sub(1, wanted.size), describe(value) .. errors.suggest(value, tables.sorted_keys(known))
+end
+
+--- The items of a list, one behind another.
+---@param item cudalab.Parameter
+---@param list table
+---@param packing cudalab.Packing
+---@return string?, (string|cudalab.Misfit)?
+local function pack_items(item, list, packing)
+  local parts = {}
+  for index = 1, #tables.sorted_keys(list) do
+    local bytes, problem = values.pack(item, list[index], packing, ("[%d]"):format(index))
+    if not bytes then
+      return nil, problem
+    end
+    parts[index] = bytes
+  end
+  return table.concat(parts)
+end
+
+function PACKERS.list(wanted, value, packing)
+  if is_its_bytes(wanted, value) then
+    return value
+  elseif type(value) == "string" and wanted.item.type == "char" and #value < wanted.size then
+    return value .. ("\0"):rep(wanted.size - #value)
+  elseif not values.is_plain_table(value) then
+    return nil, describe(value)
+  elseif #tables.sorted_keys(value) ~= wanted.count then
+    return nil, ("a table of %d"):format(#tables.sorted_keys(value))
+  end
+  return pack_items(wanted.item, value, packing)
+end
+
+--- What a table that is passed by pointer stands for: a list of pointers, a list of structs, or one struct.
+---@param target cudalab.Parameter
+---@param value table
+---@param packing cudalab.Packing
+---@return string?, (string|cudalab.Misfit)?
+local function pack_target(target, value, packing)
+  packing.open = packing.open or {}
+  if packing.open[value] then
+    return nil, "a table that holds itself"
+  end
+  packing.open[value] = true
+  local _ <close> = tables.on_close(function()
+    packing.open[value] = nil
+  end)
+  if target.fields and value[1] == nil then
+    return values.pack(target, value, packing)
+  end
+  return pack_items(target, value, packing)
+end
+
+---@param wanted cudalab.Parameter
+---@param value cudalab.Array
+---@param packing cudalab.Packing
+---@return string?, string?
+local function pack_address(wanted, value, packing)
+  local address = core.extent(value)
+  core.check_same_device(packing.device.own_stream, value)
+  if value.memory == "pageable" and not packing.address_of then
+    return nil, "an array in pageable memory, which a kernel cannot reach; use device or pinned memory"
+  elseif address % (wanted.alignment or 1) ~= 0 then
+    return nil, ("a view that does not start on a multiple of %d bytes"):format(wanted.alignment)
+  end
+  packing.uses[value] = wanted.const and packing.uses[value] ~= "write" and "read" or "write"
+  return ("<i8"):pack(packing.address_of and packing.address_of(value) or address)
+end
+
+function PACKERS.pointer(wanted, value, packing)
+  local target, bytes, problem = wanted.target, nil, nil
+  if value == false then
+    return ("<i8"):pack(0)
+  elseif core.kind(value) == "array" and (not wanted.elements or wanted.elements[value.type]) then
+    return pack_address(wanted, value, packing)
+  elseif type(value) == "string" and wanted.type:find "^const char %*$" then
+    bytes = value .. "\0"
+  elseif values.is_plain_table(value) and target and (target.class == "pointer" or (target.fields and not wanted.elements)) then
+    bytes, problem = pack_target(target, value, packing)
+  end
+  if not bytes then
+    return nil, problem or describe(value) .. (value == 0 and "; false is the null pointer" or "")
+  end
+  return pack_address(wanted, array.on(packing.device, "uint8_t", bytes, packing.memory), packing)
+end
+
+--- A parameter of compiled code that does not say its types.
+function PACKERS.untyped(wanted, value, packing)
+  if is_its_bytes(wanted, value) then
+    return value
+  elseif wanted.size == 8 and (value == false or core.kind(value) == "array") then
+    return PACKERS.pointer(wanted, value, packing)
+  elseif wanted.is_integer then
+    return pack_integer(wanted.size, nil, value)
+  end
+  return nil, describe(value) .. '; the code does not say its types, so spell them in the name: "scale(float *, int)"'
+end
+
+--- One field, at its place in the outermost struct.
+---@class cudalab.Member: cudalab.Field
+---@field choices table<table, integer> for each union around it, which alternative it is in
+
+--- The fields of base classes and of anonymous structs and unions count as the struct's own.
+---@param struct cudalab.Parameter
+---@param offset integer
+---@param choices table<table, integer>
+---@param members cudalab.Member[]
+---@return cudalab.Member[]
+local function members_of(struct, offset, choices, members)
+  for index, field in ipairs(struct.fields or {}) do
+    local own = { [struct] = struct.is_union and index or nil }
+    for union, choice in pairs(choices) do
+      own[union] = choice
+    end
+    if field.name then
+      members[#members + 1] = setmetatable({ offset = offset + field.offset, choices = own }, { __index = field })
+    else
+      members_of(field.type, offset + field.offset, own, members)
+    end
+  end
+  return members
+end
+
+---@param member cudalab.Member
+---@param chosen table<table, integer>
+---@return boolean
+local function is_chosen(member, chosen)
+  for union, choice in pairs(member.choices) do
+    if (chosen[union] or 1) ~= choice then
+      return false
+    end
+  end
+  return true
+end
+
+--- The members that the table must give, and the key of each. Of a union, that is the one it names, or the first.
+---@param struct cudalab.Parameter
+---@param value table
+---@return cudalab.Member[]?
+---@return any[]|string keys or what is wrong
+local function match_members(struct, value)
+  local all, chosen, known = members_of(struct, 0, {}, {}), {}, {}
+  for index, member in ipairs(all) do
+    known[index] = member.name
+    for union, choice in pairs(value[member.name] ~= nil and member.choices or {}) do
+      chosen[union] = chosen[union] or choice
+    end
+  end
+  local members = tables.map(all, function(member)
+    return is_chosen(member, chosen) and member or nil
+  end)
+  local keys = tables.map(members, function(member, index)
+    return value[1] ~= nil and index or member.name
+  end)
+  local is_key, is_known = tables.set(keys), tables.set(known)
+  for _, key in ipairs(tables.sorted_keys(value)) do
+    if type(key) == "number" and not is_key[key] then
+      return nil, ("more than its %d fields (%s)"):format(#members, table.concat(known, ", "))
+    elseif not is_key[key] and is_known[key] then
+      return nil, value[1] ~= nil and "fields both by name and in order" or ("'%s' beside another member of its union"):format(key)
+    elseif not is_key[key] then
+      return nil, ("the unknown field %s%s"):format(errors.show(key), errors.suggest(key, known))
+    end
+  end
+  return members, keys
+end
+
+--- Lays a bit-field's value over the bytes, or says why it cannot.
+---@param bytes integer[]
+---@param member cudalab.Member
+---@param packed string the value, as the field's underlying type
+---@return boolean fits
+local function place_bits(bytes, member, packed)
+  local signed = member.type.class == "number" and member.type.element:find "^int" ~= nil
+  local number = ("<" .. (signed and "i" or "I") .. #packed):unpack(packed)
+  local rest = signed and (number < 0 and ~number or number) >> member.bits - 1 or number >> member.bits
+  for bit = 0, member.bits - 1 do
+    local position = 8 * member.offset + member.shift + bit
+    bytes[position // 8 + 1] = bytes[position // 8 + 1] | (number >> bit & 1) << position % 8
+  end
+  return rest == 0
+end
+
+---@param wanted cudalab.Parameter
+---@param value table
+---@param packing cudalab.Packing
+---@return string?, (string|cudalab.Misfit)?
+local function pack_fields(wanted, value, packing)
+  local members, keys = match_members(wanted, value)
+  if not members then
+    return nil, keys --[[@as string]]
+  end
+  local bytes = {}
+  for position = 1, wanted.size do
+    bytes[position] = 0
+  end
+  for index, member in ipairs(members) do
+    local given, step = value[keys[index]], "." .. member.name
+    local packed, problem = values.pack(member.type, given == nil and wanted.type == "dim3" and 1 or given, packing, step)
+    if not packed then
+      return nil, problem
+    elseif member.bits and not place_bits(bytes, member, packed) then
+      return nil, { found = describe(given) .. ", which is out of range", type = member.type.type .. " : " .. member.bits, path = step }
+    end
+    for position = 1, member.bits and 0 or #packed do
+      bytes[member.offset + position] = packed:byte(position)
+    end
+  end
+  return table.concat(tables.map(bytes, function(byte)
+    return string.char(byte)
+  end))
+end
+
+function PACKERS.struct(wanted, value, packing)
+  if is_its_bytes(wanted, value) then
+    return value
+  elseif wanted.type == "dim3" and type(value) == "number" then
+    return pack_fields(wanted, { value }, packing)
+  elseif wanted.fields and values.is_plain_table(value) then
+    return pack_fields(wanted, value, packing)
+  end
+  local found = type(value) == "string" and ("%d bytes"):format(#value) or describe(value)
+  return nil, value == nil and found or ("%s; pass a table of its fields, or its %d bytes from string.pack"):format(found, wanted.size)
+end
+
+return values

@@ -1,0 +1,203 @@
+local helpers = require "spec.support.helpers"
+local lab = require "cudalab"
+local lfs = require "lfs"
+local needs = require "spec.support.needs"
+local process = require "spec.support.process"
+
+local fails = helpers.fails
+local with_nvcc = needs.nvcc and it or pending
+
+local function value_of(kernel, element_type, block)
+  local out = lab.array(element_type or "int", 1)
+  kernel:bind { grid = 1, block = block or 1, args = { out } }()
+  return out[1]
+end
+
+local PROGRAM = [[
+#include <stdio.h>
+namespace ns { template <class T, int N> __global__ void constant(T *out) { *out = N; } }
+__global__ void twin(int *out) { *out = 1; }
+__global__ void twin(float *out) { *out = 2; }
+static __global__ void hidden(int *out) { *out = 3; }
+extern "C" __global__ void plain(int *out) { *out = 4; }
+namespace { enum Level : char { low }; __global__ void unnamed(int *out, Level) { *out = 5; } }
+__device__ int helper(int *out) { return 0; }
+int main() { twin<<<1, 1>>>((int *)0); puts("done"); }
+]]
+
+describe("a file with host code", function()
+  with_nvcc("goes to nvcc, and a plain one to NVRTC", function()
+    assert.equal("nvcc", lab.compile { source = PROGRAM }.compiler)
+    assert.equal("nvrtc", helpers.kernel("add").module.compiler)
+    fails("stdio.h", lab.compile, { source = PROGRAM, compiler = "nvrtc" })
+  end)
+
+  with_nvcc("has every kind of kernel found", function()
+    local module = lab.compile { source = PROGRAM, kernels = { "ns::constant<float, 256>", "twin(int *)" } }
+    assert.equal(256, value_of(module:kernel "ns::constant<float, 256>", "float"))
+    assert.equal(1, value_of(module:kernel "twin(int *)"))
+    assert.equal(2, value_of(module:kernel "twin(float *)", "float"))
+    assert.equal(2, value_of(module:kernel "_Z4twinPf", "float"))
+    assert.equal(3, value_of(module:kernel "hidden"))
+    assert.equal(4, value_of(module:kernel "plain"))
+    local out = lab.array("int", 1)
+    module:kernel("unnamed"):bind { grid = 1, block = 1, args = { out, 0 } }()
+    assert.equal(5, out[1])
+  end)
+
+  with_nvcc("lists its kernels for a wrong name, templates too", function()
+    fails(
+      "It has: hidden, plain, twin(float*), twin(int*), unnamed, ns::constant<class T, int N>.",
+      lab.kernel,
+      { source = PROGRAM, name = "twins" }
+    )
+    fails("is no C++ name", lab.kernel, { source = PROGRAM, name = "twin; int x" })
+  end)
+
+  with_nvcc("has a real error reported once, at its line", function()
+    local folder <close> = process.temp_dir()
+    local file = folder:write("bad.cu", "#include <stdio.h>\n\n__global__ void k() { missing(); }\n")
+    local message = fails(file .. ':3: error: identifier "missing"', lab.kernel, { file = file, name = "k" })
+    assert.equal(1, select(2, message:gsub("error", "")))
+    assert.is_nil(message:find "stdio")
+    folder:write("bad.cu", '#include <stdio.h>\n#include "absent.h"\n')
+    helpers.contains(fails("absent.h", lab.kernel, { file = file }), file .. ":2:")
+  end)
+
+  with_nvcc("takes defines as NVRTC does", function()
+    local function defined(text, defines, options)
+      local source = text .. "\n__global__ void k(int *o) { *o = T + size; }\nint main() {}"
+      return value_of(lab.kernel { source = source, defines = defines, options = options })
+    end
+    assert.equal(34, defined("", { T = 32.0, size = "max(1,2)" }))
+    assert.equal(9, defined("", nil, { "-DT=max(1, 2)", "-D", "size=sizeof(\"a $b\\\"c\")" }))
+    fails("(source):1 defines T itself", defined, "#define T 1", { T = 2, size = 1 }, { "-w" })
+    fails("defines T itself", defined, "#undef T\n#define T 1", { T = 2, size = 1 })
+  end)
+
+  with_nvcc("gives the same resources and lines as NVRTC", function()
+    local function build(compiler)
+      local kernel = lab.kernel { file = "../../kernels/transpose.cu", defines = { PAD = 0 }, compiler = compiler }
+      local args = { lab.array("float", 64 * 64):random(), lab.array("float", 64 * 64), 64 }
+      local finding = lab.profile(kernel:bind { grid = { 2, 2 }, block = { 32, 8 }, args = args }).findings[1]
+      return { kernel.parameters, kernel.shared_bytes, finding.id, finding.file, finding.line }
+    end
+    local _ <close> = helpers.using "sim"
+    local expected = build "nvrtc"
+    assert.is_number(expected[5])
+    assert.same(expected, build "nvcc")
+  end)
+
+  with_nvcc("is served from the cache until a header changes", function()
+    local folder <close> = process.temp_dir()
+    local file = folder:write("src/k.cu", '#include "../h.h"\n__global__ void k(int *o) { *o = V; }\nint main() {}')
+    local function build(value)
+      folder:write("h.h", "#define V " .. value)
+      local kernel = lab.kernel { file = file }
+      return { value_of(kernel), kernel.module.cached, kernel.module.compiler }
+    end
+    assert.same({ { 1, false, "nvcc" }, { 1, true, "nvcc" }, { 2, false, "nvcc" } }, { build(1), build(1), build(2) })
+  end)
+
+  it("says what is missing where there is no nvcc", function()
+    local code = ("lab.compile { source = %q }"):format(PROGRAM)
+    local result = process.cudalab({ "-e", code }, { env = { CUDALAB_NVCC = "0" } })
+    helpers.contains(result.stderr, "stdio.h")
+    helpers.contains(result.stderr, "nvcc could not try")
+  end)
+
+  with_nvcc("may use CUB, cooperative groups and half types", function()
+    local kernel = lab.kernel {
+      source = [[
+        #include <cooperative_groups.h>
+        #include <cub/cub.cuh>
+        #include <cuda_bf16.h>
+        #include <cuda_fp16.h>
+        __global__ void total(float *out) {
+          __shared__ cub::BlockReduce<float, 64>::TempStorage room;
+          unsigned rank = cooperative_groups::this_thread_block().thread_rank();
+          float sum = cub::BlockReduce<float, 64>(room).Sum(float(__half(rank)) + float(__nv_bfloat16(1.0f)));
+          if (rank == 0) *out = sum;
+        }]],
+      name = "total",
+    }
+    assert.equal(63 * 32 + 64, value_of(kernel, "float", 64))
+  end)
+
+  it("may use wmma #gpu", function()
+    local kernel = lab.kernel {
+      source = [[
+        #include <mma.h>
+        using namespace nvcuda::wmma;
+        __global__ void square(const half *x, float *out) {
+          fragment<matrix_a, 16, 16, 16, half, row_major> a;
+          fragment<matrix_b, 16, 16, 16, half, row_major> b;
+          fragment<accumulator, 16, 16, 16, float> c;
+          fill_fragment(c, 0);
+          load_matrix_sync(a, x, 16);
+          load_matrix_sync(b, x, 16);
+          mma_sync(c, a, b, c);
+          store_matrix_sync(out, c, 16, mem_row_major);
+        }]],
+    }
+    local out = lab.array("float", 256)
+    kernel:bind { grid = 1, block = 32, args = { lab.array("half", 256):fill(3), out } }()
+    assert.is_true(lab.allclose(out, 16 * 9))
+  end)
+end)
+
+describe("files as people save them", function()
+  local FOLDER = "a b'c\"d $(touch x) `touch x`,\\ שלום"
+
+  local function run(prefix)
+    local folder <close> = process.temp_dir()
+    local function save(name, text)
+      return folder:write(FOLDER .. "/" .. name, "\xEF\xBB\xBF" .. text:gsub("\n", "\r\n"))
+    end
+    save("near.h", "// קרוב\n#define NEAR \\\n 1\n")
+    save("inc $HOME/far.h", "/* caf\xE9 */ __device__ __noinline__ int far() { return 2; }")
+    save("ק 'x'.cu", '#!/bin/false\n#include "near.h"\n#include <far.h>\n// 核\n__global__ void k(int *o) { o[0] = NEAR + far(); o[1] = __LINE__; }\n' .. prefix)
+    local script = save(
+      "run.lua",
+      [[#!/usr/bin/env cudalab
+      local lab = require "cudalab" -- ניסוי
+      local out = lab.array("int", 2)
+      local kernel = lab.kernel { file = "ק 'x'.cu", include = "inc $HOME" }
+      kernel:bind { grid = 1, block = 1, args = { out } }()
+      print(out[1], out[2], kernel.module.compiler)
+    ]]
+    )
+    local result = process.cudalab({ script }, { cwd = folder.path, env = { CUDALAB_QUIET = 1, TMPDIR = folder.path .. "/" .. FOLDER } })
+    assert.equal("", result.stderr)
+    assert.is_nil(lfs.attributes(folder.path .. "/x"))
+    return result.stdout
+  end
+
+  it("compile with NVRTC", function()
+    assert.equal("3\t5\tnvrtc\n", run "")
+  end)
+
+  with_nvcc("compile with nvcc", function()
+    assert.equal("3\t5\tnvcc\n", run "int main() {}")
+  end)
+
+  with_nvcc("never put an option through a shell", function()
+    fails("through a shell", lab.compile, { source = PROGRAM, compiler = "nvcc", options = { "-Xptxas=-v;true" } })
+  end)
+end)
+
+describe("nvcc", function()
+  it("is killed by Ctrl-C, and leaves no files", function()
+    local folder <close> = process.temp_dir()
+    local program = folder:write("nvcc", ("#!/bin/sh\necho $$ >%s/pid\nkill -INT $PPID\nexec sleep 100\n"):format(folder.path))
+    assert.equal(0, process.run({ "chmod", "+x", program }).status)
+    assert(lfs.mkdir(folder.path .. "/tmp"))
+    local result = process.cudalab(
+      { "-e", 'lab.compile { source = "", compiler = "nvcc" }' },
+      { env = { CUDALAB_NVCC = program, TMPDIR = folder.path .. "/tmp" }, timeout = 60 }
+    )
+    assert.equal(130, result.status)
+    assert.is_nil(lfs.attributes("/proc/" .. folder:read("pid"):match "%d+"))
+    assert.is_true(lfs.rmdir(folder.path .. "/tmp"))
+  end)
+end)

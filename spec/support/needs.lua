@@ -1,0 +1,25 @@
+--- Programs that some specs need, and that may be absent.
+
+local process = require "spec.support.process"
+
+local needs = {}
+
+local function succeeds(command)
+  return process.run(command).status == 0
+end
+
+--- The path of nvcc, or nil where it or its host compiler is missing.
+for _, path in ipairs { (os.getenv "CUDALAB_SPEC_TOOLKIT" or "") .. "/bin/nvcc", "nvcc" } do
+  needs.nvcc = needs.nvcc or succeeds { path, "--version" } and succeeds { "g++", "--version" } and path or nil
+end
+
+--- A Python that has NumPy, or nil.
+function needs.find_python()
+  for _, path in ipairs { "/usr/bin/python3", "python3" } do
+    if succeeds { path, "-c", "import numpy" } then
+      return path
+    end
+  end
+end
+
+return needs

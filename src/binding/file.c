@@ -1,0 +1,179 @@
+/* An array's elements to and from files, a chunk at a time. */
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "binding/binding.h"
+
+enum { CHUNK_BYTES = 4 << 20 };
+
+typedef struct {
+    Device *device;
+    StreamHandle *stream;
+    View view;
+    char *buffer; /* through which device memory goes */
+    const char *path;
+    int file;
+} Passage;
+
+/* The array is at index 1 and the path at 2. Nothing may raise an error once the file is open. */
+static Passage check_passage(lua_State *L, const char *action) {
+    const Array *array = check_object(L, 1, OBJECT_ARRAY);
+    Passage passage = {array->object.session->device, .view = array->view, .path = luaL_checkstring(L, 2)};
+    check_not_capturing(L, array->object.session, action);
+    lua_pushnil(L);
+    passage.stream = check_stream_for(L, -1, &array->object);
+    size_t bytes = view_bytes(array->view);
+    passage.buffer = lua_newuserdatauv(L, bytes < CHUNK_BYTES ? bytes : CHUNK_BYTES, 0);
+    check_status(L, passage.device->ops->synchronize(passage.device));
+    return passage;
+}
+
+static Status copy_chunk(const Passage *passage, size_t offset, size_t bytes, bool to_device) {
+    View part = {passage->view.address + offset, bytes, ELEMENT_UINT8, MEMORY_DEVICE};
+    View host = {(uintptr_t)passage->buffer, bytes, ELEMENT_UINT8, MEMORY_PAGEABLE};
+    Device *device = passage->device;
+    TRY(device->ops->copy(device, passage->stream, to_device ? part : host, to_device ? host : part));
+    return device->ops->synchronize_stream(device, passage->stream);
+}
+
+static void swap_bytes(char *bytes, size_t length, size_t size) {
+    for (char *element = bytes; element < bytes + length; element += size) {
+        uint64_t bits = element_load(element, size == 2 ? ELEMENT_UINT16 : size == 4 ? ELEMENT_UINT32 : ELEMENT_UINT64, 0);
+        bits = __builtin_bswap64(bits) >> (64 - 8 * size);
+        element_store(element, size == 2 ? ELEMENT_UINT16 : size == 4 ? ELEMENT_UINT32 : ELEMENT_UINT64, 0, bits);
+    }
+}
+
+static Status read_fully(const Passage *passage, char *bytes, size_t length, size_t position) {
+    for (size_t done = 0; done < length;) {
+        ssize_t got = pread(passage->file, bytes + done, length - done, (off_t)(position + done));
+        if (got == 0 || (got < 0 && errno != EINTR))
+            return fail(STATUS_FAILED, "cannot read %s: %s", passage->path,
+                        got ? strerror(errno) : "it has become shorter");
+        done += got > 0 ? (size_t)got : 0;
+    }
+    return STATUS_OK;
+}
+
+static Status read_elements(const Passage *passage, size_t start, bool swap) {
+    bool staged = passage->view.memory == MEMORY_DEVICE;
+    size_t total = view_bytes(passage->view), size = element_size(passage->view.type);
+    for (size_t offset = 0; offset < total; offset += CHUNK_BYTES) {
+        size_t bytes = total - offset < CHUNK_BYTES ? total - offset : CHUNK_BYTES;
+        char *room = staged ? passage->buffer : host_pointer(passage->view.address + offset);
+        TRY(check_interrupt(passage->device->interrupt));
+        TRY(read_fully(passage, room, bytes, start + offset));
+        if (swap && size > 1)
+            swap_bytes(room, bytes, size);
+        if (staged)
+            TRY(copy_chunk(passage, offset, bytes, true));
+    }
+    return STATUS_OK;
+}
+
+/* core.read_elements(array, path, offset, swap): fills the array from the file's bytes at that offset */
+static int core_read_elements(lua_State *L) {
+    size_t start = (size_t)luaL_checkinteger(L, 3);
+    bool swap = lua_toboolean(L, 4);
+    Passage passage = check_passage(L, "read a file into an array");
+    passage.file = open(passage.path, O_RDONLY | O_CLOEXEC);
+    if (passage.file < 0)
+        raise_error(L, "cannot read %s: %s", passage.path, strerror(errno));
+    Status status = read_elements(&passage, start, swap);
+    close(passage.file);
+    check_status(L, status);
+    return 0;
+}
+
+static Status fail_to_write(const char *path) {
+    return fail(STATUS_FAILED, "cannot write %s: %s", path, strerror(errno));
+}
+
+static Status write_fully(int file, const char *path, const char *bytes, size_t length) {
+    for (size_t done = 0; done < length;) {
+        ssize_t put = write(file, bytes + done, length - done);
+        if (put < 0 && errno != EINTR)
+            return fail_to_write(path);
+        done += put > 0 ? (size_t)put : 0;
+    }
+    return STATUS_OK;
+}
+
+static Status write_elements(const Passage *passage, const char *header, size_t header_bytes) {
+    bool staged = passage->view.memory == MEMORY_DEVICE;
+    size_t total = view_bytes(passage->view);
+    TRY(write_fully(passage->file, passage->path, header, header_bytes));
+    for (size_t offset = 0; offset < total; offset += CHUNK_BYTES) {
+        size_t bytes = total - offset < CHUNK_BYTES ? total - offset : CHUNK_BYTES;
+        TRY(check_interrupt(passage->device->interrupt));
+        if (staged)
+            TRY(copy_chunk(passage, offset, bytes, false));
+        TRY(write_fully(passage->file, passage->path,
+                        staged ? passage->buffer : host_pointer(passage->view.address + offset), bytes));
+    }
+    return STATUS_OK;
+}
+
+/* core.write_elements(array, path, header). An old file stays until the new one is whole. A link is followed,
+ * and a pipe or a device is written in place. */
+static int core_write_elements(lua_State *L) {
+    size_t header_bytes;
+    const char *header = luaL_checklstring(L, 3, &header_bytes);
+    Passage passage = check_passage(L, "save an array");
+    char real[PATH_MAX];
+    struct stat old;
+    bool exists = stat(passage.path, &old) == 0, in_place = exists && !S_ISREG(old.st_mode);
+    const char *target = !in_place && realpath(passage.path, real) ? real : passage.path;
+    const char *draft = in_place ? target : lua_pushfstring(L, "%s.%d.%p.tmp", target, (int)getpid(), (void *)L);
+    if (exists && access(target, W_OK) != 0)
+        raise_status(L, fail_to_write(passage.path));
+    passage.file = open(draft, O_WRONLY | O_CLOEXEC | (in_place ? 0 : O_CREAT | O_EXCL), 0666);
+    if (passage.file < 0)
+        raise_status(L, fail_to_write(passage.path));
+    if (exists && !in_place)
+        fchmod(passage.file, old.st_mode & 0777);
+    Status status = write_elements(&passage, header, header_bytes);
+    bool closed = close(passage.file) == 0;
+    if (status == STATUS_OK && (!closed || (!in_place && rename(draft, target) != 0)))
+        status = fail_to_write(passage.path);
+    if (status != STATUS_OK && !in_place)
+        unlink(draft);
+    check_status(L, status);
+    return 0;
+}
+
+/* core.create_file(path, content): it never touches a file that is there */
+static int core_create_file(lua_State *L) {
+    size_t length;
+    const char *path = luaL_checkstring(L, 1), *content = luaL_checklstring(L, 2, &length);
+    int file = open(path, O_WRONLY | O_CLOEXEC | O_CREAT | O_EXCL, 0666);
+    if (file < 0)
+        raise_status(L, fail_to_write(path));
+    Status status = write_fully(file, path, content, length);
+    if (close(file) != 0 && status == STATUS_OK)
+        status = fail_to_write(path);
+    if (status != STATUS_OK)
+        unlink(path);
+    check_status(L, status);
+    return 0;
+}
+
+/* core.is_file(path) -> whether it is an ordinary file */
+static int core_is_file(lua_State *L) {
+    lua_pushboolean(L, is_file(luaL_checkstring(L, 1)));
+    return 1;
+}
+
+void open_files(lua_State *L) {
+    static const luaL_Reg functions[] = {{"read_elements", core_read_elements},
+                                         {"write_elements", core_write_elements},
+                                         {"create_file", core_create_file},
+                                         {"is_file", core_is_file},
+                                         {NULL, NULL}};
+    luaL_setfuncs(L, functions, 0);
+}

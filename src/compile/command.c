@@ -1,0 +1,119 @@
+#include "compile/command.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "base/toolkit.h"
+#include "compile/tools.h"
+
+typedef enum { FOR_COMPILER, FOR_LINKER, FOR_PREAMBLE } Destination;
+
+/* The options whose value is any text. */
+static const struct {
+    const char *short_name, *long_name;
+    Destination destination;
+    bool is_path;
+} free_options[] = {
+    {"-I", "--include-path", FOR_COMPILER, true},    {"-isystem", "--system-include", FOR_COMPILER, true},
+    {"-D", "--define-macro", FOR_COMPILER, false},   {"-U", "--undefine-macro", FOR_COMPILER, false},
+    {"-include", "--pre-include", FOR_PREAMBLE, false}, {"-L", "--library-path", FOR_LINKER, true},
+};
+
+const char *option_value(const char *const *option, const char *short_name, const char *long_name) {
+    const char *name = strncmp(*option, "--", 2) == 0 ? long_name : short_name;
+    if (strncmp(*option, name, strlen(name)) != 0)
+        return NULL;
+    const char *value = *option + strlen(name);
+    return *value ? value + strspn(value, "= ") : option[1];
+}
+
+static void append_escaped(Text *file, const char *text, size_t length) {
+    for (size_t i = 0; i < length; i++)
+        text_format(file, "%s%c", strchr("\\\"", text[i]) ? "\\" : "", text[i]);
+}
+
+/* A relative path starts from the working folder, which is not nvcc's. */
+static void append_option(Text *file, const char *name, const char *value, size_t length, bool is_path) {
+    char *folder = is_path && *value != '/' ? getcwd(NULL, 0) : NULL;
+    text_format(file, "%s \"", name);
+    if (folder) {
+        append_escaped(file, folder, strlen(folder));
+        text_format(file, "/");
+    }
+    append_escaped(file, value, length);
+    text_format(file, "\"\n");
+    free(folder);
+}
+
+static void add_library_folder(Command *command, const char *folder, size_t length) {
+    append_option(&command->linker, "-L", folder, length, true);
+    append_option(&command->linker, "-rpath", folder, length, true);
+}
+
+/* How many words it took: 0 where the option is not one of free_options. */
+static int add_free_option(Command *command, const char *const *option) {
+    for (size_t i = 0; i < LENGTH(free_options); i++) {
+        const char *name = free_options[i].short_name;
+        const char *value = option_value(option, name, free_options[i].long_name);
+        if (!value)
+            continue;
+        if (free_options[i].destination == FOR_COMPILER) {
+            append_option(&command->compiler, name, value, strlen(value), free_options[i].is_path);
+        } else if (free_options[i].destination == FOR_LINKER) {
+            add_library_folder(command, value, strlen(value));
+        } else {
+            char *real = realpath(value, NULL);
+            text_format(&command->preamble, "#include \"%s\"\n", real ? real : value);
+            free(real);
+        }
+        return value == option[1] ? 2 : 1;
+    }
+    return 0;
+}
+
+/* Without warnings, a source that overrides one of the defines would go unnoticed. */
+static bool hides_warnings(const char *option) {
+    return strcmp(option, "-w") == 0 || strcmp(option, "--disable-warnings") == 0;
+}
+
+/* They follow the object, where a static library must stand. */
+static void add_libraries(Command *command, const CompileRequest *request) {
+    for (const char *const *library = request->libraries; *library; library++) {
+        bool is_path = **library == '/';
+        append_option(&command->linker, is_path ? "" : "-l", *library, strlen(*library), false);
+        if (is_path && folder_length(*library))
+            add_library_folder(command, *library, folder_length(*library));
+    }
+    Text path = {0};
+    if (toolkit_library("libnvrtc", &path) == STATUS_OK)
+        add_library_folder(command, text_string(&path), folder_length(text_string(&path)));
+    text_free(&path);
+}
+
+Status command_add_options(Command *command, const CompileRequest *request) {
+    size_t length = folder_length(request->path);
+    append_option(&command->compiler, "-iquote", request->path, length ? length : 1, true);
+    for (const char *const *option = request->options; *option;) {
+        int taken = add_free_option(command, option);
+        if (!taken && !is_plain_word(*option))
+            return fail(STATUS_FORBIDDEN,
+                        "nvcc would pass the option '%s' through a shell; give each word as an option of its "
+                        "own, in letters, digits and _-+=,.:/",
+                        *option);
+        if (!taken && !hides_warnings(*option))
+            TRY(LIST_PUSH(&command->words, *option));
+        option += taken ? taken : 1;
+    }
+    add_libraries(command, request);
+    TRY(text_status(&command->compiler));
+    TRY(text_status(&command->linker));
+    return text_status(&command->preamble);
+}
+
+void command_free(Command *command) {
+    LIST_FREE(&command->words);
+    text_free(&command->compiler);
+    text_free(&command->linker);
+    text_free(&command->preamble);
+}

@@ -1,0 +1,173 @@
+/* Compiles with the toolkit's programs: a source to a module or to a shared library, and PTX to a module. */
+#include <string.h>
+
+#include "base/files.h"
+#include "compile/command.h"
+#include "compile/steps.h"
+#include "compile/tools.h"
+
+/* It lies so deep that `#include "../../x.h"` finds nothing in the folders above the scratch one. */
+#define SOURCE "_/_/_/_/_/_/_/_/cudalab_unit.cu"
+#define PTX "cudalab_unit.ptx"
+#define CUBIN "cudalab_unit.cubin"
+#define OBJECT "cudalab_unit.o"
+#define NAME_VARIABLE "__cudalab_name_"
+
+/* What would end the process or its use of the GPU goes to kernels/builtin/host.cu instead. Nothing but
+ * cudalab's entries is exported, so two builds of one source share no variable. */
+static const char LINKER_OPTIONS[] =
+    "--wrap=exit --wrap=_exit --wrap=_Exit --wrap=quick_exit --wrap=abort --wrap=__assert_fail\n"
+    "--wrap=cudaDeviceReset --wrap=cudaThreadExit --wrap=cudaSetDevice\n"
+    "--version-script=exports --gc-sections --no-undefined\n";
+static const char EXPORTS[] = "{ global: __cudalab_*; local: *; };\n";
+
+typedef struct {
+    const CompileRequest *request;
+    CompileResult *result;
+    Interrupt interrupt;
+    Text program, folder;
+    Command command;
+    bool succeeded; /* every step so far */
+} Build;
+
+void nvcc_identify(Text *identity) {
+    static const char *const programs[] = {"nvcc", "ptxas"};
+    static const char *const settings[] = {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN"};
+    Text path = {0};
+    for (size_t i = 0; i < LENGTH(programs); i++) {
+        if (find_tool(programs[i], &path) == STATUS_OK)
+            append_file_identity(identity, text_string(&path));
+        text_truncate(&path, 0);
+    }
+    if (find_on_path("gcc", &path))
+        append_file_identity(identity, text_string(&path));
+    for (size_t i = 0; i < LENGTH(settings); i++) {
+        const char *value = getenv(settings[i]);
+        text_format(identity, "%s\n", value ? value : "");
+    }
+    text_free(&path);
+}
+
+static Status write_text(const Build *build, const char *name, const Text *text) {
+    TRY(text_status(text));
+    return scratch_write(&build->folder, name, text_string(text), text->length);
+}
+
+/* Runs the program with these words and then the user's, unless an earlier step has failed. */
+static Status step(Build *build, const char *const *words) {
+    if (!build->succeeded)
+        return STATUS_OK;
+    size_t count = 0, own = build->command.words.count;
+    while (words[count])
+        count++;
+    const char **all = (const char **)calloc(count + own + 4, sizeof *all), **next = all;
+    if (!all)
+        return fail_no_memory();
+    *next++ = text_string(&build->program);
+    *next++ = "-arch";
+    *next++ = build->request->arch;
+    for (size_t i = 0; i < count + own; i++)
+        *next++ = i < count ? words[i] : build->command.words.items[i - count];
+    Status status =
+        run_tool(all, &build->folder, build->interrupt, &build->result->parts[PART_LOG], &build->succeeded);
+    free((void *)all);
+    return status;
+}
+
+static Status fetch(Build *build, const char *name, CompilePart part) {
+    return build->succeeded ? scratch_read(&build->folder, name, &build->result->parts[part]) : STATUS_OK;
+}
+
+/* nvcc has no name expressions. A variable that holds each address instantiates it, and shows its name. */
+static Status write_source(Build *build) {
+    Text source = {0};
+    text_format(&source, "%s", text_string(&build->command.preamble));
+    text_append(&source, build->request->source, strlen(build->request->source));
+    for (size_t i = 0; build->request->expressions[i]; i++)
+        text_format(&source,
+                    "\n#line 1 \"" NAME_MAP "\"\nextern \"C\" { __device__ void *" NAME_VARIABLE
+                    "%zu = (void *)(%s); }\n",
+                    i, build->request->expressions[i]);
+    Status status = write_text(build, SOURCE, &source);
+    text_free(&source);
+    return status == STATUS_OK ? write_text(build, "compiler", &build->command.compiler) : status;
+}
+
+/* Reads `.global .u64 __cudalab_name_0 = generic(symbol);`, and takes the initialiser away: a module that holds
+ * a kernel's address is not the one that the user would have built. */
+static Status lower(size_t index, Text *ptx, Text *lowered) {
+    char variable[64];
+    size_t length = (size_t)snprintf(variable, sizeof variable, " " NAME_VARIABLE "%zu =", index);
+    char *found = ptx->bytes ? strstr(ptx->bytes, variable) : NULL;
+    if (!found)
+        return fail(STATUS_FAILED, "nvcc's output does not name the kernel");
+    char *equals = found + length - 1, *symbol = equals + 1 + strspn(equals + 1, " ");
+    symbol += strncmp(symbol, "generic(", 8) == 0 ? 8 : 0;
+    text_format(lowered, "%.*s\n", (int)strcspn(symbol, ");"), symbol);
+    memset(equals, ' ', strcspn(equals, ";"));
+    return text_status(lowered);
+}
+
+static Status build_module(Build *build) {
+    Text *parts = build->result->parts;
+    TRY(write_source(build));
+    TRY(step(build, (const char *[]){"-ptx", "-Xcompiler", "@compiler", SOURCE, "-o", PTX, NULL}));
+    TRY(fetch(build, PTX, PART_PTX));
+    for (size_t i = 0; build->succeeded && build->request->expressions[i]; i++)
+        TRY(lower(i, &parts[PART_PTX], &parts[PART_LOWERED]));
+    if (strncmp(build->request->arch, "sm_", 3) != 0)
+        return STATUS_OK;
+    TRY(write_text(build, PTX, &parts[PART_PTX]));
+    TRY(step(build, (const char *[]){"-cubin", "-Xptxas", "-v", PTX, "-o", CUBIN, NULL}));
+    return fetch(build, CUBIN, PART_CUBIN);
+}
+
+static Status build_library(Build *build) {
+    Text linker = {0};
+    text_format(&linker, "%s" OBJECT "\n%s", LINKER_OPTIONS, text_string(&build->command.linker));
+    Status status = write_text(build, "linker", &linker);
+    text_free(&linker);
+    TRY(status);
+    TRY(scratch_write(&build->folder, "exports", EXPORTS, strlen(EXPORTS)));
+    TRY(write_source(build));
+    TRY(step(build, (const char *[]){"-c", "--keep", "-Xcompiler",
+                                     "-fPIC,-ffunction-sections,-fdata-sections,@compiler", SOURCE, "-o", OBJECT,
+                                     NULL}));
+    TRY(step(build, (const char *[]){"-shared", "--no-device-link", "-Xlinker", "@linker", "-o", "library", NULL}));
+    TRY(fetch(build, OBJECT, PART_OBJECT));
+    TRY(fetch(build, "library", PART_LIBRARY));
+    char cubin[64];
+    snprintf(cubin, sizeof cubin, "cudalab_unit.%s.cubin", build->request->arch);
+    fetch(build, cubin, PART_CUBIN); /* for its line information; options can give it another name */
+    return STATUS_OK;
+}
+
+static Status assemble(Build *build) {
+    const char *ptx = build->request->source;
+    text_append(&build->result->parts[PART_PTX], ptx, strlen(ptx));
+    TRY(write_text(build, PTX, &build->result->parts[PART_PTX]));
+    TRY(step(build, (const char *[]){"-v", PTX, "-o", CUBIN, NULL}));
+    return fetch(build, CUBIN, PART_CUBIN);
+}
+
+static Status run_build(Build *build) {
+    Compiler compiler = build->request->compiler;
+    const char *tool = compiler == COMPILER_PTXAS ? "ptxas" : "nvcc";
+    text_format(&build->result->parts[PART_COMPILER], "%s", tool);
+    TRY(find_tool(tool, &build->program));
+    TRY(command_add_options(&build->command, build->request));
+    TRY(scratch_open(&build->folder));
+    return compiler == COMPILER_PTXAS  ? assemble(build)
+           : compiler == COMPILER_HOST ? build_library(build)
+                                       : build_module(build);
+}
+
+Status nvcc_compile(const CompileRequest *request, Interrupt interrupt, CompileResult *result) {
+    Build build = {.request = request, .result = result, .interrupt = interrupt, .succeeded = true};
+    Status status = run_build(&build);
+    result->compiled = status == STATUS_OK && build.succeeded;
+    scratch_close(&build.folder);
+    command_free(&build.command);
+    text_free(&build.program);
+    return status;
+}

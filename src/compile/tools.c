@@ -1,0 +1,188 @@
+#include "compile/tools.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "base/list.h"
+#include "base/toolkit.h"
+
+enum { POLL_MILLISECONDS = 20, OPEN_FOLDERS = 16 };
+
+bool is_plain_word(const char *text) {
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=,.:/";
+    return *text && !text[strspn(text, plain)];
+}
+
+/* Absolute, for the program starts in another folder. */
+static bool accept_program(const char *folder, size_t length, const char *name, Text *path) {
+    char *given = strndup(folder, length), *real = given ? realpath(length ? given : "/", NULL) : NULL;
+    size_t before = path->length;
+    text_format(path, "%s/%s", real ? real : "", name);
+    bool found = real && !path->failed && is_file(path->bytes + before) && !access(path->bytes + before, X_OK);
+    if (!found)
+        text_truncate(path, before);
+    free(given);
+    free(real);
+    return found;
+}
+
+bool find_on_path(const char *name, Text *path) {
+    for (const char *rest = getenv("PATH"); rest && *rest;) {
+        size_t length = strcspn(rest, ":");
+        if (length && accept_program(rest, length, name, path))
+            return true;
+        rest += length + (rest[length] == ':');
+    }
+    return false;
+}
+
+Status find_tool(const char *name, Text *path) {
+    const char *chosen = strcmp(name, "nvcc") == 0 ? getenv("CUDALAB_NVCC") : NULL;
+    if (chosen && *chosen) {
+        const char *slash = strrchr(chosen, '/');
+        if (slash && accept_program(chosen, (size_t)(slash - chosen), slash + 1, path))
+            return STATUS_OK;
+        return fail(STATUS_FORBIDDEN, "CUDALAB_NVCC is '%s', which is not the path of nvcc", chosen);
+    }
+    Text folder = {0};
+    text_format(&folder, "%s/bin", toolkit_root() ? toolkit_root() : "/usr");
+    bool found = accept_program(text_string(&folder), folder.length, name, path) || find_on_path(name, path);
+    text_free(&folder);
+    return found ? STATUS_OK
+                 : fail(STATUS_FORBIDDEN, "there is no %s in the CUDA toolkit or on PATH; install it", name);
+}
+
+Status scratch_open(Text *folder) {
+    const char *parent = getenv("TMPDIR");
+    if (!parent || *parent != '/' || !is_plain_word(parent) || !is_folder(parent))
+        parent = "/tmp";
+    text_format(folder, "%s/cudalab-XXXXXX", parent);
+    TRY(text_status(folder));
+    if (mkdtemp(folder->bytes))
+        return STATUS_OK;
+    Status status = fail(STATUS_FAILED, "cannot make a folder in %s: %s; set TMPDIR", parent, strerror(errno));
+    text_free(folder);
+    return status;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *position) {
+    (void)status, (void)kind, (void)position;
+    remove(path);
+    return 0;
+}
+
+void scratch_close(Text *folder) {
+    if (folder->length && !folder->failed)
+        nftw(folder->bytes, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+    text_free(folder);
+}
+
+Status scratch_write(const Text *folder, const char *name, const void *bytes, size_t length) {
+    Text path = {0}, parent = {0};
+    text_format(&path, "%s/%s", text_string(folder), name);
+    text_append(&parent, text_string(&path), folder_length(text_string(&path)));
+    Status status = path.failed || parent.failed ? fail_no_memory() : make_folder(text_string(&parent));
+    if (status == STATUS_OK)
+        status = replace_file(text_string(&path), bytes, length);
+    text_free(&path);
+    text_free(&parent);
+    return status;
+}
+
+Status scratch_read(const Text *folder, const char *name, Text *content) {
+    Text path = {0};
+    text_format(&path, "%s/%s", text_string(folder), name);
+    Status status = path.failed ? fail_no_memory() : read_file(text_string(&path), content);
+    text_free(&path);
+    return status;
+}
+
+/* The caller's, but with messages in English, which cudalab reads, and with temporary files in the folder. */
+static char **new_environment(void) {
+    size_t count = 0, kept = 0;
+    while (environ && environ[count])
+        count++;
+    char **entries = (char **)calloc(count + 3, sizeof *entries);
+    if (!entries)
+        return NULL;
+    entries[kept++] = "LC_ALL=C";
+    entries[kept++] = "TMPDIR=.";
+    for (size_t i = 0; i < count; i++) {
+        if (strncmp(environ[i], "LC_ALL=", 7) != 0 && strncmp(environ[i], "TMPDIR=", 7) != 0)
+            entries[kept++] = environ[i];
+    }
+    return entries;
+}
+
+/* In a process group of its own, so that one signal reaches the programs that it starts. */
+static int spawn(const char *const *words, const char *folder, int output, pid_t *child) {
+    char **environment = new_environment();
+    if (!environment)
+        return ENOMEM;
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_addchdir_np(&actions, folder);
+    sigset_t none, all;
+    sigemptyset(&none);
+    sigfillset(&all);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setsigdefault(&attributes, &all);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+    int error = posix_spawn(child, words[0], &actions, &attributes, (char *const *)words, environment);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    free((void *)environment);
+    return error;
+}
+
+/* Reads until every program of the group has closed its end, so that none of them outlives the folder. */
+static Status collect(int output, pid_t child, Interrupt interrupt, Text *log) {
+    Status status = STATUS_OK;
+    for (ssize_t got = 1; got > 0 || (got < 0 && errno == EINTR);) {
+        if (status == STATUS_OK) {
+            status = check_interrupt(interrupt);
+            if (status != STATUS_OK)
+                kill(-child, SIGKILL);
+        }
+        if (poll(&(struct pollfd){.fd = output, .events = POLLIN}, 1, POLL_MILLISECONDS) <= 0)
+            continue;
+        char buffer[4096];
+        got = read(output, buffer, sizeof buffer);
+        text_append(log, buffer, got > 0 ? (size_t)got : 0);
+    }
+    return status;
+}
+
+Status run_tool(const char *const *words, const Text *folder, Interrupt interrupt, Text *log, bool *succeeded) {
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return fail(STATUS_FAILED, "cannot run %s: %s", words[0], strerror(errno));
+    pid_t child = 0;
+    int error = spawn(words, text_string(folder), ends[1], &child);
+    close(ends[1]);
+    Status status = error ? fail(STATUS_FAILED, "cannot run %s: %s", words[0], strerror(error))
+                          : collect(ends[0], child, interrupt, log);
+    close(ends[0]);
+    /* Where the host application reaps children itself, the outcome stays 0, and a missing output tells. */
+    int outcome = 0;
+    while (!error && waitpid(child, &outcome, 0) < 0 && errno == EINTR)
+        continue;
+    if (WIFSIGNALED(outcome))
+        text_format(log, "error: %s was ended by signal %d\n", words[0], WTERMSIG(outcome));
+    *succeeded = outcome == 0;
+    return status == STATUS_OK ? text_status(log) : status;
+}
