@@ -22,7 +22,7 @@ template <class __H, class... __A> struct __cudalab_list<__H, __A...> {
   typename __cudalab_held<__H>::__type *__first;
   __cudalab_list<__A...> __rest;
 };
-template <class __R, class... __A> __cudalab_list<__A...> __cudalab_list_of(__R (*)(__A...));
+template <class __R, class... __A> __device__ __cudalab_list<__A...> __cudalab_list_of(__R (*)(__A...));
 struct __cudalab_root { decltype(__cudalab_list_of(%s)) __list; };
 __device__ __cudalab_root __cudalab_layout;
 ]]

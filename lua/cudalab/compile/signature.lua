@@ -29,7 +29,7 @@ template <class... __A> struct __cudalab_of<void (*)(__A...) noexcept> : __cudal
 template <class __F> struct __cudalab_overload;
 template <class... __A> struct __cudalab_overload<void(__A...)> {
   template <class __R> using __pointer = __R (*)(__A...);
-  template <class __R> static __pointer<__R> __pick(__R (*)(__A...));
+  template <class __R> static __device__ __pointer<__R> __pick(__R (*)(__A...));
 };
 ]]
 
