@@ -78,6 +78,16 @@ typedef struct {
     const size_t *argument_bytes; /* the size of each */
 } Launch;
 
+typedef enum { ADDRESS_CLAMP, ADDRESS_BORDER, ADDRESS_WRAP, ADDRESS_MIRROR } Addressing;
+
+typedef struct {
+    View view;
+    size_t width; /* in texels; 0 for a texture of one dimension */
+    unsigned channels;
+    Addressing addressing;
+    bool interpolates, normalized, reads_fractions;
+} Texture;
+
 /* Host code that may use the CUDA runtime. `stream` is a cudaStream_t. */
 typedef void HostFunction(void **arguments, void *stream);
 
@@ -115,10 +125,22 @@ typedef struct {
 #define COUNT_ENUMERATOR(name) COUNT_##name,
 typedef enum { COUNT_KINDS(COUNT_ENUMERATOR) COUNT_KIND_COUNT } CountKind;
 
+/* One instruction of a kernel's machine code. */
+typedef struct {
+    const char *function; /* mangled; NULL on a device that runs no machine code */
+    uint64_t offset;
+    const void *cubin; /* NULL where cudalab did not load it */
+    size_t cubin_bytes;
+} Instruction;
+
 typedef struct {
     const char *file; /* NULL, with line 0, where the compiler gave none */
     unsigned line;
     uint64_t counts[COUNT_KIND_COUNT];
+    Instruction instruction;
+    /* COLLECT_SAMPLES: how often a warp was found there, and what it was waiting for. */
+    uint64_t samples;
+    const char *stall;
 } LineCounts;
 
 typedef enum { RECORD_KERNEL, RECORD_COPY, RECORD_FILL, RECORD_SPAN } RecordKind;
@@ -140,14 +162,15 @@ typedef struct {
     /* COLLECT_METRICS: one value for each name of the request: NaN where the chip lacks the metric, and
      * infinite where it is undefined, as a ratio to nothing is. */
     const double *metrics;
-    /* COLLECT_COUNTS. A source line may appear more than once. */
+    /* COLLECT_COUNTS, and the one RECORD_SPAN of COLLECT_SAMPLES. A source line may appear more than once. */
     const LineCounts *lines;
     size_t line_count;
+    uint64_t dropped_samples;
     /* COLLECT_COUNTS on a device with CAN_MODEL_TRAFFIC. */
     uint64_t dram_read_bytes, dram_write_bytes;
 } Record;
 
-typedef enum { COLLECT_TIMES, COLLECT_METRICS, COLLECT_COUNTS } CollectKind;
+typedef enum { COLLECT_TIMES, COLLECT_METRICS, COLLECT_COUNTS, COLLECT_SAMPLES } CollectKind;
 
 typedef struct {
     CollectKind kind;
@@ -158,6 +181,7 @@ typedef struct {
      * cannot list its launches beforehand, is asked for that. Timers ignore it. */
     const size_t *wanted;
     size_t wanted_count;
+    unsigned sampling_period; /* a power of two, in cycles: from 5 to 31 */
 } CollectRequest;
 
 /* A pass is a series of spans. The caller repeats the same pass until end_pass says that it may stop, and
@@ -181,7 +205,7 @@ struct Collector {
 
 typedef enum {
     CAN_TIME = 1,          /* COLLECT_TIMES, elapsed, and a wall clock that means something */
-    CAN_READ_METRICS = 2,  /* COLLECT_METRICS, privileges permitting */
+    CAN_READ_METRICS = 2,  /* COLLECT_METRICS and COLLECT_SAMPLES, privileges permitting */
     CAN_COUNT = 4,         /* COLLECT_COUNTS, likewise */
     CAN_MODEL_TRAFFIC = 8, /* its counts come with DRAM bytes */
 } Ability;
@@ -214,6 +238,13 @@ typedef struct {
     /* Calls the function now. What it issues to the stream, or outside a capture to the default stream, is
      * ordered like any operation on the stream. NULL on a device that the CUDA runtime cannot reach. */
     Status (*call_host)(Device *, StreamHandle *, HostFunction *, void **arguments);
+
+    /* These three are NULL on a device that lacks the units. The first multiplies the first two of three
+     * square matrices into the third, on the tensor cores; STATUS_FORBIDDEN says that it cannot, for this
+     * type. */
+    Status (*multiply)(Device *, StreamHandle *, View matrices, int size);
+    Status (*create_texture)(Device *, const Texture *, uint64_t *texture);
+    void (*destroy_texture)(Device *, uint64_t texture);
 
     Status (*create_stream)(Device *, StreamHandle **);
     void (*destroy_stream)(Device *, StreamHandle *);

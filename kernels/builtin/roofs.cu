@@ -19,6 +19,54 @@ __global__ void read(const float4 *__restrict__ from, float *sink) {
         *sink = total;
 }
 
+// The loads below are written in PTX, so that each goes to the level that is meant and none is optimised
+// away.
+#define LOAD(instruction, constraint, address)                                                               \
+    float4 value;                                                                                            \
+    asm volatile(instruction ".v4.f32 {%0, %1, %2, %3}, [%4];"                                               \
+                 : "=f"(value.x), "=f"(value.y), "=f"(value.z), "=f"(value.w)                                \
+                 : constraint(address));                                                                     \
+    total += (value.x + value.y) + (value.z + value.w)
+
+static_assert(TILE == LOADS * THREADS, "a block reads one tile in each round");
+
+// Each block goes round the same `span` elements, tile by tile, through L1 or past it.
+template <bool THROUGH_L1> __global__ void read_cache(const float4 *from, float *sink, int span, int rounds) {
+    float total = 0;
+    int tile = blockIdx.x * TILE % span;
+    for (int round = 0; round < rounds; round++) {
+#pragma unroll
+        for (int i = 0; i < LOADS; i++) {
+            if (THROUGH_L1) {
+                LOAD("ld.global.ca", "l", from + tile + i * THREADS + threadIdx.x);
+            } else {
+                LOAD("ld.global.cg", "l", from + tile + i * THREADS + threadIdx.x);
+            }
+        }
+        tile = tile + TILE < span ? tile + TILE : 0;
+    }
+    if (total < 0)
+        *sink = total;
+}
+
+// The same from shared memory, which holds one tile.
+__global__ void read_shared(const float4 *from, float *sink, int, int rounds) {
+    __shared__ float4 tile[TILE];
+    for (int i = threadIdx.x; i < TILE; i += THREADS)
+        tile[i] = from[i];
+    __syncthreads();
+    float total = 0;
+    unsigned base = __cvta_generic_to_shared(tile + threadIdx.x);
+    for (int round = 0; round < rounds; round++) {
+#pragma unroll
+        for (int i = 0; i < LOADS; i++) {
+            LOAD("ld.volatile.shared", "r", base + i * THREADS * (unsigned)sizeof(float4));
+        }
+    }
+    if (total < 0)
+        *sink = total;
+}
+
 // CHAINS independent runs of rounds * STEPS fused multiply-adds for each thread.
 template <class Real> __global__ void multiply_add(Real *sink, Real scale, Real offset, int rounds) {
     Real values[CHAINS];
@@ -37,4 +85,27 @@ template <class Real> __global__ void multiply_add(Real *sink, Real scale, Real 
         total += values[chain];
     if (total < 0)
         *sink = total;
+}
+
+// The same on pairs of halves.
+__global__ void multiply_add_halves(float *sink, float scale, float offset, int rounds) {
+    unsigned values[CHAINS], factors[2], all = 0;
+    asm("{.reg .f16 h; cvt.rn.f16.f32 h, %1; mov.b32 %0, {h, h};}" : "=r"(factors[0]) : "f"(scale));
+    asm("{.reg .f16 h; cvt.rn.f16.f32 h, %1; mov.b32 %0, {h, h};}" : "=r"(factors[1]) : "f"(offset));
+#pragma unroll
+    for (int chain = 0; chain < CHAINS; chain++)
+        values[chain] = threadIdx.x + chain;
+#pragma unroll 1
+    for (int round = 0; round < rounds; round++) {
+#pragma unroll
+        for (int step = 0; step < STEPS * CHAINS; step++)
+            asm("fma.rn.f16x2 %0, %0, %1, %2;"
+                : "+r"(values[step % CHAINS])
+                : "r"(factors[0]), "r"(factors[1]));
+    }
+#pragma unroll
+    for (int chain = 0; chain < CHAINS; chain++)
+        all |= values[chain];
+    if (all == 0)
+        *sink = 0;
 }

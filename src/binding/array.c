@@ -76,8 +76,12 @@ static int core_view(lua_State *L) {
     return 1;
 }
 
-/* core.extent(array) -> address, bytes, root */
+/* core.extent(array) -> address, bytes, root. A texture stands for its array. */
 static int core_extent(lua_State *L) {
+    if (luaL_testudata(L, 1, object_types[OBJECT_TEXTURE])) {
+        lua_getiuservalue(L, 1, SLOT_KEPT);
+        lua_replace(L, 1);
+    }
     const Array *array = check_object(L, 1, OBJECT_ARRAY);
     lua_pushinteger(L, (lua_Integer)array->view.address);
     lua_pushinteger(L, (lua_Integer)view_bytes(array->view));

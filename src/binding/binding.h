@@ -15,6 +15,7 @@ typedef enum {
     OBJECT_MODULE,
     OBJECT_LAUNCH,
     OBJECT_GRAPH,
+    OBJECT_TEXTURE,
     OBJECT_COLLECTOR,
     OBJECT_KIND_COUNT
 } ObjectKind;
@@ -79,6 +80,7 @@ static inline bool is_alive(const Object *object) {
         object = object->owner;
     return !object;
 }
+Object *check_any_object(lua_State *, int index);
 void *check_object(lua_State *, int index, ObjectKind); /* rejects a freed one */
 void check_same_device(lua_State *, const Object *, const Object *);
 void release_deferred(Session *);
@@ -133,6 +135,8 @@ void open_modules(lua_State *);
 void open_launches(lua_State *);
 void open_collectors(lua_State *);
 void open_traces(lua_State *);
+void open_textures(lua_State *);
+void open_hardware(lua_State *);
 void open_system(lua_State *);
 void open_host(lua_State *);
 void open_files(lua_State *);

@@ -26,14 +26,19 @@ static size_t *get_positions(lua_State *L, int table, size_t *count) {
 
 /* core.open_collector(session, kind, request) -> collector */
 static int core_open_collector(lua_State *L) {
-    static const char *const kinds[] = {
-        [COLLECT_TIMES] = "times", [COLLECT_METRICS] = "metrics", [COLLECT_COUNTS] = "counts", NULL};
+    static const char *const kinds[] = {[COLLECT_TIMES] = "times",
+                                        [COLLECT_METRICS] = "metrics",
+                                        [COLLECT_COUNTS] = "counts",
+                                        [COLLECT_SAMPLES] = "samples",
+                                        NULL};
     Session *session = check_session(L, 1);
     CollectRequest request = {.kind = luaL_checkoption(L, 2, NULL, kinds)};
     luaL_checktype(L, 3, LUA_TTABLE);
     check_not_capturing(L, session, "measure");
     request.metrics = get_strings(L, 3, "metrics", &request.metric_count);
     request.wanted = get_positions(L, 3, &request.wanted_count);
+    if (request.kind == COLLECT_SAMPLES)
+        request.sampling_period = (unsigned)get_integer(L, 3, "period");
     OpenCollector *open = push_object(L, OBJECT_COLLECTOR, sizeof *open, 1);
     Collector *collector;
     check_status(L, session->device->ops->open_collector(session->device, &request, &collector));
@@ -112,6 +117,21 @@ static void set_counts(lua_State *L, const uint64_t *counts, uint32_t provided) 
     lua_setfield(L, -2, "counts");
 }
 
+/* The lines of one module share one string of its code, which is kept by address in the table at `cubins`. */
+static void set_instruction(lua_State *L, const Instruction *instruction, int cubins) {
+    set_string(L, "symbol", instruction->function);
+    set_integer(L, "offset", (lua_Integer)instruction->offset);
+    if (lua_rawgetp(L, cubins, instruction->cubin) == LUA_TNIL && instruction->cubin) {
+        lua_pop(L, 1);
+        lua_pushlstring(L, instruction->cubin, instruction->cubin_bytes);
+        lua_pushvalue(L, -1);
+        lua_rawsetp(L, cubins, instruction->cubin);
+    }
+    lua_setfield(L, -2, "cubin");
+}
+
+enum { CUBINS_INDEX = 2 };
+
 static void set_lines(lua_State *L, const Record *record, uint32_t provided) {
     uint64_t totals[COUNT_KIND_COUNT] = {0};
     lua_createtable(L, (int)record->line_count, 0);
@@ -121,6 +141,12 @@ static void set_lines(lua_State *L, const Record *record, uint32_t provided) {
         set_string(L, "file", line->file);
         if (line->file)
             set_integer(L, "line", line->line);
+        if (line->instruction.function)
+            set_instruction(L, &line->instruction, CUBINS_INDEX);
+        if (line->stall) {
+            set_string(L, "stall", line->stall);
+            set_integer(L, "samples", (lua_Integer)line->samples);
+        }
         set_counts(L, line->counts, provided);
         lua_rawseti(L, -2, (lua_Integer)i + 1);
         for (int kind = 0; kind < COUNT_KIND_COUNT; kind++)
@@ -153,6 +179,9 @@ static void push_record(lua_State *L, const OpenCollector *open, const Record *r
         set_number(L, "finish", record->end);
     } else if (open->kind == COLLECT_METRICS) {
         set_metrics(L, record->metrics, open->metric_count);
+    } else if (open->kind == COLLECT_SAMPLES) {
+        set_lines(L, record, 0);
+        set_integer(L, "dropped_samples", (lua_Integer)record->dropped_samples);
     } else if (record->kind == RECORD_KERNEL) {
         set_lines(L, record, ((Collector *)open->object.resource.handle)->counts);
     }
@@ -168,6 +197,8 @@ static int core_read_records(lua_State *L) {
     const Record *records;
     size_t count;
     check_status(L, collector->ops->read(collector, &records, &count));
+    lua_settop(L, CUBINS_INDEX - 1);
+    lua_newtable(L);
     lua_createtable(L, (int)count, 0);
     for (size_t i = 0; i < count; i++) {
         push_record(L, lua_touserdata(L, 1), &records[i]);

@@ -4,8 +4,9 @@
 
 #define JOB_TYPE "cudalab.job"
 
-static const char *const compiler_names[] = {[COMPILER_AUTO] = "auto", [COMPILER_NVRTC] = "nvrtc", [COMPILER_NVCC] = "nvcc",
-[COMPILER_PTXAS] = "ptxas", [COMPILER_HOST] = "host", NULL};
+static const char *const compiler_names[] = {
+    [COMPILER_AUTO] = "auto",   [COMPILER_NVRTC] = "nvrtc", [COMPILER_NVCC] = "nvcc",
+    [COMPILER_PTXAS] = "ptxas", [COMPILER_HOST] = "host",   NULL};
 
 static const char *get_string(lua_State *L, const char *key) {
     if (lua_getfield(L, 1, key) != LUA_TSTRING)
@@ -48,7 +49,9 @@ static void set_text(lua_State *L, const char *key, const Text *text) {
 /* core.wait_compile(job) -> output, once for each job */
 static int core_wait_compile(lua_State *L) {
     static const char *const part_names[PART_COUNT] = {
-        [PART_CUBIN] = "cubin", [PART_PTX] = "ptx", [PART_LOG] = "log", [PART_LOWERED] = "lowered", [PART_COMPILER] = "compiler", [PART_OBJECT] = "object", [PART_LIBRARY] = "library"};
+        [PART_CUBIN] = "cubin",     [PART_PTX] = "ptx",           [PART_LOG] = "log",
+        [PART_LOWERED] = "lowered", [PART_COMPILER] = "compiler", [PART_OBJECT] = "object",
+        [PART_LIBRARY] = "library"};
     CompileJob **job = luaL_checkudata(L, 1, JOB_TYPE);
     if (!*job)
         raise_error(L, "this job has been waited for");

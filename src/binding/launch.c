@@ -49,7 +49,7 @@ static void keep_what_it_uses(lua_State *L, BoundLaunch *bound) {
     lua_createtable(L, (int)bound->use_count + 1, 0);
     for (size_t i = 0; i < bound->use_count; i++) {
         lua_rawgeti(L, USES_INDEX, (lua_Integer)i + 1);
-        bound->uses[i] = check_object(L, -1, OBJECT_ARRAY);
+        bound->uses[i] = check_object(L, -1, check_any_object(L, -1)->resource.kind);
         check_same_device(L, &bound->object, bound->uses[i]);
         lua_rawseti(L, -2, (lua_Integer)i + 1);
     }
@@ -84,7 +84,8 @@ static const BoundLaunch *check_launch(lua_State *L) {
     const BoundLaunch *bound = check_object(L, 1, OBJECT_LAUNCH);
     for (size_t i = 0; i < bound->use_count; i++) {
         if (!is_alive(bound->uses[i]))
-            raise_error(L, "this launch uses an array that has been freed");
+            raise_error(L, "this launch uses %s that has been freed",
+                        bound->uses[i]->resource.kind == OBJECT_ARRAY ? "an array" : "a texture");
     }
     return bound;
 }

@@ -2,10 +2,10 @@
 #include "binding/binding.h"
 
 const char *const object_types[OBJECT_KIND_COUNT] = {
-    [OBJECT_ARRAY] = "cudalab.array",         [OBJECT_STREAM] = "cudalab.stream",
-    [OBJECT_EVENT] = "cudalab.event",         [OBJECT_MODULE] = "cudalab.image",
-    [OBJECT_LAUNCH] = "cudalab.launch",       [OBJECT_GRAPH] = "cudalab.graph",
-    [OBJECT_COLLECTOR] = "cudalab.collector",
+    [OBJECT_ARRAY] = "cudalab.array",     [OBJECT_STREAM] = "cudalab.stream",
+    [OBJECT_EVENT] = "cudalab.event",     [OBJECT_MODULE] = "cudalab.image",
+    [OBJECT_LAUNCH] = "cudalab.launch",   [OBJECT_GRAPH] = "cudalab.graph",
+    [OBJECT_TEXTURE] = "cudalab.texture", [OBJECT_COLLECTOR] = "cudalab.collector",
 };
 
 static const char *kind_name(ObjectKind kind) {
@@ -19,7 +19,7 @@ static Object *test_any_object(lua_State *L, int index) {
     return object;
 }
 
-static Object *check_any_object(lua_State *L, int index) {
+Object *check_any_object(lua_State *L, int index) {
     Object *object = test_any_object(L, index);
     if (!object)
         raise_error(L, "expected an object of cudalab's, got %s (call methods with a colon)",
@@ -87,6 +87,9 @@ static void release(Device *device, Resource resource) {
         break;
     case OBJECT_GRAPH:
         ops->destroy_graph(device, resource.handle);
+        break;
+    case OBJECT_TEXTURE:
+        ops->destroy_texture(device, (uintptr_t)resource.handle);
         break;
     case OBJECT_COLLECTOR:
         ((Collector *)resource.handle)->ops->close(resource.handle);

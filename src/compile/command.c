@@ -15,8 +15,8 @@ static const struct {
     Destination destination;
     bool is_path;
 } free_options[] = {
-    {"-I", "--include-path", FOR_COMPILER, true},    {"-isystem", "--system-include", FOR_COMPILER, true},
-    {"-D", "--define-macro", FOR_COMPILER, false},   {"-U", "--undefine-macro", FOR_COMPILER, false},
+    {"-I", "--include-path", FOR_COMPILER, true},       {"-isystem", "--system-include", FOR_COMPILER, true},
+    {"-D", "--define-macro", FOR_COMPILER, false},      {"-U", "--undefine-macro", FOR_COMPILER, false},
     {"-include", "--pre-include", FOR_PREAMBLE, false}, {"-L", "--library-path", FOR_LINKER, true},
 };
 

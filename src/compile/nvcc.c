@@ -93,8 +93,8 @@ static Status write_source(Build *build) {
     return status == STATUS_OK ? write_text(build, "compiler", &build->command.compiler) : status;
 }
 
-/* Reads `.global .u64 __cudalab_name_0 = generic(symbol);`, and takes the initialiser away: a module that holds
- * a kernel's address is not the one that the user would have built. */
+/* Reads `.global .u64 __cudalab_name_0 = generic(symbol);`, and takes the initialiser away: a module that
+ * holds a kernel's address is not the one that the user would have built. */
 static Status lower(size_t index, Text *ptx, Text *lowered) {
     char variable[64];
     size_t length = (size_t)snprintf(variable, sizeof variable, " " NAME_VARIABLE "%zu =", index);
@@ -131,9 +131,10 @@ static Status build_library(Build *build) {
     TRY(scratch_write(&build->folder, "exports", EXPORTS, strlen(EXPORTS)));
     TRY(write_source(build));
     TRY(step(build, (const char *[]){"-c", "--keep", "-Xcompiler",
-                                     "-fPIC,-ffunction-sections,-fdata-sections,@compiler", SOURCE, "-o", OBJECT,
-                                     NULL}));
-    TRY(step(build, (const char *[]){"-shared", "--no-device-link", "-Xlinker", "@linker", "-o", "library", NULL}));
+                                     "-fPIC,-ffunction-sections,-fdata-sections,@compiler", SOURCE, "-o",
+                                     OBJECT, NULL}));
+    TRY(step(build,
+             (const char *[]){"-shared", "--no-device-link", "-Xlinker", "@linker", "-o", "library", NULL}));
     TRY(fetch(build, OBJECT, PART_OBJECT));
     TRY(fetch(build, "library", PART_LIBRARY));
     char cubin[64];

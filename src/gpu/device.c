@@ -70,6 +70,8 @@ static Status describe(int index, DeviceInfo *info) {
 
 static void close_gpu(Device *device) {
     Gpu *gpu = gpu_of(device);
+    if (gpu->cublas)
+        release_cublas(gpu);
     if (gpu->builtin_module)
         gpu_unload_module(device, gpu->builtin_module);
     if (gpu->comparison)
@@ -89,6 +91,8 @@ static Status open_collector(Device *device, const CollectRequest *request, Coll
         return open_range_profiler(gpu, request, collector);
     if (request->kind == COLLECT_COUNTS)
         return open_sass_counter(gpu, request, collector);
+    if (request->kind == COLLECT_SAMPLES)
+        return open_sampler(gpu, request, collector);
     Status status = open_activity_timer(gpu, collector);
     return status == STATUS_FORBIDDEN ? open_event_timer(gpu, collector) : status;
 }
@@ -111,6 +115,9 @@ static const DeviceOps operations = {
     .prepare_launch = gpu_prepare_launch,
     .launch = gpu_launch,
     .call_host = gpu_call_host,
+    .multiply = gpu_multiply,
+    .create_texture = gpu_create_texture,
+    .destroy_texture = gpu_destroy_texture,
     .create_stream = gpu_create_stream,
     .destroy_stream = gpu_destroy_stream,
     .synchronize_stream = gpu_synchronize_stream,

@@ -23,7 +23,8 @@
     X(StreamWaitEvent, 3020) X(StreamWaitValue32, 11070) X(StreamBeginCapture, 10010) \
     X(StreamEndCapture, 10000) X(EventCreate, 2000) X(EventDestroy, 4000) X(EventRecord, 2000) \
     X(EventQuery, 2000) X(EventElapsedTime, 2000) X(GraphInstantiateWithFlags, 11040) \
-    X(GraphUpload, 11010) X(GraphLaunch, 10000) X(GraphDestroy, 10000) X(GraphExecDestroy, 10000)
+    X(GraphUpload, 11010) X(GraphLaunch, 10000) X(GraphDestroy, 10000) X(GraphExecDestroy, 10000) \
+    X(TexObjectCreate, 5000) X(TexObjectDestroy, 5000)
 // clang-format on
 
 #define DRIVER_FIELD(name, version) PFN_cu##name##_v##version name;

@@ -42,6 +42,7 @@ typedef struct {
     Timeline *timeline;     /* while it is traced */
     ModuleHandle *builtin_module;
     CUfunction builtins[BUILTIN_COUNT];
+    void *cublas; /* its handle, once it is needed */
     CUdeviceptr comparison, flush_buffer;
 } Gpu;
 
@@ -109,6 +110,14 @@ Status gpu_launch(Device *, StreamHandle *, const Launch *);
 
 /* host.c */
 Status gpu_call_host(Device *, StreamHandle *, HostFunction *, void **arguments);
+
+/* cublas.c */
+Status gpu_multiply(Device *, StreamHandle *, View matrices, int size);
+void release_cublas(Gpu *);
+
+/* texture.c */
+Status gpu_create_texture(Device *, const Texture *, uint64_t *);
+void gpu_destroy_texture(Device *, uint64_t);
 
 /* builtin.c */
 enum { BUILTIN_THREADS = 256 };

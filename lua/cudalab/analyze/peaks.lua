@@ -1,5 +1,7 @@
 --- A device's theoretical ceilings, and the roofs that kernels are held against.
 
+local units = require "cudalab.analyze.units"
+
 local peaks = {}
 
 --- Fused multiply-adds in one cycle of one SM, outside the tensor cores, from the CUDA programming guide.
@@ -18,6 +20,13 @@ local LANES = {
 --- In bytes and FLOPs per second.
 ---@class cudalab.Ceilings
 ---@field dram number
+---@field l2? number
+---@field l1? number
+---@field shared? number
+---@field tensor_fp64? number
+---@field tensor_tf32? number
+---@field tensor_fp16? number
+---@field tensor_bf16? number
 ---@field fp16? number
 ---@field fp32? number
 ---@field fp64? number
@@ -32,7 +41,8 @@ local LANES = {
 ---@param info cudalab.DeviceInfo
 ---@return cudalab.Ceilings
 function peaks.theoretical(info)
-  local ceilings = { dram = info.dram_bandwidth }
+  local l1 = (info.arch == "sm_75" and 64 or 128) * info.sm_count * info.clock -- bytes in a cycle of each SM
+  local ceilings = { dram = info.dram_bandwidth, l1 = l1, shared = l1 }
   for precision, lanes in pairs(LANES[info.arch] or {}) do
     ceilings[precision] = 2 * lanes * info.sm_count * info.clock
   end
@@ -46,7 +56,7 @@ function peaks.roofs(info, measured)
   local roofs = measured or peaks.theoretical(info) --[[@as table]]
   roofs.method, roofs.notes = measured and "measured" or "published peaks", roofs.notes or {}
   roofs.theoretical, roofs.ridge = peaks.theoretical(info), {}
-  for _, precision in ipairs { "fp16", "fp32", "fp64" } do
+  for _, precision in ipairs(units.PRECISIONS) do
     roofs.ridge[precision] = roofs[precision] and roofs[precision] / roofs.dram
   end
   return roofs

@@ -13,6 +13,8 @@ local profile = {}
 ---@field shared_wavefronts? integer
 ---@field global_sectors? integer
 ---@field sectors_per_request? number of global loads
+---@field sectors_per_store? number
+---@field local_bytes? integer
 ---@field flops? number
 ---@field dram_bytes? number
 
@@ -21,6 +23,7 @@ local profile = {}
 ---@field limiter? string
 ---@field limiter_utilization? number
 ---@field findings cudalab.Finding[]
+---@field roofline? cudalab.Point
 
 --- Its totals cover all its kernels; its occupancy, stalls and verdict are those of the longest.
 ---@class cudalab.Profile: cudalab.Result, cudalab.KernelProfile
@@ -30,7 +33,16 @@ local profile = {}
 ---@field cache string
 ---@field unavailable? string why there are no counters
 
-local OF_THE_LONGEST = { "occupancy", "stalls", "utilization", "estimated_utilization", "verdict", "limiter" }
+local OF_THE_LONGEST = {
+  "occupancy",
+  "stalls",
+  "utilization",
+  "estimated_utilization",
+  "speed_of_light",
+  "hit_rates",
+  "verdict",
+  "limiter",
+}
 
 --- Adds each figure of `part` to `total`.
 ---@param total table<string, number>
@@ -65,6 +77,10 @@ local function derive(target)
   if (counts.global_load_requests or 0) > 0 and counts.global_load_sectors then
     target.sectors_per_request = counts.global_load_sectors / counts.global_load_requests
   end
+  if (counts.global_store_requests or 0) > 0 and counts.global_store_sectors then
+    target.sectors_per_store = counts.global_store_sectors / counts.global_store_requests
+  end
+  target.local_bytes = counts.local_sectors and 32 * counts.local_sectors
   for _, flops in pairs(target.flops_by_precision or {}) do
     target.flops = (target.flops or 0) + flops
   end
@@ -144,7 +160,7 @@ function profile.of_kernels(info, figures, launches)
     kernel.findings = findings.of(kernel, info)
     for _, finding in ipairs(kernel.findings) do
       local key = finding.id .. finding.message
-      whole.findings[#whole.findings + 1] = not said[key] and finding or nil
+      findings.insert(whole.findings, not said[key] and finding or nil)
       said[key] = true
     end
   end
@@ -153,6 +169,8 @@ function profile.of_kernels(info, figures, launches)
     "flops_by_precision",
     "dram_read_bytes",
     "dram_write_bytes",
+    "l2_bytes",
+    "l1_bytes",
     "time",
     "estimate",
   } do

@@ -1,16 +1,25 @@
 --- Places work on the roofline.
 
-local format = require "cudalab.report.format"
+local findings = require "cudalab.analyze.findings"
 local tables = require "cudalab.runtime.tables"
+local units = require "cudalab.analyze.units"
 local verdict = require "cudalab.analyze.verdict"
 
 local roofline = {}
 
-local AT_ROOF = 0.8
-local PRECISIONS = { "fp32", "fp64", "fp16", "tensor" }
+local WAVEFRONT_BYTES = 128
+
+--- A kernel as one level of memory sees it.
+---@class cudalab.Level
+---@field bytes number
+---@field intensity? number
+---@field share? number of that level's roof
 
 ---@class cudalab.Point
 ---@field name? string
+---@field file? string where the kernel is defined
+---@field line? integer
+---@field levels? table<string, cudalab.Level>
 ---@field time? number
 ---@field estimate? number
 ---@field flops? number
@@ -37,7 +46,6 @@ local PRECISIONS = { "fp32", "fp64", "fp16", "tensor" }
 ---@field declared cudalab.Declared
 ---@field cache string
 
---- FP16 has only a theoretical roof, and the tensor cores have none.
 ---@param roofs cudalab.Roofs
 ---@param precision string
 ---@return number?
@@ -51,8 +59,8 @@ end
 ---@return string
 local function main_precision(roofs, flops)
   local main, longest = "fp32", 0
-  for _, precision in ipairs(flops and PRECISIONS or {}) do
-    local seconds = (flops and flops[precision] or 0) / (compute_roof(roofs, precision) or roofs.fp32)
+  for _, precision in ipairs(flops and units.PRECISIONS or {}) do
+    local seconds = (flops and flops[precision] or 0) / (compute_roof(roofs, precision) or roofs.fp32 or 1)
     if seconds > longest then
       main, longest = precision, seconds
     end
@@ -64,6 +72,7 @@ end
 ---@param roofs cudalab.Roofs
 ---@param point cudalab.Point
 ---@param arithmetic? number the FLOPs of the point's precision, where not all are
+---@return number? share of the nearer roof, which declared amounts can put above 1
 local function locate(roofs, point, arithmetic)
   local flops, bytes, seconds = point.flops, point.bytes, point.time or point.estimate
   local peak = compute_roof(roofs, point.precision)
@@ -78,8 +87,9 @@ local function locate(roofs, point, arithmetic)
   local compute_share = flops and peak and (arithmetic or flops) / seconds / peak
   local share = math.max(memory_share or 0, compute_share or 0)
   if share > 0 and (peak or (flops or 0) == 0) then
-    point.roof, point.roof_share = share == memory_share and "dram" or point.precision, share
-    point.headroom = math.max(1 / share, 1)
+    point.roof, point.roof_share = share == memory_share and "dram" or point.precision, math.min(share, 1)
+    point.headroom = 1 / point.roof_share
+    return share
   end
 end
 
@@ -94,44 +104,23 @@ local function judge_by_roofs(point)
   end
 end
 
---- Above the roof by more than its own error, the amounts or the roof do not apply.
-local ABOVE_ROOF = 1.05
-
+---@param roofs cudalab.Roofs
+---@param figures cudalab.KernelProfile
 ---@param point cudalab.Point
----@param name string
----@return cudalab.Finding?
-local function roof_finding(point, name)
-  if (point.roof_share or 0) < AT_ROOF then
-    return nil
+---@return table<string, cudalab.Level>
+local function levels_of(roofs, figures, point)
+  local shared = figures.shared_wavefronts and figures.shared_wavefronts * WAVEFRONT_BYTES
+  local levels = {}
+  for name, bytes in pairs { dram = point.bytes, l2 = figures.l2_bytes, l1 = figures.l1_bytes, shared = shared } do
+    levels[name] = bytes > 0
+        and {
+          bytes = bytes,
+          intensity = point.flops and point.flops / bytes,
+          share = roofs[name] and math.min(bytes / (point.time or point.estimate) / roofs[name], 1),
+        }
+      or nil
   end
-  local roof = point.roof == "dram" and "DRAM" or point.roof:upper()
-  local evidence = ("%s%s of the %s roof"):format(
-    point.time and "" or "an estimated ",
-    format.percent(point.roof_share),
-    roof
-  )
-  if point.roof_share <= ABOVE_ROOF then
-    return {
-      id = "at_roof",
-      message = ("%s is at the %s roof"):format(name, roof),
-      evidence = evidence,
-      advice = point.roof == "dram" and "Only moving fewer bytes can make it much faster."
-        or "Only fewer operations, or a cheaper precision, can make it much faster.",
-    }
-  elseif point.roof == "dram" then
-    return {
-      id = "fits_in_l2",
-      message = name .. " gets through more bytes than DRAM can deliver, so L2 holds part of them",
-      evidence = evidence,
-      advice = "Use a larger problem, or a cold cache, to see how it does from DRAM.",
-    }
-  end
-  return {
-    id = "above_roof",
-    message = ("%s would be above the %s roof"):format(name, roof),
-    evidence = evidence,
-    advice = "Check the declared flops and precision.",
-  }
+  return levels
 end
 
 ---@param roofs cudalab.Roofs
@@ -142,6 +131,8 @@ local function point_of(roofs, kernel, time)
   local precision = main_precision(roofs, kernel.flops_by_precision)
   local point = {
     name = kernel.name,
+    file = kernel.file,
+    line = kernel.line,
     time = time or kernel.time,
     estimate = kernel.estimate,
     flops = kernel.flops,
@@ -151,8 +142,9 @@ local function point_of(roofs, kernel, time)
     limiter = kernel.limiter,
     limiter_utilization = kernel.limiter_utilization,
   }
-  locate(roofs, point, kernel.flops_by_precision and kernel.flops_by_precision[precision])
-  point.findings = tables.join(kernel.findings, { roof_finding(point, kernel.name) })
+  local share = locate(roofs, point, kernel.flops_by_precision and kernel.flops_by_precision[precision])
+  point.levels, point.findings = levels_of(roofs, kernel, point), tables.join(kernel.findings)
+  findings.insert(point.findings, findings.of_roof(point, share, kernel.name))
   return point
 end
 
@@ -167,22 +159,45 @@ local function declared_point(roofs, profile, time, declared, longest)
   local complete = #profile.kernels == profile.launches
   local point = {
     name = longest and longest.name,
+    file = longest and longest.file,
+    line = longest and longest.line,
     time = time.median,
     estimate = time.estimate,
     flops = declared.flops or complete and profile.flops or nil,
     bytes = declared.bytes or complete and profile.dram_bytes or nil,
     precision = declared.precision or main_precision(roofs, profile.flops_by_precision),
   }
-  locate(roofs, point)
+  local share = locate(roofs, point)
+  point.levels = levels_of(roofs, complete and profile or {} --[[@as table]], point)
   if longest and longest.verdict then
     point.verdict, point.limiter, point.limiter_utilization =
       longest.verdict, longest.limiter, longest.limiter_utilization
   else
     judge_by_roofs(point)
   end
-  point.findings =
-    tables.join(profile.findings, { roof_finding(point, #profile.kernels == 1 and point.name or "the work") })
+  local from_l2 = false
+  point.findings = tables.map(profile.findings, function(finding)
+    from_l2 = from_l2 or finding.id == "fits_in_l2"
+    return finding
+  end)
+  local name = #profile.kernels == 1 and point.name or "the work"
+  findings.insert(point.findings, not from_l2 and findings.of_roof(point, share, name) or nil)
   return point
+end
+
+--- Gives each kernel of a profile its point, as `roofline`, and the findings that need the roofs.
+---@param roofs cudalab.Roofs
+---@param profile cudalab.Profile
+function roofline.add_to(roofs, profile)
+  local longest = profile.kernels[profile.longest]
+  for _, kernel in ipairs(profile.kernels) do
+    kernel.roofline = point_of(roofs, kernel)
+    for _, finding in ipairs(kernel == longest and kernel.roofline.findings or {}) do
+      findings.insert(profile.findings, finding.id == "at_roof" and finding or nil)
+    end
+    kernel.findings, kernel.roofline.findings = kernel.roofline.findings, nil
+  end
+  profile.roofline = longest and longest.roofline
 end
 
 ---@param roofs cudalab.Roofs
@@ -203,7 +218,7 @@ function roofline.place(roofs, profile, time, declared)
   whole.points, whole.roofs, whole.declared, whole.cache = points, roofs, declared, time.cache
   whole.counted = { flops = profile.flops, bytes = profile.dram_bytes }
   whole.method = profile.method and profile.method .. ", " .. time.method or time.method
-  whole.notes = tables.join(time.notes, profile.notes)
+  whole.notes = tables.join(time.notes, profile.notes, roofs.notes)
   if profile.unavailable and not whole.limiter then
     table.insert(
       whole.notes,

@@ -48,7 +48,7 @@ local trace = {}
 ---@field ranges cudalab.Tally[]
 ---@field verdict "overhead-bound"|"transfer-bound"|"kernel-bound"
 ---@field next_kernel? string
----@field findings cudalab.TraceFinding[]
+---@field findings cudalab.Finding[]
 
 --- The longest first.
 ---@param by_name table<string, cudalab.Tally>

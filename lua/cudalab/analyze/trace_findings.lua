@@ -1,12 +1,9 @@
 --- What to change in a traced program: one rule for each kind of finding, ranked by what it could save.
 
+local ranking = require "cudalab.analyze.findings"
 local format = require "cudalab.report.format"
 
 local trace_findings = {}
-
----@class cudalab.TraceFinding: cudalab.Finding
----@field gain? number roughly the seconds that it could save
----@field speedup? number the same, as a factor
 
 --- A saving below this share of the whole is not worth a finding.
 local WORTHWHILE = 0.1
@@ -28,8 +25,8 @@ local function total(summaries, field, pattern)
   return sum
 end
 
---- An id, and a function of the trace and its activity. That gives nothing, or else the gain, the message, the
---- evidence and the advice. `idle` is the device's idle time without tracing's share.
+--- An id, and a function of the trace and its activity. That gives nothing, or else the gain, the message,
+--- the evidence and the advice. `idle` is the device's idle time without tracing's share.
 ---@type { [1]: string, [2]: function }[]
 local RULES = {
   {
@@ -131,7 +128,7 @@ local RULES = {
 
 ---@param trace cudalab.Trace
 ---@param found cudalab.Activity
----@return cudalab.TraceFinding[]
+---@return cudalab.Finding[]
 function trace_findings.of(trace, found)
   local findings = {}
   local idle = found.idle - trace.tracing
@@ -139,13 +136,9 @@ function trace_findings.of(trace, found)
   for _, rule in ipairs(RULES) do
     local gain, message, evidence, advice = rule[2](trace, found, idle)
     if gain and gain >= WORTHWHILE * untraced and found.busy > 0 then
-      local place = #findings + 1
-      while place > 1 and gain > findings[place - 1].gain do
-        place = place - 1
-      end
       local finding = { id = rule[1], message = message, evidence = evidence, advice = advice, gain = gain }
       finding.speedup = untraced / (untraced - gain)
-      table.insert(findings, place, finding)
+      ranking.insert(findings, finding)
     end
   end
   local kernel = trace.kernels[1]

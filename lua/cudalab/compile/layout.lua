@@ -27,7 +27,8 @@ struct __cudalab_root { decltype(__cudalab_list_of(%s)) __list; };
 __device__ __cudalab_root __cudalab_layout;
 ]]
 
-local ARRAY, CLASS, ENUM, MEMBER, POINTER, STRUCT, UNION, BASE_CLASS = 0x01, 0x02, 0x04, 0x0D, 0x0F, 0x13, 0x17, 0x1C
+local ARRAY, CLASS, ENUM, MEMBER, POINTER, STRUCT, UNION, BASE_CLASS =
+  0x01, 0x02, 0x04, 0x0D, 0x0F, 0x13, 0x17, 0x1C
 local TYPEDEF, BASE, CONST, VOLATILE, RESTRICT = 0x16, 0x24, 0x26, 0x35, 0x37
 local TRANSPARENT = tables.set { TYPEDEF, CONST, VOLATILE, RESTRICT }
 local BOOLEAN, FLOAT, SIGNED, SIGNED_CHAR = 2, 4, 5, 6
@@ -175,7 +176,10 @@ end
 ---@return cudalab.Parameter[]
 local function compile_parameters(source, name)
   if source.kind ~= "source" then
-    errors.raise("%s does not say how its types are laid out; pass numbers, or bytes from string.pack", source.path)
+    errors.raise(
+      "%s does not say how its types are laid out; pass numbers, or bytes from string.pack",
+      source.path
+    )
   end
   local job = unit.start(source, {}, {
     trailer = PROBE:format(signature.address(name)),
@@ -188,7 +192,11 @@ local function compile_parameters(source, name)
   end
   local readable, parameters = pcall(read_parameters, output.ptx)
   if not readable then
-    errors.raise("cannot read the layout of the parameters of %s (%s); pass bytes from string.pack", name, parameters)
+    errors.raise(
+      "cannot read the layout of the parameters of %s (%s); pass bytes from string.pack",
+      name,
+      parameters
+    )
   end
   return parameters
 end

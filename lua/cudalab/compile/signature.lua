@@ -95,7 +95,10 @@ end
 function signature.check_name(name)
   local rest = name:gsub("%b()", ""):gsub("%b<>", "")
   if name:find "[%c;#]" or not rest:find "^%s*[%w_:$\128-\255]+%s*$" then
-    errors.raise("%s is no C++ name, as 'saxpy', 'ns::reduce<float, 256>' and 'scale(float *, int)' are", errors.show(name))
+    errors.raise(
+      "%s is no C++ name, as 'saxpy', 'ns::reduce<float, 256>' and 'scale(float *, int)' are",
+      errors.show(name)
+    )
   end
   return name:find "^_Z" and signature.readable(name, true) or name
 end

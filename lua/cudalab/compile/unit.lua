@@ -191,9 +191,12 @@ function unit.wait(self, job)
     table.insert(output.header_paths, path)
   end
   if self.kind == "ptx" then
-    output.diagnostics = output.diagnostics:gsub("ptxas cudalab_unit%.ptx, line (%d+); (%a+)%s*:", function(line, level)
-      return ("%s:%s: %s:"):format(self.path, line, level)
-    end)
+    output.diagnostics = output.diagnostics:gsub(
+      "ptxas cudalab_unit%.ptx, line (%d+); (%a+)%s*:",
+      function(line, level)
+        return ("%s:%s: %s:"):format(self.path, line, level)
+      end
+    )
   end
   return output
 end
@@ -214,12 +217,7 @@ function unit.fail(self, output)
   local first = text:match "()[^\n]*: [%a ]*error" -- warnings ahead of it could push it out of sight
   text = first and not text:find "^In file included" and text:sub(first) or text
   local head = text:match("^" .. ("[^\n]*\n"):rep(MOST_LOG_LINES))
-  errors.raise_as(
-    "compile_error",
-    "cannot compile %s:\n%s",
-    self.path,
-    head and head .. "..." or text
-  )
+  errors.raise_as("compile_error", "cannot compile %s:\n%s", self.path, head and head .. "..." or text)
 end
 
 return unit

@@ -1,5 +1,6 @@
 --- Turns a collector's records of kernels into figures, with what the compiler said of each.
 
+local core = require "cudalab.core"
 local inventory = require "cudalab.compile.inventory"
 local kernel = require "cudalab.compile.kernel"
 local signature = require "cudalab.compile.signature"
@@ -10,6 +11,9 @@ local launches = {}
 ---@class cudalab.KernelFigures
 ---@field name string
 ---@field symbol string
+---@field file? string where it is defined
+---@field line? integer
+---@field footprint? integer the bytes of its arrays
 ---@field grid integer[]
 ---@field block integer[]
 ---@field registers integer
@@ -24,11 +28,39 @@ local launches = {}
 ---@field flops_by_precision? table<string, number>
 ---@field dram_read_bytes? number
 ---@field dram_write_bytes? number
+---@field l2_bytes? number between L2 and the SMs
+---@field l1_bytes? number
+---@field speed_of_light? { compute?: number, memory?: number, dram?: number, sm?: number }
+---@field hit_rates? { l1?: number, l2?: number }
 ---@field utilization? table<string, number> the share of each unit's peak
 ---@field estimated_utilization? table<string, number>
 ---@field stalls? table<string, number> each reason's share of the warps' time
 ---@field active_lanes? number of 32, in the mean instruction
 ---@field metrics? table<string, number>
+
+--- What the PTX says of a kernel.
+---@param source cudalab.Kernel
+---@return { half_lanes?: integer, file?: string, line?: integer }
+local function read_ptx(source)
+  local ptx = source.module.ptx or ""
+  local _, entry = ptx:find(".entry " .. source.symbol .. "(", 1, true)
+  if not entry then
+    return {}
+  end
+  local file, line = ptx:match("%.loc%s+(%d+)%s+(%d+)", entry)
+  local path = file and ptx:match("%.file%s+" .. file .. '%s+"(.-)"')
+  return { half_lanes = inventory.half_lanes(ptx), file = path, line = path and math.tointeger(line) }
+end
+
+---@param launch cudalab.Launch
+---@return integer
+local function footprint_of(launch)
+  local bytes = 0
+  for used in pairs(launch.uses) do
+    bytes = bytes + (core.is_alive(used) and select(2, core.extent(used)) or 0)
+  end
+  return bytes
+end
 
 ---@param device cudalab.Device
 ---@param record cudalab.Record
@@ -49,8 +81,9 @@ local function describe(device, record, launch, cache)
   })
   cache[record.symbol] = cache[record.symbol] or signature.readable(record.symbol)
   if source then
-    cache[source] = cache[source] or inventory.half_lanes(source.module.ptx)
+    cache[source] = cache[source] or read_ptx(source)
   end
+  local from_ptx = source and cache[source] or {}
   return {
     name = cache[record.symbol],
     symbol = record.symbol,
@@ -59,7 +92,10 @@ local function describe(device, record, launch, cache)
     registers = registers,
     shared_bytes = shared_bytes,
     spill_bytes = source and source.spill_bytes,
-    half_lanes = source and cache[source],
+    half_lanes = from_ptx.half_lanes,
+    file = from_ptx.file,
+    line = from_ptx.line,
+    footprint = launch and footprint_of(launch),
     occupancy = { theoretical = theoretical, limiter = limiter },
   }
 end

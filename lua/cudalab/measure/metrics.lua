@@ -1,41 +1,45 @@
---- The hardware counters behind a profile, and their device-neutral names.
+--- The hardware counters behind a profile, and their device-neutral names. The set is the union of what chips
+--- from Turing to Blackwell have; each gives its part, and what it lacks stays nil.
 
 local tables = require "cudalab.runtime.tables"
 
 local metrics = {}
 
 local ELAPSED, ACTIVE = ".avg.pct_of_peak_sustained_elapsed", ".avg.pct_of_peak_sustained_active"
+local SECTOR_BYTES = 32
 
---- Units inside an SM are judged over its active cycles, so that a small grid does not hide a full one.
-local UTILIZATION = {
-  dram = "gpu__dram_throughput" .. ELAPSED,
-  l2 = "lts__throughput" .. ELAPSED,
-  l1 = "l1tex__throughput" .. ACTIVE,
-  fp32 = "sm__pipe_fma_cycles_active" .. ACTIVE,
-  fp64 = "sm__pipe_fp64_cycles_active" .. ACTIVE,
-  fp16 = "sm__inst_executed_pipe_fp16" .. ACTIVE,
-  tensor = "sm__pipe_tensor_cycles_active" .. ACTIVE,
-  integer = "sm__pipe_alu_cycles_active" .. ACTIVE,
-  special = "sm__inst_executed_pipe_xu" .. ACTIVE,
-  issue = "sm__issue_active" .. ACTIVE,
+--- Percentages, by the table and the field that they go to. Units inside an SM are judged over its active
+--- cycles, so that a small grid does not hide a full one.
+local SHARES = {
+  utilization = {
+    dram = "gpu__dram_throughput" .. ELAPSED,
+    l2 = "lts__throughput" .. ELAPSED,
+    l1 = "l1tex__throughput" .. ACTIVE,
+    fp32 = "sm__pipe_fma_cycles_active" .. ACTIVE,
+    fp64 = "sm__pipe_fp64_cycles_active" .. ACTIVE,
+    fp16 = "sm__inst_executed_pipe_fp16" .. ACTIVE,
+    tensor = "sm__pipe_tensor_cycles_active" .. ACTIVE,
+    integer = "sm__pipe_alu_cycles_active" .. ACTIVE,
+    special = "sm__inst_executed_pipe_xu" .. ACTIVE,
+    issue = "sm__issue_active" .. ACTIVE,
+  },
+  speed_of_light = {
+    sm = "sm__throughput" .. ELAPSED,
+    memory = "gpu__compute_memory_throughput" .. ELAPSED,
+    dram = "gpu__dram_throughput" .. ELAPSED,
+  },
+  hit_rates = { l1 = "l1tex__t_sector_hit_rate.pct", l2 = "lts__t_sector_hit_rate.pct" },
+  occupancy = { achieved = "sm__warps_active" .. ACTIVE },
 }
+local ARITHMETIC = { "fp16", "fp32", "fp64", "tensor", "integer", "special" }
 
--- stylua: ignore
-local STALLS = {
-  "barrier", "branch_resolving", "dispatch_stall", "drain", "gmma", "imc_miss", "lg_throttle",
-  "long_scoreboard", "math_pipe_throttle", "membar", "mio_throttle", "misc", "no_instruction", "not_selected",
-  "selected", "short_scoreboard", "sleeping", "tex_throttle", "wait",
-}
-
-local PRECISIONS = { fp16 = "h", fp32 = "f", fp64 = "d" }
-local OPERATIONS = { add = 1, mul = 1, fma = 2 }
-local TENSOR_SOURCES = { "fp16", "bf16_dst_fp32", "tf32_dst_fp32", "fp64", "fp8" }
-
-local SINGLE = {
-  dram_read_bytes = "dram__bytes_read.sum",
-  dram_write_bytes = "dram__bytes_write.sum",
-  occupancy = "sm__warps_active" .. ACTIVE,
-  active_lanes = "smsp__thread_inst_executed_per_inst_executed.ratio",
+--- Each is the first of its metrics that the chip has, times a factor.
+local AMOUNTS = {
+  dram_read_bytes = { 1, "dram__bytes_read.sum", "dram__bytes_op_read.sum" },
+  dram_write_bytes = { 1, "dram__bytes_write.sum", "dram__bytes_op_write.sum" },
+  l2_bytes = { SECTOR_BYTES, "lts__t_sectors_srcunit_tex.sum" },
+  l1_bytes = { SECTOR_BYTES, "l1tex__t_sectors.sum" },
+  active_lanes = { 1, "smsp__thread_inst_executed_per_inst_executed.ratio" },
 }
 
 --- These replace the patched kernel's own counts, which miss generic accesses and include an instruction
@@ -47,39 +51,53 @@ local COUNTS = {
   global_store_sectors = "l1tex__t_sectors_pipe_lsu_mem_global_op_st.sum",
 }
 
----@param reason string
----@return string
-local function stall_metric(reason)
-  return "smsp__warps_issue_stalled_" .. reason .. ".sum"
+local STALLS = {}
+for reason in
+  ([[barrier branch_resolving dispatch_stall drain gmma imc_miss lg_throttle long_scoreboard
+  math_pipe_throttle membar mio_throttle misc no_instruction not_selected selected short_scoreboard sleeping
+  tex_throttle wait]]):gmatch "%S+"
+do
+  STALLS[reason] = "smsp__warps_issue_stalled_" .. reason .. ".sum"
 end
 
----@param letter string
----@param operation string
----@return string
-local function flop_metric(letter, operation)
-  return ("smsp__sass_thread_inst_executed_op_%s%s_pred_on.sum"):format(letter, operation)
+--- For each precision, the FLOPs behind one count of each metric. No chip has two that count the same thing.
+local FLOPS = { fp16 = {}, fp32 = {}, fp64 = {} }
+for precision, letter in pairs { fp16 = "h", fp32 = "f", fp64 = "d" } do
+  for operation, weight in pairs { add = 1, mul = 1, fma = 2 } do
+    local name = "smsp__sass_thread_inst_executed_op_" .. letter .. operation
+    FLOPS[precision][name .. "_pred_on.sum"] = weight
+    FLOPS[precision][name .. "2_pred_on.sum"] = precision == "fp32" and 2 * weight or nil
+  end
+end
+for precision, sources in pairs {
+  tensor_fp8 = { "fp8", "fp8_dst_fp16", "fp8_dst_fp32", "fp4_fp6_fp8_dst_fp16", "fp4_fp6_fp8_dst_fp32" },
+  tensor_fp16 = { "fp16", "fp16_dst_fp16", "fp16_dst_fp32", "fp16_bf16_tf32_dst_fp32" },
+  tensor_bf16 = { "bf16_dst_fp32" },
+  tensor_tf32 = { "tf32_dst_fp32" },
+  tensor_fp64 = { "fp64" },
+} do
+  FLOPS[precision] = {}
+  for _, source in ipairs(sources) do
+    FLOPS[precision]["sm__ops_path_tensor_src_" .. source .. ".sum"] = 1
+  end
 end
 
----@param source string
----@return string
-local function tensor_metric(source)
-  return "sm__ops_path_tensor_src_" .. source .. ".sum"
-end
-
---- All that a profile reads. A chip gives those that it has.
+--- All that a profile reads.
 ---@return string[]
 function metrics.standard()
-  local names =
-    tables.set(tables.join(tables.map(STALLS, stall_metric), tables.map(TENSOR_SOURCES, tensor_metric)))
-  for _, group in ipairs { UTILIZATION, SINGLE, COUNTS } do
-    for _, name in pairs(group) do
-      names[name] = true
+  local names = {}
+  local function gather(group)
+    for key, value in pairs(group) do
+      if type(value) == "table" then
+        gather(value)
+      else
+        names[type(value) == "string" and value or key] = true
+      end
     end
   end
-  for _, letter in pairs(PRECISIONS) do
-    for operation in pairs(OPERATIONS) do
-      names[flop_metric(letter, operation)] = true
-    end
+  gather { SHARES, COUNTS, STALLS, FLOPS }
+  for _, amount in pairs(AMOUNTS) do
+    gather { table.unpack(amount, 2) }
   end
   return tables.sorted_keys(names)
 end
@@ -89,29 +107,21 @@ end
 ---@return table<string, number>?
 local function flops_of(values, half_lanes)
   local flops = {}
-  for precision, letter in pairs(PRECISIONS) do
-    for operation, weight in pairs(OPERATIONS) do
-      local count = values[flop_metric(letter, operation)]
-      if not count then
-        return nil
-      end
-      flops[precision] = (flops[precision] or 0) + weight * count * (letter == "h" and (half_lanes or 2) or 1)
+  for precision, weights in pairs(FLOPS) do
+    for name, weight in pairs(weights) do
+      flops[precision] = values[name] and (flops[precision] or 0) + weight * values[name] or flops[precision]
     end
   end
-  for _, source in ipairs(TENSOR_SOURCES) do
-    local count = values[tensor_metric(source)]
-    flops.tensor = count and (flops.tensor or 0) + count or flops.tensor
-  end
-  return flops
+  flops.fp16 = flops.fp16 and flops.fp16 * (half_lanes or 2)
+  return flops.fp16 and flops.fp32 and flops.fp64 and flops or nil
 end
 
 ---@param values table<string, number>
 ---@return table<string, number>?
 local function stalls_of(values)
   local stalls, total = {}, 0
-  for _, reason in ipairs(STALLS) do
-    stalls[reason] = values[stall_metric(reason)]
-    total = total + (stalls[reason] or 0)
+  for reason, name in pairs(STALLS) do
+    stalls[reason], total = values[name], total + (values[name] or 0)
   end
   for reason, cycles in pairs(stalls) do
     stalls[reason] = cycles / total
@@ -120,22 +130,30 @@ local function stalls_of(values)
 end
 
 --- Adds to a kernel's figures what the standard metrics say.
----@param kernel cudalab.KernelFigures
+---@param kernel table its figures, with their counts
 ---@param values table<string, number> by CUPTI's names
 function metrics.interpret(kernel, values)
-  kernel.utilization = {}
-  for unit, name in pairs(UTILIZATION) do
-    kernel.utilization[unit] = values[name] and values[name] / 100
+  for group, fields in pairs(SHARES) do
+    kernel[group] = kernel[group] or {}
+    for field, name in pairs(fields) do
+      kernel[group][field] = values[name] and values[name] / 100
+    end
   end
-  kernel.dram_read_bytes, kernel.dram_write_bytes =
-    values[SINGLE.dram_read_bytes], values[SINGLE.dram_write_bytes]
-  kernel.occupancy.achieved = values[SINGLE.occupancy] and values[SINGLE.occupancy] / 100
-  kernel.active_lanes = values[SINGLE.active_lanes]
-  kernel.flops_by_precision = flops_of(values, kernel.half_lanes)
-  kernel.stalls = stalls_of(values)
+  for level, rate in pairs(kernel.hit_rates) do
+    kernel.hit_rates[level] = math.min(rate, 1) -- hits and accesses are counted in different passes
+  end
+  for _, unit in ipairs(ARITHMETIC) do
+    local share, light = kernel.utilization[unit], kernel.speed_of_light
+    light.compute = share and math.max(light.compute or 0, share) or light.compute
+  end
+  for field, amount in pairs(AMOUNTS) do
+    local value = values[amount[2]] or values[amount[3] or ""]
+    kernel[field] = value and amount[1] * value
+  end
   for count, name in pairs(COUNTS) do
     kernel.counts[count] = values[name] or kernel.counts[count]
   end
+  kernel.flops_by_precision, kernel.stalls = flops_of(values, kernel.half_lanes), stalls_of(values)
 end
 
 return metrics

@@ -19,6 +19,7 @@ function model.describe(device, subject, records)
     kernel.flops_by_precision =
       { fp16 = counts.flops_fp16, fp32 = counts.flops_fp32, fp64 = counts.flops_fp64 }
     kernel.dram_read_bytes, kernel.dram_write_bytes = record.dram_read_bytes, record.dram_write_bytes
+    kernel.l1_bytes = 32 * (counts.global_sectors + counts.local_sectors)
     kernel.active_lanes = counts.instructions > 0 and counts.thread_instructions / counts.instructions or nil
     kernel.estimate, kernel.estimated_utilization = estimate.kernel(device.info, kernel)
     record.figures = kernel

@@ -9,6 +9,8 @@ local metrics = require "cudalab.measure.metrics"
 local model = require "cudalab.measure.model"
 local options = require "cudalab.runtime.options"
 local result = require "cudalab.report.result"
+local roofline = require "cudalab.analyze.roofline"
+local roofs = require "cudalab.measure.roofs"
 local tables = require "cudalab.runtime.tables"
 local work = require "cudalab.runtime.work"
 
@@ -60,9 +62,9 @@ end
 
 ---@param launched cudalab.KernelFigures[]
 ---@param selection cudalab.Selection
----@param default_limit integer
+---@param default_limit? integer
 ---@return cudalab.Choice
-local function choose(launched, selection, default_limit)
+function profile.choose(launched, selection, default_limit)
   local matching, names = {}, {}
   for _, kernel in ipairs(launched) do
     names[kernel.name] = true
@@ -72,7 +74,7 @@ local function choose(launched, selection, default_limit)
     local known = #launched > 0 and table.concat(tables.sorted_keys(names), ", ") or "none"
     errors.raise("no kernel matches '%s'; the work launches: %s", selection.kernels, known)
   end
-  local count = math.min(#matching, selection.limit or default_limit)
+  local count = math.min(#matching, selection.limit or default_limit or DEFAULT_LIMIT)
   return { kernels = table.move(matching, 1, count, 1, {}), matching = #matching }
 end
 
@@ -83,7 +85,7 @@ end
 local function from_counters(rig, subjects, selection)
   local census, chosen = counters.census(rig, subjects, not selection.metrics), {}
   local choices = tables.map(census, function(launched)
-    local choice = choose(launched, selection, DEFAULT_LIMIT)
+    local choice = profile.choose(launched, selection)
     for _, kernel in ipairs(choice.kernels) do
       chosen[kernel] = true
     end
@@ -109,7 +111,7 @@ end
 ---@param subjects cudalab.Subject[]
 ---@param selection cudalab.Selection
 ---@return cudalab.Choice[]
-local function from_model(rig, subjects, selection)
+function profile.from_model(rig, subjects, selection)
   if selection.metrics then
     errors.raise_as("forbidden", "a simulated device has no metrics by CUPTI's names. Leave out 'metrics'")
   end
@@ -117,8 +119,26 @@ local function from_model(rig, subjects, selection)
     local launched = tables.map(model.records(rig, subject), function(record)
       return record.figures
     end)
-    return choose(launched, selection, math.maxinteger)
+    return profile.choose(launched, selection, math.maxinteger)
   end)
+end
+
+--- Calls `collect`. Where the machine forbids counters, it says so once and gives the reason.
+---@param collect function
+---@return string? reason
+function profile.unless_forbidden(collect)
+  local collected, problem = pcall(collect)
+  if collected then
+    return nil
+  elseif core.failure_kind(problem) ~= "forbidden" then
+    error(problem, 0)
+  end
+  local reason = errors.without_place(problem)
+  errors.notice(
+    "no counters: %s. Timing, checks, and a roofline from declared flops and bytes still work.",
+    reason
+  )
+  return reason
 end
 
 --- Profiles the subjects in the same passes. Where counters are forbidden, each profile says why.
@@ -127,22 +147,13 @@ end
 ---@param selection cudalab.Selection
 ---@return cudalab.Profile[]
 function profile.measure(rig, subjects, selection)
-  local device = rig.device
-  local collected, choices =
-    pcall(device.can.read_metrics and from_counters or from_model, rig, subjects, selection)
-  if not collected and core.failure_kind(choices) ~= "forbidden" then
-    error(choices, 0)
-  end
-  local reason = not collected and errors.without_place(choices) or nil
-  if reason then
-    errors.notice(
-      "no counters: %s. Timing, checks, and a roofline from declared flops and bytes still work.",
-      reason
-    )
-  end
+  local device, choices = rig.device, {}
+  local reason = profile.unless_forbidden(function()
+    choices = (device.can.read_metrics and from_counters or profile.from_model)(rig, subjects, selection)
+  end)
   return tables.map(subjects, function(_, index)
     local figures = { kernels = {}, findings = {}, notes = {}, unavailable = reason }
-    if collected then
+    if not reason then
       local summarise = selection.metrics and analysis.of_metrics or analysis.of_kernels
       figures = summarise(device.info, choices[index].kernels, choices[index].matching)
       figures.method = device.can.read_metrics and "hardware counters" or "counted by the simulator"
@@ -159,8 +170,16 @@ function profile.run(works, given)
   local list, is_list = Rig.works(works, "lab.profile")
   given = options.check(given, "lab.profile", KEYS)
   local selection = profile.selection(given)
-  local rig <close> = Rig.open(work.device(list[1]), given)
-  local profiles = profile.measure(rig, rig:survey_all(list), selection)
+  local device, profiles = work.device(list[1]), {}
+  do
+    local rig <close> = Rig.open(device, given)
+    profiles = profile.measure(rig, rig:survey_all(list), selection)
+  end
+  for _, profiled in ipairs(profiles) do
+    if profiled.longest then
+      roofline.add_to(roofs.of(device), profiled)
+    end
+  end
   return is_list and result.list(profiles) or profiles[1]
 end
 

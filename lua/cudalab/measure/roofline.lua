@@ -7,6 +7,7 @@ local profile = require "cudalab.measure.profile"
 local result = require "cudalab.report.result"
 local roofs = require "cudalab.measure.roofs"
 local time = require "cudalab.measure.time"
+local units = require "cudalab.analyze.units"
 local work = require "cudalab.runtime.work"
 
 local roofline = {}
@@ -28,7 +29,7 @@ function roofline.declared(given, params)
     end
     return options.amount(value, name)
   end
-  local precision = options.choice(given.precision, "precision", { "fp16", "fp32", "fp64" })
+  local precision = options.choice(given.precision, "precision", units.PRECISIONS)
   return { flops = amount "flops", bytes = amount "bytes", precision = precision }
 end
 

@@ -46,7 +46,9 @@ end
 ---@param finding cudalab.Finding
 ---@return string
 function parts.finding(finding)
-  return ("%s (%s).\n  %s"):format(finding.message, finding.evidence, finding.advice)
+  local gain = (finding.speedup or 1) >= 1.005
+    and (" Room to gain: %s×."):format(format.short(finding.speedup))
+  return ("%s (%s).\n  %s%s"):format(finding.message, finding.evidence, finding.advice, gain or "")
 end
 
 --- Labels beside values. A pair without a value is left out.

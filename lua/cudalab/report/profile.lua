@@ -3,6 +3,7 @@
 local format = require "cudalab.report.format"
 local parts = require "cudalab.report.parts"
 local tables = require "cudalab.runtime.tables"
+local units = require "cudalab.analyze.units"
 
 local MOST_KERNELS, MOST_SHARES, LEAST_SHARE = 12, 4, 0.05
 
@@ -34,29 +35,95 @@ local function occupancy_text(occupancy)
     )
 end
 
+--- "a 1, b 2", of the pairs that have a value.
+---@param show fun(value: number): string
+---@param ... { [1]: string, [2]: number? }
+---@return string?
+local function series(show, ...)
+  local words = tables.map({ ... }, function(pair)
+    return pair[2] and pair[1] .. " " .. show(pair[2])
+  end)
+  return words[1] and table.concat(words, ", ")
+end
+
+---@param point? cudalab.Point
+---@return string?
+local function roofline_text(point)
+  if not point or not point.region then
+    return nil
+  end
+  local intensity = point.intensity and format.short(point.intensity) .. " FLOP/byte" or "no DRAM traffic"
+  local share = point.roof
+    and ("; %s%s of the %s roof"):format(
+      point.time and "" or "an estimated ",
+      format.percent(point.roof_share),
+      units.name(point.roof)
+    )
+  return ("%s, %s of the ridge at %s%s"):format(
+    intensity,
+    point.region == "memory" and "left" or "right",
+    format.short(point.ridge),
+    share or ""
+  )
+end
+
+--- In the order in which to read them: each line says whether the next ones matter.
 ---@param profile cudalab.Profile
 ---@return string
 local function facts(profile)
   local longest, several = profile.kernels[profile.longest], #profile.kernels > 1
+  local light, hits = longest.speed_of_light or {}, longest.hit_rates or {}
+  local shared, spilled = (longest.shared_wavefronts or 0) > 0, (longest.local_bytes or 0) > 0
   return parts.facts {
-    { several and "launches" or "kernel", several and format.count(#profile.kernels) or longest.name },
-    { "time", parts.duration(profile.time, profile.estimate) },
-    { "FLOPs", parts.maybe(profile.flops, format.count) },
+    { several and "longest kernel" or "kernel", longest.name },
     {
-      profile.simulated and "DRAM bytes (modelled)" or "DRAM bytes",
-      parts.maybe(profile.dram_bytes, format.count),
+      "launch",
+      ("%s blocks of %d threads, %d registers, %s shared"):format(
+        format.count(longest.grid[1] * longest.grid[2] * longest.grid[3]),
+        longest.block[1] * longest.block[2] * longest.block[3],
+        longest.registers,
+        format.bytes(longest.shared_bytes)
+      ),
     },
-    { "global sectors", parts.maybe(profile.global_sectors, format.count) },
-    { "sectors per load request", parts.maybe(profile.sectors_per_request, format.short) },
-    { "shared wavefronts", parts.maybe(profile.shared_wavefronts, format.count) },
-    { "bank conflicts", parts.maybe(profile.bank_conflicts, format.count) },
-    { "longest kernel", several and longest.name or nil },
-    { "registers", tostring(longest.registers) },
-    { "occupancy", occupancy_text(profile.occupancy) },
-    { "busiest units", largest(profile.utilization) },
-    { "busiest units (estimate)", largest(profile.estimated_utilization) },
-    { "warp states", largest(profile.stalls) },
-    { "verdict", parts.verdict(profile) },
+    { "time", parts.duration(longest.time, longest.estimate) },
+    {
+      "speed of light",
+      series(
+        format.percent,
+        { "compute", light.compute },
+        { "memory", light.memory },
+        { "DRAM", light.dram }
+      ),
+    },
+    { "busiest units", largest(longest.utilization) },
+    { "busiest units (estimate)", largest(longest.estimated_utilization) },
+    { "roofline", roofline_text(longest.roofline) },
+    { "FLOPs", parts.maybe(longest.flops, format.count) },
+    { "occupancy", occupancy_text(longest.occupancy) },
+    {
+      profile.simulated and "traffic (DRAM modelled)" or "traffic",
+      series(
+        format.bytes,
+        { "L1", longest.l1_bytes },
+        { "L2", longest.l2_bytes },
+        { "DRAM", longest.dram_bytes },
+        { "local memory", spilled and longest.local_bytes or nil }
+      ),
+    },
+    { "hit rates", series(format.percent, { "L1", hits.l1 }, { "L2", hits.l2 }) },
+    {
+      "sectors per request",
+      series(format.short, { "loads", longest.sectors_per_request }, { "stores", longest.sectors_per_store }),
+    },
+    {
+      "bank conflicts",
+      shared and ("%s, in %s wavefronts"):format(
+        format.count(longest.bank_conflicts),
+        format.count(longest.shared_wavefronts)
+      ) or nil,
+    },
+    { "stalls", largest(longest.stalls) },
+    { "verdict", parts.verdict(longest) },
   }
 end
 

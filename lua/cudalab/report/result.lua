@@ -16,6 +16,7 @@ local RENDERERS = {
   profile = "cudalab.report.profile",
   roofs = "cudalab.report.roofs",
   roofline = "cudalab.report.roofline",
+  hotspots = "cudalab.report.hotspots",
   trace = "cudalab.report.trace",
   compare = "cudalab.report.experiment",
   sweep = "cudalab.report.experiment",

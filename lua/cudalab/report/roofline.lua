@@ -3,6 +3,7 @@
 local format = require "cudalab.report.format"
 local parts = require "cudalab.report.parts"
 local tables = require "cudalab.runtime.tables"
+local units = require "cudalab.analyze.units"
 
 local MOST_POINTS = 12
 
@@ -14,13 +15,13 @@ local UNIT_NAMES =
 ---@return string?
 local function explanation(point)
   local roof = point.region == "memory" and "dram" or point.precision
-  if not roof or not point.region or not point.limiter or point.limiter == roof then
+  if not roof or not point.region or not point.limiter or point.limiter == roof:match "^%w+" then
     return nil
   end
   local cause = point.limiter == "launch" and "it is too short to reach any roof"
     or point.limiter == "latency" and "no unit is busy: its warps are waiting"
     or ("%s is the busiest unit"):format(UNIT_NAMES[point.limiter] or ("the %s pipe"):format(point.limiter))
-  return ("By its intensity the %s roof would limit it, but %s."):format(roof:upper(), cause)
+  return ("By its intensity the %s roof would limit it, but %s."):format(units.name(roof), cause)
 end
 
 ---@param amount? number
@@ -53,6 +54,24 @@ local function point_table(roofline)
 end
 
 ---@param roofline cudalab.Roofline
+---@return string?
+local function level_table(roofline)
+  local rows =
+    { { "level", "traffic", "FLOP/byte", roofline.simulated and "of its roof (estimate)" or "of its roof" } }
+  for _, name in ipairs(units.LEVELS) do
+    local level = roofline.levels and roofline.levels[name]
+    rows[#rows + 1] = level
+      and {
+        units.name(name),
+        format.bytes(level.bytes),
+        parts.maybe(level.intensity, format.short) or "",
+        parts.maybe(level.share, format.percent) or "",
+      }
+  end
+  return rows[3] and format.table(rows, "lrrr", true)
+end
+
+---@param roofline cudalab.Roofline
 ---@return string
 local function text(roofline)
   local body = parts.facts {
@@ -68,7 +87,7 @@ local function text(roofline)
     },
     { "intensity", roofline.intensity and format.short(roofline.intensity) .. " FLOP/byte" },
     {
-      roofline.precision:upper() .. " ridge",
+      units.name(roofline.precision) .. " ridge",
       roofline.ridge and format.short(roofline.ridge) .. " FLOP/byte",
     },
     { "region", roofline.region },
@@ -76,12 +95,14 @@ local function text(roofline)
       "headroom",
       roofline.headroom and ("%s× to the %s roof%s"):format(
         format.short(roofline.headroom),
-        roofline.roof:upper(),
+        units.name(roofline.roof),
         roofline.simulated and " (estimate)" or ""
       ),
     },
     { "verdict", parts.verdict(roofline) },
   }
+  local levels = level_table(roofline)
+  body = levels and body .. "\n\n" .. levels or body
   if #roofline.points > 1 then
     body = body .. "\n\n" .. point_table(roofline)
   end

@@ -2,19 +2,19 @@
 
 local format = require "cudalab.report.format"
 local parts = require "cudalab.report.parts"
-
-local ROOFS = { "dram", "fp64", "fp32", "fp16" }
+local tables = require "cudalab.runtime.tables"
+local units = require "cudalab.analyze.units"
 
 ---@param roofs cudalab.Roofs
 ---@return string
 local function text(roofs)
   local rows = { { "roof", "measured", "theoretical", "ridge" } }
-  for _, name in ipairs(ROOFS) do
-    local show = name == "dram" and format.bandwidth or format.flop_rate
+  for _, name in ipairs(tables.join(units.LEVELS, units.PRECISIONS)) do
+    local show = tables.set(units.LEVELS)[name] and format.bandwidth or format.flop_rate
     rows[#rows + 1] = roofs[name]
       and {
-        name:upper(),
-        roofs.simulated and "" or show(roofs[name]),
+        units.name(name),
+        roofs.method ~= "measured" and "" or show(roofs[name]),
         parts.maybe(roofs.theoretical[name], show) or "",
         roofs.ridge[name] and format.short(roofs.ridge[name]) .. " FLOP/byte" or "",
       }

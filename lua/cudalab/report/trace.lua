@@ -88,17 +88,6 @@ local function facts(trace)
   }
 end
 
----@param finding cudalab.TraceFinding
----@return string
-local function finding_text(finding)
-  local gain = finding.gain
-    and (" It could save about %s (%s×)."):format(
-      format.seconds(finding.gain),
-      format.short(finding.speedup)
-    )
-  return parts.finding(finding) .. (gain or "")
-end
-
 ---@param trace cudalab.Trace
 ---@return string
 local function text(trace)
@@ -107,7 +96,7 @@ local function text(trace)
     return parts.page(trace, heading, "the work made no call to CUDA")
   end
   local body = table.concat({ timeline.text(trace), summaries(trace), facts(trace) }, "\n\n")
-  return parts.page(trace, heading, body, tables.map(trace.findings, finding_text))
+  return parts.page(trace, heading, body, tables.map(trace.findings, parts.finding))
 end
 
 return { text = text }

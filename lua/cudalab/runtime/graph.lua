@@ -23,7 +23,7 @@ local function launch(self, stream)
     if not core.is_alive(object) then
       errors.raise(
         "this graph uses %s that has been freed",
-        core.kind(object) == "array" and "an array" or "a kernel"
+        core.kind(object) == "module" and "a kernel" or core.describe(object)
       )
     end
   end

@@ -58,6 +58,11 @@
 ---@field file? string
 ---@field line? integer
 ---@field counts table<string, integer>
+---@field symbol? string with `offset` and `cubin`, the instruction, on a device that runs machine code
+---@field offset? integer
+---@field cubin? string
+---@field stall? string
+---@field samples? integer
 
 --- Which of these are set depends on the operation and on the collector.
 ---@class cudalab.Record
@@ -79,6 +84,7 @@
 ---@field lines cudalab.LineCounts[]
 ---@field dram_read_bytes integer
 ---@field dram_write_bytes integer
+---@field dropped_samples integer
 ---@field figures? cudalab.KernelFigures
 
 ---@class cudalab.Core
@@ -155,6 +161,11 @@
 ---@field end_pass fun(collector: cudalab.Collector): boolean
 ---@field read_durations fun(collector: cudalab.Collector): number[]
 ---@field read_records fun(collector: cudalab.Collector): cudalab.Record[]
+---
+---@field texture fun(array: cudalab.Array, ...: any): cudalab.Texture, integer
+---@field list_metrics fun(chip: string, names?: string[]): table<string, string>[]
+---@field disassemble fun(cubin: string): string
+---@field multiply fun(matrices: cudalab.Array, size: integer)
 ---
 ---@field start_trace fun(session: cudalab.Session, collector?: cudalab.Collector): cudalab.Recorder
 ---@field finish_trace fun(recorder: cudalab.Recorder, origin: integer, rename: function): table

@@ -1,5 +1,7 @@
 #include "gpu/cupti/api.h"
 
+#include <pthread.h>
+
 #include "base/files.h"
 #include "base/library.h"
 #include "base/toolkit.h"
@@ -48,12 +50,9 @@ static void load_companions(const char *cupti_path) {
     }
 }
 
-Status cupti_load(void) {
+static Status import_functions(void) {
 #define IMPORT(name) {"cupti" #name, &cupti.name},
     static const Import imports[] = {CUPTI_FUNCTIONS(IMPORT)};
-    static bool loaded;
-    if (loaded)
-        return STATUS_OK;
     Text path = {0};
     Status status = toolkit_library("libcupti", &path);
     if (status == STATUS_OK) {
@@ -61,6 +60,15 @@ Status cupti_load(void) {
         status = library_load(text_string(&path), imports, LENGTH(imports));
     }
     text_free(&path);
+    return status;
+}
+
+Status cupti_load(void) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static bool loaded;
+    pthread_mutex_lock(&lock);
+    Status status = loaded ? STATUS_OK : import_functions();
     loaded = status == STATUS_OK;
+    pthread_mutex_unlock(&lock);
     return status;
 }

@@ -28,7 +28,9 @@
     X(RangeProfilerGetCounterDataInfo) X(SassMetricsGetNumOfMetrics) X(SassMetricsGetMetrics) \
     X(SassMetricsSetConfig) X(SassMetricsEnable) X(SassMetricsDisable) X(SassMetricsGetDataProperties) \
     X(SassMetricsFlushData) X(GetCubinCrc) X(GetSassToSourceCorrelation) \
-    X(ActivityRegisterTimestampCallback)
+    X(ActivityRegisterTimestampCallback) X(ProfilerHostGetBaseMetrics) X(PCSamplingEnable) \
+    X(PCSamplingDisable) X(PCSamplingGetNumStallReasons) X(PCSamplingGetStallReasons) X(PCSamplingStart) \
+    X(PCSamplingSetConfigurationAttribute) X(PCSamplingStop) X(PCSamplingGetData)
 // clang-format on
 
 #define CUPTI_FIELD(name) __typeof__(cupti##name) *(name);
@@ -43,7 +45,7 @@ extern Cupti cupti;
 #define PARAMS(Type, name, last, ...)                                                                        \
     Type name = {.structSize = offsetof(Type, last) + sizeof(__typeof__(((Type *)0)->last)), __VA_ARGS__}
 
-/* Fills in `cupti`. The caller holds the attachment's lock. */
+/* Fills in `cupti`. */
 Status cupti_load(void);
 
 Status cupti_failure(CUptiResult, const char *action);

@@ -120,14 +120,16 @@ Status cupti_attach(Gpu *gpu, Listener listener) {
     return status;
 }
 
+Status cupti_keep_context(Gpu *gpu) {
+    CUcontext kept;
+    return driver_check(cu.DevicePrimaryCtxRetain(&kept, gpu->handle), "keep the GPU open");
+}
+
 Status cupti_start_profiler(Gpu *gpu, const char **chip) {
     PARAMS(CUpti_Profiler_Initialize_Params, start, pPriv, .pPriv = NULL);
     TRY_CUPTI(cupti.ProfilerInitialize(&start), "start its profiler");
     state.profiling = true;
-    /* Destroying a context that has been profiled crashes, even after a detach, so this one is never let go.
-     */
-    CUcontext kept;
-    TRY_CUDA(cu.DevicePrimaryCtxRetain(&kept, gpu->handle), "keep the GPU open");
+    TRY(cupti_keep_context(gpu));
     PARAMS(CUpti_Device_GetChipName_Params, name, pChipName, .deviceIndex = (size_t)gpu->handle);
     TRY_CUPTI(cupti.DeviceGetChipName(&name), "name the chip");
     *chip = name.pChipName;

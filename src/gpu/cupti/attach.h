@@ -19,6 +19,8 @@ typedef struct {
 
 /* Waits for its turn. STATUS_FORBIDDEN says that CUPTI is missing, turned off, or held by another tool. */
 Status cupti_attach(Gpu *, Listener);
+/* Destroying a context that has been profiled crashes, even after a detach, so this holds it for good. */
+Status cupti_keep_context(Gpu *);
 /* Starts the profiler, which counters need and activity records do not. */
 Status cupti_start_profiler(Gpu *, const char **chip);
 /* Returns once the listener has heard of all that was issued. `dropped` is what it will never hear of. */

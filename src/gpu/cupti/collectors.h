@@ -7,6 +7,7 @@
 Status open_activity_timer(Gpu *, Collector **);
 Status open_range_profiler(Gpu *, const CollectRequest *, Collector **);
 Status open_sass_counter(Gpu *, const CollectRequest *, Collector **);
+Status open_sampler(Gpu *, const CollectRequest *, Collector **);
 Status gpu_start_trace(Device *, Timeline *);
 Status gpu_stop_trace(Device *);
 

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 
 #include "base/list.h"
-#include "base/text.h"
 #include "gpu/cupti/collectors.h"
+#include "gpu/cupti/places.h"
 #include "gpu/cupti/watch.h"
 
 enum { MOST_GPUS = 64 };
@@ -39,8 +39,7 @@ typedef struct {
     bool enabled;
     size_t drained; /* the launches whose counts have been taken */
     LIST(LineCounts) lines;
-    const Module *module; /* the last one that was looked up, and its checksum */
-    uint32_t checksum;
+    Places places;
 } Sass;
 
 static Status list_metrics(const char *chip, Configuration *chosen) {
@@ -84,44 +83,6 @@ static Status configure(Sass *self) {
     return STATUS_OK;
 }
 
-static const Module *find_module(Sass *self, uint32_t checksum) {
-    if (self->module && self->checksum == checksum)
-        return self->module;
-    self->checksum = checksum;
-    for (self->module = self->watch.gpu->modules; self->module; self->module = self->module->next) {
-        CUpti_GetCubinCrcParams sum = {CUpti_GetCubinCrcParamsSize, self->module->cubin_bytes,
-                                       self->module->cubin, 0};
-        if (cupti.GetCubinCrc(&sum) == CUPTI_SUCCESS && (uint32_t)sum.cubinCrc == checksum)
-            break;
-    }
-    return self->module;
-}
-
-/* Leaves the line unknown where the module is not ours or has no line information. */
-static void locate(Sass *self, const CUpti_SassMetrics_Data *instruction, LineCounts *line) {
-    const Module *module = find_module(self, instruction->cubinCrc);
-    if (!module)
-        return;
-    CUpti_GetSassToSourceCorrelationParams source = {
-        .size = CUpti_GetSassToSourceCorrelationParamsSize,
-        .cubin = module->cubin,
-        .cubinSize = module->cubin_bytes,
-        .functionName = instruction->functionName,
-        .pcOffset = instruction->pcOffset,
-    };
-    if (cupti.GetSassToSourceCorrelation(&source) != CUPTI_SUCCESS)
-        return;
-    Text path = {0};
-    bool relative = source.dirName && *source.dirName && source.fileName && *source.fileName != '/';
-    text_format(&path, "%s%s%s", relative ? source.dirName : "", relative ? "/" : "",
-                source.fileName ? source.fileName : "");
-    line->file = path.length ? names_keep(&self->watch.names, path.bytes) : NULL;
-    line->line = line->file ? source.lineNumber : 0;
-    text_free(&path);
-    free(source.fileName);
-    free(source.dirName);
-}
-
 static int by_address(const void *left, const void *right) {
     const CUpti_SassMetrics_Data *a = left, *b = right;
     const uint32_t first[] = {a->cubinCrc, a->functionIndex, a->pcOffset};
@@ -158,7 +119,8 @@ static Status add_lines(Sass *self, CUpti_SassMetrics_Data *entries, size_t coun
             line.counts[COUNT_global_load_sectors] = line.counts[COUNT_global_sectors];
         if (line.counts[COUNT_global_store_requests])
             line.counts[COUNT_global_store_sectors] = line.counts[COUNT_global_sectors];
-        locate(self, instruction, &line);
+        TRY(places_locate(&self->places, instruction->cubinCrc, instruction->functionName,
+                          instruction->pcOffset, &line));
         TRY(LIST_PUSH(&self->lines, line));
         record->line_count++;
     }
@@ -170,7 +132,6 @@ static Status drain(Sass *self, Record *record) {
     Gpu *gpu = self->watch.gpu;
     TRY(gpu_synchronize(&gpu->device));
     self->drained = self->watch.launches;
-    self->module = NULL; /* it may have been unloaded since */
     PARAMS(CUpti_SassMetricsGetDataProperties_Params, size, numOfInstances, .ctx = gpu->context);
     TRY_CUPTI(cupti.SassMetricsGetDataProperties(&size), "read its SASS metrics");
     size_t count = size.numOfPatchedInstructionRecords, each = size.numOfInstances;
@@ -225,6 +186,7 @@ static void close_sass(Collector *collector) {
         cupti.SassMetricsDisable(&disable);
     }
     watch_close(&self->watch);
+    LIST_FREE(&self->places.known);
     LIST_FREE(&self->lines);
     free(self);
 }
@@ -253,6 +215,7 @@ Status open_sass_counter(Gpu *gpu, const CollectRequest *request, Collector **co
         return fail_no_memory();
     *self = (Sass){
         .watch = {{&operations, "SASS metrics", 0}, gpu, .before = before_launch, .after = after_launch}};
+    self->places = (Places){gpu, &self->watch.names, {0}};
     Status status = prepare(self, request);
     if (status == STATUS_OK)
         *collector = &self->watch.collector;

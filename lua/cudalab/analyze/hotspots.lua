@@ -1,0 +1,187 @@
+--- From samples and counts of instructions to the hottest source lines.
+
+local listing = require "cudalab.analyze.listing"
+local tables = require "cudalab.runtime.tables"
+
+local hotspots = {}
+
+---@class cudalab.HotInstruction: cudalab.Instruction
+---@field share number
+---@field stall? string
+---@field waits_for? cudalab.Instruction
+
+---@class cudalab.HotLine
+---@field file? string nil for a kernel without line information
+---@field line? integer
+---@field kernel string the one that spends most time there
+---@field source? string
+---@field share number of all the samples, or on a simulated device of the counted work
+---@field samples? integer
+---@field stall? string the commonest reason for waiting
+---@field stalls? table<string, number> each reason's share of the line's samples
+---@field excess_sectors? integer
+---@field excess_wavefronts? integer
+---@field inlined_at? { file: string, line: integer }[]
+---@field waits_for? cudalab.Instruction the load behind its hottest instruction's stall
+---@field sass? cudalab.HotInstruction[]
+
+---@class cudalab.Hotspots: cudalab.Result
+---@field lines cudalab.HotLine[] hottest first
+---@field sources table<string, string[]>
+---@field samples? integer
+
+--- A count or a sample of one instruction, or on a simulated device of one line.
+---@class cudalab.Tick: cudalab.LineCounts
+---@field kernel string
+---@field code? cudalab.Instruction[] the listing of its function
+
+--- These two are no waits: the warp is being issued, or could be.
+local NOT_WAITING = { selected = true, not_selected = true }
+
+--- The key with the largest value; of equals, the first in order.
+---@param amounts table<any, number>
+---@param skipped? table
+---@return any
+local function largest(amounts, skipped)
+  local top
+  for _, key in ipairs(tables.sorted_keys(amounts)) do
+    if not (skipped and skipped[key]) and (not top or amounts[key] > amounts[top]) then
+      top = key
+    end
+  end
+  return top
+end
+
+--- An SM's cycles for what a line does: issuing, L1's wavefronts, and its share of the bandwidth beyond.
+---@param counts table<string, integer>
+---@return number
+local function cost_of(counts)
+  return counts.instructions / 4
+    + counts.shared_wavefronts
+    + counts.global_lines
+    + counts.global_sectors
+    + counts.local_sectors
+end
+
+---@param total table
+---@param name string
+---@param amount? number
+local function add(total, name, amount)
+  total[name] = amount and (total[name] or 0) + amount or total[name]
+end
+
+---@param ticks cudalab.Tick[]
+---@param simulated boolean
+---@return table<string, table> lines by a key that sorts by place
+---@return number whole
+local function gather(ticks, simulated)
+  local lines, whole = {}, 0
+  for _, tick in ipairs(ticks) do
+    local key = ("%s\0%010d"):format(tick.file or tick.kernel, tick.line or 0)
+    local line = lines[key]
+      or { file = tick.file, line = tick.line, weight = 0, kernels = {}, stalls = {}, at = {} }
+    local counts, weight = tick.counts, simulated and cost_of(tick.counts) or tick.samples or 0
+    lines[key], line.weight, whole = line, line.weight + weight, whole + weight
+    add(line.kernels, tick.kernel, weight)
+    add(
+      line,
+      "excess_sectors",
+      counts.global_sectors_ideal and counts.global_sectors - counts.global_sectors_ideal
+    )
+    add(
+      line,
+      "excess_wavefronts",
+      counts.shared_wavefronts_ideal and counts.shared_wavefronts - counts.shared_wavefronts_ideal
+    )
+    if tick.stall then
+      add(line.stalls, tick.stall, weight)
+    end
+    if tick.stall and tick.code then
+      line.at[tick.code] = line.at[tick.code] or {}
+      local stalls = line.at[tick.code][tick.offset] or {}
+      line.at[tick.code][tick.offset] = stalls
+      add(stalls, tick.stall, weight)
+    end
+  end
+  return lines, whole
+end
+
+--- The line's instructions, in the function that spends most samples on it.
+---@param line table
+---@param whole number
+---@return cudalab.HotInstruction[]?
+local function instructions_of(line, whole)
+  local best, most = nil, 0
+  for code, by_offset in pairs(line.at) do
+    local rows, total = {}, 0
+    for position, instruction in ipairs(code) do
+      local stalls, samples = by_offset[instruction.offset], 0
+      if
+        stalls
+        or (instruction.file == line.file and instruction.line == line.line and instruction.text ~= "NOP")
+      then
+        for _, count in pairs(stalls or {}) do
+          samples = samples + count
+        end
+        local row = tables.copy(instruction) --[[@as cudalab.HotInstruction]]
+        row.share, row.stall = samples / whole, stalls and largest(stalls, NOT_WAITING)
+        row.waits_for = tables.copy(listing.awaited(code, position, row.stall))
+        rows[#rows + 1], total = row, total + samples
+      end
+    end
+    if total > most then
+      best, most = rows, total
+    end
+  end
+  return best
+end
+
+---@param line table
+---@param whole number
+---@param counted boolean
+---@param with_sass boolean
+---@return cudalab.HotLine
+local function finish(line, whole, counted, with_sass)
+  local hot =
+    { file = line.file, line = line.line, kernel = largest(line.kernels), share = line.weight / whole }
+  for _, name in ipairs(counted and { "excess_sectors", "excess_wavefronts" } or {}) do
+    hot[name] = line[name] or 0
+  end
+  if next(line.stalls) then
+    hot.samples, hot.stall, hot.stalls = line.weight, largest(line.stalls, NOT_WAITING), {}
+    for reason, samples in pairs(line.stalls) do
+      hot.stalls[reason] = samples / line.weight
+    end
+  end
+  local sass, hottest = instructions_of(line, whole), nil
+  for _, instruction in ipairs(sass or {}) do
+    hottest = hottest and hottest.share >= instruction.share and hottest or instruction
+  end
+  if hottest then
+    hot.inlined_at, hot.waits_for, hot.sass = hottest.inlined_at, hottest.waits_for, with_sass and sass or nil
+  end
+  return hot
+end
+
+---@param ticks cudalab.Tick[]
+---@param simulated boolean
+---@param with_sass boolean
+---@return cudalab.HotLine[]
+---@return number whole
+function hotspots.rank(ticks, simulated, with_sass)
+  local gathered, whole = gather(ticks, simulated)
+  local counted, lines, order = false, {}, {}
+  for _, line in pairs(gathered) do
+    counted = counted or line.excess_sectors ~= nil
+  end
+  for index, key in ipairs(whole > 0 and tables.sorted_keys(gathered) or {}) do
+    lines[index] = finish(gathered[key], whole, counted, with_sass)
+    order[lines[index]] = index
+  end
+  table.sort(lines, function(a, b)
+    return a.share > b.share or (a.share == b.share and order[a] < order[b])
+  end)
+  return lines, whole
+end
+
+return hotspots

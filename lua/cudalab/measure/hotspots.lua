@@ -1,0 +1,167 @@
+--- lab.hotspots
+
+local Rig = require "cudalab.measure.rig"
+local analysis = require "cudalab.analyze.hotspots"
+local core = require "cudalab.core"
+local counters = require "cudalab.measure.counters"
+local devices = require "cudalab.runtime.devices"
+local errors = require "cudalab.runtime.errors"
+local format = require "cudalab.report.format"
+local listing = require "cudalab.analyze.listing"
+local options = require "cudalab.runtime.options"
+local paths = require "cudalab.runtime.paths"
+local profile = require "cudalab.measure.profile"
+local result = require "cudalab.report.result"
+local tables = require "cudalab.runtime.tables"
+local work = require "cudalab.runtime.work"
+
+local hotspots = {}
+
+--- From each SM. On a whole GPU that puts a share within a fraction of a point.
+local WANTED_SAMPLES = 1000
+local SHORTEST_PERIOD, LONGEST_PERIOD, MOST_RUNS = 5, 31, 20
+
+--- Samples enough runs for the kernels' time, at the longest period that will do.
+---@param rig cudalab.Rig
+---@param subject cudalab.Subject
+---@param kernels cudalab.KernelFigures[]
+---@return cudalab.Record
+local function take_samples(rig, subject, kernels)
+  local cycles = 0
+  for _, kernel in ipairs(kernels) do
+    cycles = cycles + kernel.time * rig.device.info.clock
+  end
+  local period = math.floor(math.log(cycles / WANTED_SAMPLES, 2))
+  period = math.max(SHORTEST_PERIOD, math.min(period, LONGEST_PERIOD))
+  local _ <close> = devices.hold(rig.device)
+  local collector <close> = core.open_collector(rig.device.session, "samples", { period = period })
+  local _ <close> = rig:unroll_graphs()
+  for _ = 1, math.min(math.ceil(WANTED_SAMPLES * 2 ^ period / cycles), MOST_RUNS) do
+    rig:prepare(subject)
+    rig:span(collector, subject)
+  end
+  core.end_pass(collector)
+  return core.read_records(collector)[1]
+end
+
+--- The listing of each function in the code. Without nvdisasm there is none, and `notes` says so.
+---@param cubin string
+---@param notes string[]
+---@return table<string, cudalab.Instruction[]>
+local function disassemble(cubin, notes)
+  local done, text = pcall(core.disassemble, cubin)
+  if not done and core.failure_kind(text) ~= "forbidden" then
+    error(text, 0)
+  elseif not done and not notes[1] then
+    notes[1] = "no SASS, inlining or awaited loads: " .. errors.without_place(text)
+  end
+  return done and listing.parse(text) or {}
+end
+
+--- The samples and counts of the chosen kernels. The flush and the set-up are sampled too, and left out.
+---@param rig cudalab.Rig
+---@param subject cudalab.Subject
+---@param selection cudalab.Selection
+---@param notes string[]
+---@return cudalab.KernelFigures[]
+---@return cudalab.Tick[]
+local function sampled(rig, subject, selection, notes)
+  local census = counters.census(rig, { subject }, true)
+  local kernels = profile.choose(census[1], selection).kernels
+  local names, ticks, listings = {}, {}, {}
+  for _, kernel in ipairs(kernels) do
+    names[kernel.symbol] = kernel.name
+  end
+  for _, batch in ipairs(counters.batches({ subject }, census, tables.set(kernels))) do
+    counters.read_counts(rig, batch)
+  end
+  local record = #kernels > 0 and take_samples(rig, subject, kernels) or { lines = {}, dropped_samples = 0 }
+  local launched = tables.set(
+    tables.map(
+      tables.join(census[1], subject.launches, rig.setup and rig.setup.launches or {}),
+      function(launch)
+        return launch.symbol or launch.kernel.symbol
+      end
+    )
+  )
+  for _, tick in ipairs(record.lines) do
+    -- A function that is not inlined has a symbol of its own, and no launch.
+    local is_called = not launched[tick.symbol] and not tick.symbol:find "^cudalab_"
+    if names[tick.symbol] or is_called then
+      listings[tick.cubin or ""] = listings[tick.cubin or ""]
+        or tick.cubin and disassemble(tick.cubin, notes)
+        or {}
+      tick.kernel, tick.code =
+        names[tick.symbol] or core.demangle(tick.symbol), listings[tick.cubin or ""][tick.symbol]
+      ticks[#ticks + 1] = tick
+    end
+  end
+  notes[#notes + 1] = record.dropped_samples > 0
+      and format.count(record.dropped_samples) .. " samples were dropped"
+    or nil
+  return kernels, ticks
+end
+
+--- The lines of each file that is named. Source that came as a string is found through its kernel.
+---@param lines cudalab.HotLine[]
+---@param subject cudalab.Subject
+---@return table<string, string[]>
+local function read_sources(lines, subject)
+  local texts, sources = {}, {}
+  for _, launch in ipairs(subject.launches) do
+    local unit = launch.kernel.module.unit
+    texts[unit.path] = unit.source
+  end
+  for _, line in ipairs(lines) do
+    if line.file and not sources[line.file] then
+      local rows = {}
+      for row in
+        ((texts[line.file] or paths.try_read(line.file) or ""):gsub("\n$", "") .. "\n"):gmatch "(.-)\r?\n"
+      do
+        rows[#rows + 1] = row
+      end
+      sources[line.file] = rows
+    end
+    line.source = line.file and sources[line.file][line.line]
+  end
+  return sources
+end
+
+---@param given_work cudalab.Work
+---@param given? table
+---@return cudalab.Hotspots
+function hotspots.run(given_work, given)
+  local device = work.device(work.check(given_work, "lab.hotspots's work"))
+  given = options.check(given, "lab.hotspots", Rig.KEYS, profile.SELECTION_KEYS, { "sass" })
+  local selection, with_sass = profile.selection(given), options.typed(given.sass, "sass", "boolean") or false
+  local rig <close> = Rig.open(device, given)
+  local subject, notes, kernels, ticks = rig:survey(given_work), {}, {}, {}
+  local reason = profile.unless_forbidden(function()
+    if device.can.read_metrics then
+      kernels, ticks = sampled(rig, subject, selection, notes)
+    else
+      kernels = profile.from_model(rig, { subject }, selection)[1].kernels
+      notes[1] = with_sass and "a simulated device runs PTX, and has no SASS" or nil
+    end
+  end)
+  for _, kernel in ipairs(kernels) do
+    for _, line in ipairs(kernel.lines) do
+      ticks[#ticks + 1] = { file = line.file, line = line.line, counts = line.counts, kernel = kernel.name }
+    end
+  end
+  local lines, whole = analysis.rank(ticks, not device.can.read_metrics, with_sass)
+  if #lines == 0 then
+    notes[#notes + 1] = reason and "no counters: " .. reason or "no kernel ran for long enough to be sampled"
+  end
+  return result.new("hotspots", device.info, {
+    method = device.can.read_metrics and "PC sampling" or "ranked by counts",
+    cache = rig.cache,
+    lines = lines,
+    sources = read_sources(lines, subject),
+    samples = device.can.read_metrics and not reason and whole or nil,
+    unavailable = reason,
+    notes = notes,
+  })
+end
+
+return hotspots

@@ -1,0 +1,141 @@
+--- Hot lines as annotated source.
+
+local format = require "cudalab.report.format"
+local parts = require "cudalab.report.parts"
+local tables = require "cudalab.runtime.tables"
+
+local MOST_LINES, LEAST_SHARE, CONTEXT, MOST_INSTRUCTIONS = 8, 0.01, 1, 8
+
+local MEANINGS = {
+  long_scoreboard = "waiting for a load from global or local memory",
+  short_scoreboard = "waiting for shared memory or a special function",
+  mio_throttle = "the queue to shared memory is full",
+  lg_throttle = "the queue to global memory is full",
+  tex_throttle = "the queue to the texture unit is full",
+  math_pipe_throttle = "the arithmetic pipe is full",
+  barrier = "waiting for the rest of the block",
+  wait = "waiting for the previous instruction's result",
+  drain = "waiting for its stores before it ends",
+  imc_miss = "waiting for constant memory",
+  no_instruction = "waiting for its next instruction",
+}
+
+---@param share number
+---@return string
+local function percent(share)
+  return format.number("%.1f%%", 100 * share)
+end
+
+---@param amount? integer
+---@return string
+local function excess(amount)
+  return amount and amount > 0 and format.count(amount) or ""
+end
+
+--- The hot lines of one file, in order, each with its neighbours.
+---@param source string[]
+---@param hot table<integer, cudalab.HotLine>
+---@return string
+local function annotate(source, hot)
+  local shown, rows = {}, { { "share", "stall", "excess sectors", "excess wavefronts", "line", " " } }
+  for number in pairs(hot) do
+    for near = number - CONTEXT, number + CONTEXT do
+      shown[near] = near == number or source[near] and source[near]:find "%S" and true or shown[near]
+    end
+  end
+  for _, number in ipairs(tables.sorted_keys(shown)) do
+    local line = hot[number]
+    rows[#rows + 1] = {
+      line and percent(line.share) or "",
+      line and line.stall or "",
+      excess(line and line.excess_sectors),
+      excess(line and line.excess_wavefronts),
+      tostring(number),
+      ((source[number] or ""):gsub("\t", "    ")),
+    }
+  end
+  return format.table(rows, "rlrrrl", true)
+end
+
+---@param instruction cudalab.Instruction
+---@return string
+local function cite(instruction)
+  return ("%04x %s"):format(instruction.offset, instruction.text)
+end
+
+--- The line's hottest instructions, in order.
+---@param line cudalab.HotLine
+---@return string
+local function sass_table(line)
+  local shares = tables.map(line.sass, function(instruction)
+    return instruction.share
+  end)
+  table.sort(shares)
+  local least, rows = shares[math.max(#shares - MOST_INSTRUCTIONS + 1, 1)], {}
+  for _, instruction in ipairs(line.sass) do
+    if instruction.share >= least and #rows < MOST_INSTRUCTIONS then
+      local awaited = instruction.waits_for
+      rows[#rows + 1] = {
+        percent(instruction.share),
+        instruction.stall or "",
+        cite(instruction),
+        awaited and "waits for " .. cite(awaited) or "",
+      }
+    end
+  end
+  return ("%s, %d of %d instructions\n%s"):format(
+    format.place(line.file, line.line),
+    #rows,
+    #line.sass,
+    format.table(rows, "rlll")
+  )
+end
+
+---@param line cudalab.HotLine
+---@return string
+local function conclusion(line)
+  local words = { "hottest: " .. (line.file and format.place(line.file, line.line) or line.kernel) }
+  for _, call in ipairs(line.inlined_at or {}) do
+    words[#words + 1] = "inlined at " .. format.place(call.file, call.line)
+  end
+  words[#words + 1] = percent(line.share)
+  words[#words + 1] = line.stall
+    and line.stall .. (MEANINGS[line.stall] and (" (%s)"):format(MEANINGS[line.stall]) or "")
+  local awaited = line.waits_for
+  local place = awaited and awaited.file and ", at " .. format.place(awaited.file, awaited.line) or ""
+  return table.concat(words, ", ")
+    .. (awaited and ("\n  It waits for %s%s."):format(awaited.text, place) or "")
+end
+
+---@param hotspots cudalab.Hotspots
+---@return string
+local function text(hotspots)
+  local files, by_file, sections, listings = {}, {}, {}, {}
+  for index, line in ipairs(hotspots.lines) do
+    local wasteful = (line.excess_sectors or 0) + (line.excess_wavefronts or 0) > 0
+    if index <= MOST_LINES and not line.file then
+      listings[#listings + 1] = ("%s %s, without line information"):format(percent(line.share), line.kernel)
+    elseif index <= MOST_LINES and (line.share >= LEAST_SHARE or wasteful) then
+      files[#files + 1] = not by_file[line.file] and line.file or nil
+      by_file[line.file] = by_file[line.file] or {}
+      by_file[line.file][line.line] = line
+      listings[#listings + 1] = line.sass and sass_table(line)
+    end
+  end
+  for index, file in ipairs(files) do
+    sections[index] = file:match "[^/]*$" .. "\n" .. annotate(hotspots.sources[file] or {}, by_file[file])
+  end
+  local heading = parts.heading(
+    hotspots,
+    hotspots.method,
+    hotspots.samples and format.count(hotspots.samples) .. " samples"
+  )
+  return parts.page(
+    hotspots,
+    heading,
+    table.concat(tables.join(sections, listings), "\n\n"),
+    { hotspots.lines[1] and conclusion(hotspots.lines[1]) }
+  )
+end
+
+return { text = text }

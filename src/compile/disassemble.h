@@ -1,0 +1,10 @@
+#ifndef CUDALAB_COMPILE_DISASSEMBLE_H
+#define CUDALAB_COMPILE_DISASSEMBLE_H
+
+#include "base/interrupt.h"
+#include "base/text.h"
+
+/* Appends nvdisasm's listing, with source lines and inlining. STATUS_FORBIDDEN where there is no nvdisasm. */
+Status disassemble(const void *cubin, size_t bytes, Interrupt, Text *listing);
+
+#endif

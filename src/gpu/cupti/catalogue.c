@@ -1,0 +1,48 @@
+#include "gpu/cupti/catalogue.h"
+
+#include <string.h>
+
+#include "gpu/cupti/api.h"
+
+static const char *const type_names[] = {
+    [CUPTI_METRIC_TYPE_COUNTER] = "counter",
+    [CUPTI_METRIC_TYPE_RATIO] = "ratio",
+    [CUPTI_METRIC_TYPE_THROUGHPUT] = "throughput",
+};
+
+static void describe(CUpti_Profiler_Host_Object *host, const char *name, Text *descriptions) {
+    PARAMS(CUpti_Profiler_Host_GetMetricProperties_Params, metric, metricType, .pHostObject = host,
+           .pMetricName = name);
+    if (cupti.ProfilerHostGetMetricProperties(&metric) != CUPTI_SUCCESS ||
+        metric.metricType >= LENGTH(type_names))
+        return;
+    const char *fields[] = {name, metric.pDescription, metric.pDimUnit, type_names[metric.metricType]};
+    for (size_t i = 0; i < LENGTH(fields); i++)
+        text_append(descriptions, fields[i] ? fields[i] : "", fields[i] ? strlen(fields[i]) + 1 : 1);
+}
+
+static Status describe_all(CUpti_Profiler_Host_Object *host, Text *descriptions) {
+    for (size_t type = 0; type < LENGTH(type_names); type++) {
+        PARAMS(CUpti_Profiler_Host_GetBaseMetrics_Params, list, numMetrics, .pHostObject = host,
+               .metricType = (CUpti_MetricType)type);
+        TRY_CUPTI(cupti.ProfilerHostGetBaseMetrics(&list), "list the metrics");
+        for (size_t i = 0; i < list.numMetrics; i++)
+            describe(host, list.ppMetricNames[i], descriptions);
+    }
+    return STATUS_OK;
+}
+
+Status describe_metrics(const char *chip, const char *const *names, Text *descriptions) {
+    TRY(cupti_load());
+    PARAMS(CUpti_Profiler_Host_Initialize_Params, open, pHostObject,
+           .profilerType = CUPTI_PROFILER_TYPE_RANGE_PROFILER, .pChipName = chip);
+    if (cupti.ProfilerHostInitialize(&open) != CUPTI_SUCCESS)
+        return fail(STATUS_FORBIDDEN, "this toolkit's CUPTI does not know the chip %s", chip);
+    Status status = *names ? STATUS_OK : describe_all(open.pHostObject, descriptions);
+    for (; *names; names++)
+        describe(open.pHostObject, *names, descriptions);
+    PARAMS(CUpti_Profiler_Host_Deinitialize_Params, close, pHostObject, .pHostObject = open.pHostObject);
+    cupti.ProfilerHostDeinitialize(&close);
+    TRY(status);
+    return text_status(descriptions);
+}

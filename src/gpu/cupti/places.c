@@ -1,0 +1,46 @@
+#include "gpu/cupti/places.h"
+
+#include "base/text.h"
+#include "gpu/cupti/api.h"
+
+static Status find_module(Places *places, uint32_t checksum, const Module **found) {
+    for (size_t i = 0; i < places->known.count; i++) {
+        *found = places->known.items[i].module;
+        if (places->known.items[i].checksum == checksum)
+            return STATUS_OK;
+    }
+    for (*found = places->gpu->modules; *found; *found = (*found)->next) {
+        CUpti_GetCubinCrcParams sum = {CUpti_GetCubinCrcParamsSize, (*found)->cubin_bytes, (*found)->cubin,
+                                       0};
+        if (cupti.GetCubinCrc(&sum) == CUPTI_SUCCESS && (uint32_t)sum.cubinCrc == checksum)
+            break;
+    }
+    return LIST_PUSH(&places->known, (KnownModule){checksum, *found});
+}
+
+Status places_locate(Places *places, uint32_t checksum, const char *function, uint64_t offset,
+                     LineCounts *line) {
+    const Module *module;
+    TRY(find_module(places, checksum, &module));
+    line->instruction = (Instruction){names_keep(places->names, function), offset,
+                                      module ? module->cubin : NULL, module ? module->cubin_bytes : 0};
+    CUpti_GetSassToSourceCorrelationParams source = {
+        .size = CUpti_GetSassToSourceCorrelationParamsSize,
+        .cubin = line->instruction.cubin,
+        .cubinSize = line->instruction.cubin_bytes,
+        .functionName = function,
+        .pcOffset = offset,
+    };
+    if (!module || cupti.GetSassToSourceCorrelation(&source) != CUPTI_SUCCESS)
+        return STATUS_OK;
+    Text path = {0};
+    bool relative = source.dirName && *source.dirName && source.fileName && *source.fileName != '/';
+    text_format(&path, "%s%s%s", relative ? source.dirName : "", relative ? "/" : "",
+                source.fileName ? source.fileName : "");
+    line->file = path.length ? names_keep(places->names, path.bytes) : NULL;
+    line->line = line->file ? source.lineNumber : 0;
+    text_free(&path);
+    free(source.fileName);
+    free(source.dirName);
+    return STATUS_OK;
+}
