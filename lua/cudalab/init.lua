@@ -49,6 +49,8 @@ local lab = {
   save = instrument "cudalab.report.save",
   compare = instrument "cudalab.experiment.compare",
   sweep = instrument "cudalab.experiment.sweep",
+  partial = instrument "cudalab.experiment.partial",
+  merge = instrument "cudalab.experiment.merge",
 }
 
 for name, action in pairs(lab) do

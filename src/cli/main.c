@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "cli/interrupt.h"
+#include "cli/restart.h"
 #include "cli/terminal.h"
 
 typedef struct {
@@ -45,9 +46,12 @@ static void search_first(lua_State *L, const char *field, const char *templates,
 /* What Lua itself lacks; cudalab.cli.Host describes it. */
 static const luaL_Reg host_functions[] = {
     {"call", interruptible_call},
+    {"exit_at_once", exit_at_once},
     {"exit_interrupted", exit_interrupted},
     {"is_terminal", is_terminal},
     {"read_line", read_line},
+    {"restart", restart},
+    {"restart_note", restart_note},
     {NULL, NULL},
 };
 
@@ -86,6 +90,7 @@ static void check_output(void) {
 }
 
 int main(int argc, char **argv) {
+    prepare_restart(argv);
     lua_State *L = luaL_newstate();
     if (!L || atexit(check_output) != 0) {
         fputs("cudalab: out of memory\n", stderr);

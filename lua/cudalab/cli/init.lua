@@ -6,12 +6,16 @@
 ---@field cpath string the same for `package.cpath`
 ---@field call fun(f: function, handler: (fun(error: any, signalled: boolean): any), ...): boolean, ...
 ---@field exit_interrupted fun()
+---@field exit_at_once fun(status: integer)
+---@field restart fun(note: string): string
+---@field restart_note fun(): string?
 ---@field is_terminal fun(): boolean
 ---@field read_line fun(prompt: string): string?
 
 --- The module of each subcommand, loaded only when used. It exports `main(host, argv, first)`, which reads
 --- its own arguments from `argv[first]` on and returns the exit status.
 local SUBCOMMANDS = {
+  merge = "cudalab.cli.merge",
   run = "cudalab.cli.run",
   inspect = "cudalab.cli.inspect",
   new = "cudalab.cli.new",

@@ -6,6 +6,7 @@ local argparse = require "argparse"
 ---@field execute string[]
 ---@field interactive? boolean
 ---@field device? string
+---@field shard? string
 ---@field version? boolean
 ---@field script? integer the script's index in argv
 
@@ -18,6 +19,7 @@ local function new_parser()
       .. "With nothing to run, a terminal gets the prompt.\n\n"
       .. "Commands, each with its own --help:\n"
       .. "   inspect file.cu       List the file's kernels and what each needs.\n"
+      .. "   merge sweep.jsonl     Join the journals of a sweep's shards.\n"
       .. "   new file.cu           Write an experiment script for the file."
   )
   parser
@@ -27,13 +29,14 @@ local function new_parser()
     :count "*"
   parser:flag("-i --interactive", "End at a prompt, with the module as 'lab'.")
   parser:option("--device", "auto, gpu, gpu:N, sim or sim:MODEL."):argname "<spec>"
+  parser:option("--shard", "Take part i of n of each sweep, on a GPU of its own."):argname "<i/n>"
   parser:flag("-v --version", "Show the version and exit.")
   return parser
 end
 
 --- The options that take a value, and what joins the two into one word. Apart, argparse would take a value
 --- that starts with a dash for another option.
-local JOINERS = { ["-e"] = "", ["--device"] = "=" }
+local JOINERS = { ["-e"] = "", ["--device"] = "=", ["--shard"] = "=" }
 
 --- Separates our options from the script, whose own options argparse must not see.
 ---@param argv string[]

@@ -2,6 +2,8 @@
 
 local errors = require "cudalab.cli.errors"
 local parse = require("cudalab.cli.options").parse
+local shard = require "cudalab.experiment.shard"
+local sweeps = require "cudalab.experiment.host"
 
 local FAILURE, BAD_USAGE = 1, 2
 
@@ -48,13 +50,30 @@ local function run_script(host, path, ...)
   end
 end
 
+--- What --device says, or the GPU that is this shard's own.
+---@param spec? string
+---@return string?
+local function device_for(spec)
+  local part = shard.of_process()
+  local asked = spec or os.getenv "CUDALAB_DEVICE"
+  if not part or not shard.device(part, asked, 1) then
+    return spec
+  end
+  local gpus = #require("cudalab.core").list_devices "gpu"
+  if gpus > 1 and part.seat >= gpus or gpus == 1 and part.seat > 0 and not os.getenv "CUDA_VISIBLE_DEVICES" then
+    require("cudalab.runtime.errors").notice("warning: shard %d has no GPU of its own here; shards that share one disturb each other's times", part.index)
+  end
+  return shard.device(part, asked, gpus) or spec
+end
+
 --- Everything that comes before the prompt.
 ---@param host cudalab.cli.Host
 ---@param argv string[]
 ---@param options cudalab.cli.Options
 local function run_batch(host, argv, options)
-  if options.device then
-    local ok, problem = pcall(require("cudalab").use, options.device)
+  local device = device_for(options.device)
+  if device then
+    local ok, problem = pcall(require("cudalab").use, device)
     if not ok then
       error("--device: " .. tostring(problem):gsub("^[^\n]-%.lua:%d+: ", ""), 0)
     end
@@ -76,7 +95,10 @@ end
 ---@return integer status
 local function main(host, argv, first)
   local options, problem = parse(argv, first)
-  if not options then
+  if options and options.shard then
+    sweeps.shard, problem = shard.parse(options.shard, "--shard")
+  end
+  if not options or problem then
     errors.report(problem .. "\nTry 'cudalab --help'.")
     return BAD_USAGE
   elseif options.version then
@@ -88,9 +110,17 @@ local function main(host, argv, first)
   end
 
   rawset(_G, "arg", table.move(argv, 0, #argv, -(options.script or 0), {}))
+  -- Standard input cannot be read a second time.
+  local repeats = options.script and argv[options.script] ~= "-" or not options.script and #options.execute > 0
+  sweeps.restart, sweeps.note = repeats and host.restart or nil, host.restart_note()
   local ok, failure = host.call(run_batch, errors.batch_handler(host), host, argv, options)
+  sweeps.restart = nil
   if not ok then
     errors.report(failure)
+  end
+  if sweeps.abandoned and not (ok and options.interactive) then
+    host.exit_at_once(ok and 0 or FAILURE)
+  elseif not ok then
     return FAILURE
   end
   if options.interactive then

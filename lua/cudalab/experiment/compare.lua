@@ -89,7 +89,7 @@ function compare.run(given)
       is_baseline = index == 1,
     }
   end)
-  return contest.run("compare", work.device(variants[1].work), entrants, given)
+  return contest.run(work.device(variants[1].work), entrants, given)
 end
 
 return compare

@@ -1,4 +1,4 @@
---- What `compare` and `sweep` share: check each entrant, time the sound ones together, profile, and rank.
+--- A contest: check each entrant, time the sound ones together, profile, and rank. A sweep uses its parts.
 
 local Check = require "cudalab.experiment.check"
 local Rig = require "cudalab.measure.rig"
@@ -26,7 +26,6 @@ contest.KEYS = tables.join(time.KEYS, Check.KEYS, { "baseline", "profile", "prec
 ---@field outputs? cudalab.Array[]
 ---@field declared cudalab.Declared
 ---@field is_baseline? boolean
----@field unranked? boolean it is not among the rows
 ---@field subject? cudalab.Subject once it has passed
 
 ---@class cudalab.Experiment: cudalab.Result
@@ -38,15 +37,28 @@ contest.KEYS = tables.join(time.KEYS, Check.KEYS, { "baseline", "profile", "prec
 ---@field checked boolean
 ---@field clock? string
 ---@field cache string
+---@field parameters? cudalab.Importance[] of a sweep, the weightiest first
+---@field search? cudalab.SearchSummary
+---@field shard? cudalab.Shard
+---@field partial? boolean the sweep did not come to its end
 
 --- The failures that belong to one entrant. Any other is a mistake in the script.
-local STATUSES = {
+contest.STATUSES = {
   compile_error = "compile_error",
   launch_error = "launch_error",
   no_memory = "launch_error",
   fault = "fault",
   timeout = "timeout",
 }
+
+--- Raises an error unless the baseline's row is `ok`.
+---@param row cudalab.Row
+function contest.insist_on(row)
+  if row.status ~= "ok" then
+    local how = row.status == "wrong" and "fails its check" or "does not run"
+    errors.raise("the baseline, %s, %s: %s", row.name, how, row.error)
+  end
+end
 
 ---@param rig cudalab.Rig
 ---@param check? cudalab.Check
@@ -65,13 +77,13 @@ local function audition(rig, check, entrant)
     entrant.subject = not outcome.failure and outcome.subject or nil
   else
     local kind = core.failure_kind(outcome)
-    row.status, row.error = STATUSES[kind] or error(outcome, 0), errors.without_place(outcome)
+    row.status, row.error = contest.STATUSES[kind] or error(outcome, 0), errors.without_place(outcome)
     if not pcall(core.sync, rig.device.session) then
       errors.raise_as("fault", "%s: %s", row.name, row.error)
     end
   end
-  if entrant.is_baseline and row.status ~= "ok" then
-    errors.raise("the baseline, %s, %s: %s", row.name, ran and "fails its check" or "does not run", row.error)
+  if entrant.is_baseline then
+    contest.insist_on(row)
   end
 end
 
@@ -101,13 +113,13 @@ local function all_inputs_zero(rig, subjects)
   return has_input
 end
 
+--- Adds rates to the times of the entrants, and with `ceilings` profiles them all in the same passes.
 ---@param rig cudalab.Rig
----@param sound cudalab.Entrant[]
----@param given table
----@param ceilings? cudalab.Roofs
+---@param timed { row: cudalab.Row, declared: cudalab.Declared, subject?: cudalab.Subject }[]
+---@param ceilings? cudalab.Roofs it needs every subject
 ---@return string[] notes
-local function measure(rig, sound, given, ceilings)
-  local subjects = tables.map(sound, function(entrant)
+function contest.describe(rig, timed, ceilings)
+  local subjects = tables.map(timed, function(entrant)
     return entrant.subject
   end)
   local notes = {
@@ -115,12 +127,9 @@ local function measure(rig, sound, given, ceilings)
         and "the inputs are all zero, which hides wrong results and flatters times; use :random()"
       or nil,
   }
-  local times = time.measure(rig, subjects, given)
-  local profiles = ceilings and profile.measure(rig, subjects, {})
-  local said = {}
-  for index, entrant in ipairs(sound) do
+  local profiles, said = ceilings and profile.measure(rig, subjects, {}), {}
+  for index, entrant in ipairs(timed) do
     local row = entrant.row
-    row.time = times[index]
     timing.add_rates(row.time, entrant.declared)
     if ceilings and profiles then
       row.profile = profiles[index]
@@ -134,34 +143,45 @@ local function measure(rig, sound, given, ceilings)
   return notes
 end
 
+--- Ranks the rows, and makes the result.
 ---@param kind "compare"|"sweep"
+---@param info cudalab.DeviceInfo
+---@param figures table with `rows`, `baseline`, `checked`, `cache` and `notes`
+---@return cudalab.Experiment
+function contest.conclude(kind, info, figures)
+  figures.ok = true
+  for _, row in ipairs(figures.rows) do
+    figures.ok = figures.ok and row.status == "ok"
+  end
+  figures.best, figures.ties = ranking.rank(figures.rows, figures.baseline)
+  local timed = (figures.best or figures.baseline or {}).time or {}
+  figures.method, figures.clock = timed.method, timed.clock
+  if figures.best and not figures.checked then
+    table.insert(figures.notes, "the winner is unchecked; add check = { output }")
+  end
+  return result.new(kind, info, figures)
+end
+
 ---@param device cudalab.Device
----@param entrants cudalab.Entrant[] the baseline, if any, first
+---@param entrants cudalab.Entrant[] the baseline first
 ---@param given table
 ---@return cudalab.Experiment
-function contest.run(kind, device, entrants, given)
+function contest.run(device, entrants, given)
   time.check_options(given)
   local ceilings = options.typed(given.profile, "profile", "boolean") and roofs.of(device) or nil
   local rig <close> = Rig.open(device, given)
   local check <close> = Check.new(rig, given, entrants[1].outputs)
-  local figures = { rows = {}, ok = true, checked = check ~= nil, cache = rig.cache, notes = {} }
-  local sound = {}
-  for _, entrant in ipairs(entrants) do
+  local rows, sound, subjects = {}, {}, {}
+  for index, entrant in ipairs(entrants) do
     audition(rig, check, entrant)
-    sound[#sound + 1] = entrant.subject and entrant
-    figures.rows[#figures.rows + 1] = not entrant.unranked and entrant.row or nil
-    figures.ok = figures.ok and entrant.row.status == "ok"
+    rows[index], sound[#sound + 1], subjects[#subjects + 1] = entrant.row, entrant.subject and entrant, entrant.subject
   end
-  if #sound > 0 then
-    figures.notes = measure(rig, sound, given, ceilings)
-    figures.method, figures.clock = sound[1].row.time.method, sound[1].row.time.clock
+  for index, figures in ipairs(time.measure(rig, subjects, given)) do
+    sound[index].row.time = figures
   end
-  figures.baseline = entrants[1].is_baseline and entrants[1].row or nil
-  figures.best, figures.ties = ranking.rank(figures.rows, figures.baseline)
-  if figures.best and not check then
-    table.insert(figures.notes, "the winner is unchecked; add check = { output }")
-  end
-  return result.new(kind, device.info, figures)
+  local notes = contest.describe(rig, sound, ceilings)
+  local figures = { rows = rows, baseline = rows[1], checked = check ~= nil, cache = rig.cache, notes = notes }
+  return contest.conclude("compare", device.info, figures)
 end
 
 return contest

@@ -1,89 +1,148 @@
---- The configurations of a sweep.
+--- The points of a sweep, by number. The names are sorted, and the last one changes fastest. Nothing here lists
+--- them, so a space may be vast.
 
 local errors = require "cudalab.runtime.errors"
 local format = require "cudalab.report.format"
 local options = require "cudalab.runtime.options"
 local tables = require "cudalab.runtime.tables"
 
-local space = {}
+---@class cudalab.Space
+---@field names string[]
+---@field values any[][] of each axis
+---@field strides integer[] how far apart an axis's neighbouring values are
+---@field size integer
+---@field where? fun(params: table): any
+local Space = {}
+Space.__index = Space
 
---- An exhaustive sweep of more than this many would not end in a working day.
-local MOST_POINTS, MOST_CONFIGURATIONS = 1e7, 1e5
+--- Points are numbered by Lua's integers.
+local MOST_POINTS = 2.0 ^ 62
+--- Up to this size, asking `where` about every point is quicker than finding out what it reads.
+local SMALL_SIZE = 1e5
+local DEEPEST_VALUE = 8
 
 ---@param value any
+---@param depth? integer
 ---@return string
-local function spell(value)
-  if type(value) == "table" then
-    return "{" .. table.concat(tables.map(value, spell), ",") .. "}"
+function Space.spell(value, depth)
+  depth = depth or 0
+  if type(value) ~= "table" or getmetatable(value) then
+    return type(value) == "number" and format.exact(value) or tostring(value)
+  elseif depth == DEEPEST_VALUE then
+    return "{...}"
   end
-  return type(value) == "number" and format.exact(value) or tostring(value)
+  local items = tables.map(tables.sorted_keys(value), function(key, position)
+    return (key == position and "" or tostring(key) .. "=") .. Space.spell(value[key], depth + 1)
+  end)
+  return "{" .. table.concat(items, ",") .. "}"
 end
 
---- "block=256 unroll=4"
----@param params table
----@return string
-function space.name(params)
-  return table.concat(
-    tables.map(tables.sorted_keys(params), function(key)
-      return key .. "=" .. spell(params[key])
-    end),
-    " "
-  )
-end
-
---- A copy for the user's functions, which may change it.
----@param params table
----@return table
-function space.view(params)
-  local view = {}
-  for key, value in pairs(params) do
-    view[key] = value
-  end
-  return view
-end
-
---- Every configuration that `where` allows. The names are sorted, and the last one changes fastest.
 ---@param axes any
 ---@param where? fun(params: table): any
----@return table[]
-function space.list(axes, where)
+---@return cudalab.Space
+function Space.new(axes, where)
   if type(axes) ~= "table" or next(axes) == nil then
     errors.raise "lab.sweep needs a space, such as { block = { 64, 128, 256 } }"
   end
-  local names, size = tables.sorted_keys(axes), 1.0
-  for _, name in ipairs(names) do
+  local self = setmetatable({ names = tables.sorted_keys(axes), values = {}, strides = {}, where = where }, Space)
+  local size = 1.0
+  for axis, name in ipairs(self.names) do
     options.typed(name, "each key of space", "string")
-    size = size * #options.list(axes[name], "space." .. name)
+    self.values[axis] = tables.join(options.list(axes[name], "space." .. name))
+    size = size * #self.values[axis]
     if size == 0 then
       errors.raise("space.%s has no values", name)
     end
   end
   if size > MOST_POINTS then
-    errors.raise(
-      "the space has %s points; a sweep takes at most %s",
-      format.count(size),
-      format.count(MOST_POINTS)
-    )
+    errors.raise("the space has %s points; a sweep takes at most 2^62", format.count(size))
   end
-  local configurations = {}
-  for point = 0, math.tointeger(size) - 1 do
-    local params, rest = {}, point
-    for axis = #names, 1, -1 do
-      local values = axes[names[axis]]
-      params[names[axis]], rest = values[rest % #values + 1], rest // #values
-    end
-    configurations[#configurations + 1] = (not where or where(space.view(params))) and params or nil
-    if #configurations > MOST_CONFIGURATIONS then
-      errors.raise(
-        "a sweep takes at most %s configurations; narrow it with where",
-        format.count(MOST_CONFIGURATIONS)
-      )
-    end
+  self.size = 1
+  for axis = #self.names, 1, -1 do
+    self.strides[axis], self.size = self.size, self.size * #self.values[axis]
   end
-  if #configurations == 0 then
-    errors.raise "where allows no configuration of the space"
-  end
-  return configurations
+  return self
 end
 
-return space
+--- Which of the axis's values a point has, from 0.
+---@param point integer from 0
+---@param axis integer
+---@return integer
+function Space:digit(point, axis)
+  return point // self.strides[axis] % #self.values[axis]
+end
+
+--- A new table each time, because the user's functions may change it.
+---@param point integer
+---@return table
+function Space:params(point)
+  local params = {}
+  for axis, name in ipairs(self.names) do
+    params[name] = self.values[axis][self:digit(point, axis) + 1]
+  end
+  return params
+end
+
+--- "block=256 unroll=4"
+---@param point integer
+---@return string
+function Space:name(point)
+  local params = self:params(point)
+  local words = tables.map(self.names, function(name)
+    return name .. "=" .. Space.spell(params[name])
+  end)
+  return table.concat(words, " ")
+end
+
+---@param point integer
+---@return boolean
+function Space:allows(point)
+  return not self.where or not not self.where(self:params(point))
+end
+
+--- Asks `where`, and notes the last axis that it reads: its answer holds for all values of those behind.
+---@param self cudalab.Space
+---@return fun(point: integer): boolean, integer
+local function watchful_judge(self)
+  local axis_of, point, last = {}, 0, 0
+  for axis, name in ipairs(self.names) do
+    axis_of[name] = axis
+  end
+  local watcher = {
+    __index = function(_, name)
+      local axis = axis_of[name]
+      last = math.max(last, axis or 0)
+      return axis and self.values[axis][self:digit(point, axis) + 1]
+    end,
+    __pairs = function()
+      last = #self.names
+      return pairs(self:params(point))
+    end,
+  }
+  return function(asked)
+    point, last = asked, 1
+    return not not self.where(setmetatable({}, watcher)), last
+  end
+end
+
+--- Goes through the allowed points in order. The iterator gives false for each refusal, so that its caller can
+--- limit the effort, and nil at the end.
+---@return fun(): (integer|false)?
+function Space:walk()
+  local following, judge = 0, self.where and self.size > SMALL_SIZE and watchful_judge(self)
+  return function()
+    local point = following
+    if point >= self.size then
+      return nil
+    end
+    following = point + 1
+    if not judge then
+      return self:allows(point) and point
+    end
+    local allowed, last = judge(point)
+    following = allowed and following or (point // self.strides[last] + 1) * self.strides[last]
+    return allowed and point
+  end
+end
+
+return Space

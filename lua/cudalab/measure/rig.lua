@@ -31,6 +31,10 @@ local work = require "cudalab.runtime.work"
 ---@field named cudalab.Array[] restored before every run, whatever the first one showed
 ---@field setup? cudalab.Subject
 ---@field last? cudalab.Subject what ran last, and so is in the caches
+---@field runs integer how many it has issued
+---@field attends? boolean it waits for each sample, so that a fault is known to be that of `last`
+---@field timeout? number seconds for one attended run
+---@field overdue? boolean a run has taken longer, and may still be going
 local Rig = {}
 Rig.__index = Rig
 
@@ -83,6 +87,7 @@ function Rig.open(device, given)
     snapshot = Snapshot.new(device),
     saves_writes = given.restore ~= false,
     named = {},
+    runs = 0,
   }, Rig)
   if self.cache == "cold" then
     core.flush_cache(self.stream) -- so that its buffer finds room before the copies do
@@ -108,6 +113,7 @@ end
 function Rig:__close(failure)
   self.device.measuring = nil
   local restored, problem = pcall(function()
+    local _ <close> = self.overdue and core.deadline(self.device.session, 0)
     core.sync(self.device.session)
     self.snapshot:restore()
     core.sync(self.device.session)
@@ -116,6 +122,39 @@ function Rig:__close(failure)
   if not restored and failure == nil then
     error(problem, 0)
   end
+end
+
+--- Calls `action`, which issues one run, and waits for that. Releasing anything would wait without a limit, so
+--- releases are kept back meanwhile, and after a timeout until `recover` finds that the run has ended.
+---@param action fun(subject: cudalab.Subject)
+---@param subject cudalab.Subject
+function Rig:attend(action, subject)
+  local session = self.device.session
+  local deadline <close> = core.deadline(session, self.timeout)
+  core.hold(session, true)
+  local _ <close> = tables.on_close(function()
+    self.overdue = core.missed(deadline)
+    if not self.overdue then
+      core.hold(session, false)
+    end
+  end)
+  action(subject)
+  core.sync(session)
+end
+
+--- After a failure: whether the device can still be used.
+---@return boolean
+function Rig:recover()
+  local session = self.device.session
+  local deadline <close> = core.deadline(session, self.overdue and 0 or self.timeout)
+  local usable, failure = pcall(core.sync, session)
+  if not usable and core.failure_kind(failure) == "interrupted" and not core.missed(deadline) then
+    error(failure, 0)
+  elseif usable and self.overdue then
+    self.overdue = nil
+    core.hold(session, false)
+  end
+  return usable
 end
 
 --- Issues the work, without waiting for it.
@@ -127,7 +166,7 @@ function Rig:issue(subject)
   for _, root in ipairs(self.named) do
     self.snapshot:mark_changed(root)
   end
-  self.last = subject
+  self.last, self.runs = subject, self.runs + 1
   subject.work(self.stream)
 end
 
@@ -265,9 +304,10 @@ function Rig:survey(given, how)
   end
   core.sync(self.device.session)
   watch(self, self:observer(subject), function()
-    self:issue(subject)
+    self:attend(function()
+      self:issue(subject)
+    end, subject)
   end)
-  core.sync(self.device.session)
   if subject.operations == 0 and not how.may_be_empty then
     errors.raise "the work issued nothing to the device; a function must call its launches, not return them"
   end

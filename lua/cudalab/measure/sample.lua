@@ -18,6 +18,7 @@ local DEFAULT_SECONDS = 0.5
 ---@field method string
 ---@field take fun(subject: cudalab.Subject)
 ---@field drain fun(count: integer): number[] the durations since it was last drained, in order
+---@field collector? cudalab.Collector
 
 ---@param rig cudalab.Rig
 ---@return cudalab.Sampler
@@ -65,13 +66,38 @@ local function device_sampler(rig, collector)
   }
 end
 
+local SAMPLER = {
+  __close = function(self)
+    if self.collector then
+      self.collector:free()
+    end
+  end,
+}
+
+--- Close it in a `<close>` variable.
+---@param rig cudalab.Rig
+---@param clock "device"|"wall"
+---@return cudalab.Sampler
+function sample.open(rig, clock)
+  local collector = clock == "device" and core.open_collector(rig.device.session, "times", {}) or nil
+  local sampler = collector and device_sampler(rig, collector) or wall_sampler(rig)
+  local take = sampler.take
+  sampler.collector = collector
+  if rig.attends then
+    function sampler.take(subject)
+      rig:attend(take, subject)
+    end
+  end
+  return setmetatable(sampler, SAMPLER)
+end
+
 --- Each round starts one subject further on, and every other pair of rounds runs backwards, so that no
 --- subject always follows the same other.
 ---@param sampler cudalab.Sampler
 ---@param subjects cudalab.Subject[]
 ---@param rounds integer
----@param samples number[][]
-local function take_rounds(sampler, subjects, rounds, samples)
+---@param samples number[][] for each subject, to add to
+function sample.rounds(sampler, subjects, rounds, samples)
   local order = {}
   for round = #samples[1] + 1, #samples[1] + rounds do
     for step = 1, #subjects do
@@ -88,7 +114,7 @@ end
 ---@param sampler cudalab.Sampler
 ---@param subjects cudalab.Subject[]
 ---@return number seconds that the last round took
-local function warm_up(sampler, subjects)
+function sample.warm_up(sampler, subjects)
   local start = core.now()
   while true do
     local before = core.now()
@@ -117,6 +143,7 @@ end
 ---@field clock "device"|"wall"
 ---@field samples? integer exactly so many
 ---@field max_time? number seconds for each work
+---@field sampler? cudalab.Sampler one that is open already
 
 --- Samples until every median is known closely, or the time is up.
 ---@param rig cudalab.Rig
@@ -126,13 +153,13 @@ end
 ---@return string method
 ---@return cudalab.Conditions[] conditions as they were after each batch
 function sample.take(rig, subjects, plan)
-  local collector <close> = plan.clock == "device" and core.open_collector(rig.device.session, "times", {})
-  local sampler = collector and device_sampler(rig, collector) or wall_sampler(rig)
+  local own <close> = not plan.sampler and sample.open(rig, plan.clock)
+  local sampler = own or plan.sampler --[[@as cudalab.Sampler]]
   local samples, conditions = {}, {}
   for index = 1, #subjects do
     samples[index] = {}
   end
-  local round_seconds = warm_up(sampler, subjects)
+  local round_seconds = sample.warm_up(sampler, subjects)
   local deadline = core.now() + (plan.max_time or DEFAULT_SECONDS) * #subjects
   repeat
     local taken, start = #samples[1], core.now()
@@ -144,7 +171,7 @@ function sample.take(rig, subjects, plan)
         math.floor(math.min((deadline - start) / round_seconds, rounds, MOST_SAMPLES - taken))
       rounds = math.max(affordable, statistics.FEWEST_SAMPLES - taken, 1)
     end
-    take_rounds(sampler, subjects, rounds, samples)
+    sample.rounds(sampler, subjects, rounds, samples)
     round_seconds = (core.now() - start) / rounds
     conditions[#conditions + 1] = core.conditions(rig.device.session)
     local done = #samples[1] >= (plan.samples or MOST_SAMPLES)

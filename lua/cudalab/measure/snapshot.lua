@@ -13,7 +13,8 @@ Snapshot.__index = Snapshot
 ---@param device cudalab.Device
 ---@return cudalab.Snapshot
 function Snapshot.new(device)
-  return setmetatable({ device = device, copies = {}, changed = {} }, Snapshot)
+  local copies = setmetatable({}, { __mode = "k" }) -- a long sweep may make arrays for each row
+  return setmetatable({ device = device, copies = copies, changed = {} }, Snapshot)
 end
 
 --- The whole allocation that a view lies in.

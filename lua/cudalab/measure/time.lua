@@ -36,13 +36,25 @@ local function default_clock(subjects)
   return "device"
 end
 
+--- Makes a result of a subject's figures.
+---@param rig cudalab.Rig
+---@param subject cudalab.Subject
+---@param clock "device"|"wall"
+---@param figures table
+---@return cudalab.Time
+function time.result(rig, subject, clock, figures)
+  figures.clock, figures.cache, figures.single_launch = clock, rig.cache, subject.is_launch
+  return result.new("time", rig.device.info, figures)
+end
+
 --- Times the subjects together, on one clock.
 ---@param rig cudalab.Rig
 ---@param subjects cudalab.Subject[]
 ---@param given table
+---@param sampler? cudalab.Sampler one that is open on that clock
 ---@return cudalab.Time[]
-function time.measure(rig, subjects, given)
-  local plan = { clock = given.clock or default_clock(subjects), max_time = given.max_time }
+function time.measure(rig, subjects, given, sampler)
+  local plan = { clock = given.clock or default_clock(subjects), max_time = given.max_time, sampler = sampler }
   plan.samples = given.samples and math.tointeger(given.samples)
   local info, times = rig.device.info, {}
   if rig.device.can.time then
@@ -59,8 +71,7 @@ function time.measure(rig, subjects, given)
     end
   end
   for index, figures in ipairs(times) do
-    figures.clock, figures.cache, figures.single_launch = plan.clock, rig.cache, subjects[index].is_launch
-    result.new("time", info, figures)
+    time.result(rig, subjects[index], plan.clock, figures)
   end
   return times
 end

@@ -173,6 +173,13 @@
 ---@field push_range fun(name: string)
 ---@field pop_range fun(recorder: cudalab.Recorder?, name: string, start: integer)
 ---
+---@field open_journal fun(path: string): userdata?, string?
+---@field write_journal fun(journal: userdata, offset: integer, text: string): boolean?, string?
+---@field deadline fun(session: cudalab.Session, seconds?: number): userdata
+---@field missed fun(deadline: userdata): boolean
+---@field launch_arguments fun(launch: cudalab.Launch): string[]
+---@field terminal_columns fun(): integer?
+---
 ---@field now fun(): number
 ---@field real_path fun(path: string): string?
 ---@field cache_folder fun(): string?

@@ -1,0 +1,101 @@
+--- Which parameters of a sweep mattered.
+
+local ranking = require "cudalab.analyze.ranking"
+local tables = require "cudalab.runtime.tables"
+
+local importance = {}
+
+--- A parameter matters where it moves the score by more than noise could, and not by chance of the draw.
+local LEAST_EFFECT, LEAST_SHARE = 0.03, 0.02
+
+---@class cudalab.Importance
+---@field name string
+---@field best any its value in the best row
+---@field share number of the variance of the scores' logarithms that it explains alone, from 0 to 1
+---@field penalty? number the most by which changing it alone worsens the best row: 0.5 is 50%
+---@field matters boolean
+
+--- Omega squared, which unlike the plain share does not grow with the number of values.
+---@param groups number[][]
+---@return number share
+---@return number range between the means of the groups
+local function explained(groups)
+  local count, sum, squares, between, least, most = 0, 0, 0, 0, math.huge, -math.huge
+  local origin = groups[1][1] -- keeps the sums small
+  for _, values in ipairs(groups) do
+    local own = 0
+    for _, value in ipairs(values) do
+      own, squares = own + value - origin, squares + (value - origin) ^ 2
+    end
+    count, sum, between = count + #values, sum + own, between + own * own / #values
+    least, most = math.min(least, own / #values), math.max(most, own / #values)
+  end
+  local total = squares - sum * sum / count
+  local noise = count > #groups and (squares - between) / (count - #groups) or 0
+  local share = total > 0 and (between - sum * sum / count - (#groups - 1) * noise) / (total + noise) or 0
+  return math.min(math.max(share, 0), 1), most - least
+end
+
+--- The one parameter in which two rows differ, if there is just one.
+---@param names string[]
+---@param a table<string, string>
+---@param b table<string, string>
+---@return string?
+local function only_difference(names, a, b)
+  local differing = tables.map(names, function(name)
+    return a[name] ~= b[name] and name or nil
+  end)
+  return #differing == 1 and differing[1] or nil
+end
+
+--- The parameters that took more than one value, the weightiest first.
+---@param rows cudalab.Row[]
+---@param best? cudalab.Row
+---@param spell fun(value: any): string tells values apart
+---@return cudalab.Importance[]
+function importance.of(rows, best, spell)
+  if not best then
+    return {}
+  end
+  local names, least = tables.sorted_keys(best.params), ranking.score(best)
+  local function spelled(row)
+    local words = {}
+    for _, name in ipairs(names) do
+      words[name] = spell(row.params[name])
+    end
+    return words
+  end
+  local bests, penalties, points = spelled(best), {}, {}
+  for _, row in ipairs(rows) do
+    if row.status == "ok" then
+      local words, excess = spelled(row), math.max(ranking.score(row) - least, 0) / (least == 0 and 1 or math.abs(least))
+      local changed = only_difference(names, words, bests)
+      points[#points + 1] = { words = words, value = math.log(1 + excess) }
+      if changed then
+        penalties[changed] = math.max(penalties[changed] or 0, excess)
+      end
+    end
+  end
+  local position = {}
+  local found = tables.map(names, function(name, index)
+    local groups, by_word = {}, {}
+    for _, point in ipairs(points) do
+      local word = point.words[name]
+      groups[#groups + 1] = not by_word[word] and {} or nil
+      by_word[word] = by_word[word] or groups[#groups]
+      table.insert(by_word[word], point.value)
+    end
+    local share, range = explained(groups)
+    local matters = (share >= LEAST_SHARE and range > LEAST_EFFECT) or (penalties[name] or 0) > LEAST_EFFECT
+    position[name] = index
+    return #groups > 1
+        and { name = name, best = best.params[name], share = share, penalty = penalties[name], matters = matters }
+      or nil
+  end)
+  table.sort(found, function(a, b)
+    return a.share > b.share or (a.share == b.share and position[a.name] < position[b.name])
+  end)
+  return found
+end
+
+return importance

@@ -1,0 +1,140 @@
+--- lab.merge: one result from the journals of a sweep's shards. It needs no device.
+
+local Journal = require "cudalab.experiment.journal"
+local core = require "cudalab.core"
+local errors = require "cudalab.runtime.errors"
+local lfs = require "lfs"
+local options = require "cudalab.runtime.options"
+local shard = require "cudalab.experiment.shard"
+local standings = require "cudalab.experiment.standings"
+local tables = require "cudalab.runtime.tables"
+
+local merge = {}
+
+---@class cudalab.MergedPart: cudalab.ResultRecord
+---@field path string
+
+--- The journals that the shards made of this path.
+---@param path string
+---@return string[]
+local function journals_of(path)
+  local folder, name = path:match "^(.-)([^/]*)$"
+  local stem, extension = shard.split_path(name)
+  local found, counts = {}, {}
+  local listed, files, listing = pcall(lfs.dir, folder == "" and "." or folder)
+  for file in listed and files or next, listed and listing or {} do
+    local count = file:sub(1, #stem) == stem and file:sub(#file - #extension + 1) == extension
+      and file:sub(#stem + 1, #file - #extension):match "^%.%d+%-of%-(%d+)$"
+    if count then
+      found[folder .. file], counts[count] = true, true
+    end
+  end
+  if #tables.sorted_keys(counts) > 1 then
+    errors.raise("%s has shards of %s processes; list the journals that belong together", path, table.concat(tables.sorted_keys(counts), " and of "))
+  elseif not next(found) and not core.real_path(path) then
+    errors.raise("there is no journal %s, and no shard of it such as %s", path, shard.journal_path(path, { index = 1, count = 2 }))
+  end
+  return next(found) and tables.sorted_keys(found) or { path }
+end
+
+---@param path string
+---@return cudalab.MergedPart
+local function read_part(path)
+  local content = Journal.read(path)
+  local record = content.is_finished and Journal.result_in(content.results[#content.results]) --[[@as cudalab.MergedPart]]
+  if not record then
+    errors.raise("the sweep of %s has not finished; run it again, and it goes on where it was", path)
+  end
+  record.path, record.figures = path, Journal.unpack(record.figures, record.figures)
+  return record
+end
+
+---@param part cudalab.MergedPart
+---@return string
+local function model_of(part)
+  local device = part.figures.device
+  return ("%s%s (%d SMs)"):format(device.simulated and "simulated " or "", device.name, device.sm_count)
+end
+
+---@param part cudalab.MergedPart
+---@return string?
+local function clock_of(part)
+  for _, row in ipairs(part.figures.rows) do
+    if row.time then
+      return row.time.clock
+    end
+  end
+end
+
+--- Raises an error unless the parts are distinct shards of one sweep on one model.
+---@param parts cudalab.MergedPart[]
+---@return integer[] missing the shards that are not among them
+local function check_belong_together(parts)
+  local first, taken, clock = parts[1], {}, nil
+  local count = (first.figures.shard or { count = 1 }).count
+  for _, part in ipairs(parts) do
+    local own = part.figures.shard or { index = 1, count = 1 }
+    clock = clock or clock_of(part)
+    if model_of(part) ~= model_of(first) then
+      errors.raise(
+        "%s is from %s and %s from %s. Rows of different models are never ranked together; merge a list of each model's journals",
+        first.path, model_of(first), part.path, model_of(part))
+    elseif own.count ~= count or part.identity ~= first.identity then
+      errors.raise("%s and %s are not shards of the same sweep: the code, data, space or options differ. Run them again", first.path, part.path)
+    elseif taken[own.index] then
+      errors.raise("%s and %s are both shard %d of %d", taken[own.index], part.path, own.index, count)
+    elseif (clock_of(part) or clock) ~= clock then
+      errors.raise('the shards were timed on different clocks; run them again with clock = "wall"')
+    end
+    taken[own.index] = part.path
+  end
+  local missing = {}
+  for index = 1, count do
+    missing[#missing + 1] = not taken[index] and index or nil
+  end
+  return missing
+end
+
+---@param parts cudalab.MergedPart[]
+---@return cudalab.Row[] rows in the order of the whole sweep
+---@return string[] notes
+local function gather(parts)
+  local by_position, notes, said = {}, {}, {}
+  for _, part in ipairs(parts) do
+    for index, row in ipairs(part.figures.rows) do
+      by_position[part.positions[index]], row.reused = row, nil
+    end
+    for _, note in ipairs(part.figures.notes) do
+      notes[#notes + 1] = not said[note] and note or nil
+      said[note] = true
+    end
+  end
+  return tables.map(tables.sorted_keys(by_position), function(position)
+    return by_position[position]
+  end), notes
+end
+
+---@param given string|string[] a sweep's `journal`, which must have all its shards, or the journals to merge
+---@return cudalab.Experiment
+function merge.run(given)
+  if type(given) ~= "string" and (type(given) ~= "table" or #options.strings(given, "the journals") == 0) then
+    errors.raise("lab.merge takes the path of a sweep's journal, or a list of journals; got %s", errors.show(given))
+  end
+  local parts = tables.map(type(given) == "string" and journals_of(given) or given --[[@as string[] ]], read_part)
+  local missing, figures = check_belong_together(parts), parts[1].figures
+  local lack = ("shard%s %s of %d"):format(#missing == 1 and "" or "s", table.concat(missing, ", "), #missing + #parts)
+  if #missing > 0 and type(given) == "string" then
+    errors.raise("%s lacks %s; run that too, or list the journals to merge without it", given, lack)
+  end
+  figures.rows, figures.notes = gather(parts)
+  figures.shard, figures.partial = nil, #missing > 0 or nil
+  figures.notes[#figures.notes + 1] = #missing > 0 and "this lacks " .. lack or nil
+  -- Each row keeps the speed-up over the baseline of its own shard, which ran beside it.
+  local baseline = figures.baseline
+  figures.baseline = nil
+  local merged = standings.rank(figures.device, figures)
+  merged.baseline = baseline
+  return merged
+end
+
+return merge

@@ -1,0 +1,72 @@
+--- Tells of a sweep's progress: one line that is redrawn on a terminal, and a few plain ones elsewhere.
+
+local core = require "cudalab.core"
+local errors = require "cudalab.runtime.errors"
+local text = require "cudalab.report.progress"
+
+---@class cudalab.Progress
+---@field columns? integer of the terminal, where it draws on one
+---@field sink any the messages' own, meanwhile
+---@field start number
+---@field due number when it next says something
+---@field is_shown? boolean
+---@field relay? fun(message: string) puts a message above the line
+local Progress = {}
+Progress.__index = Progress
+
+local REDRAW_SECONDS = 0.1
+--- Plain lines come ever more rarely, from the first of these to the second.
+local FIRST_LINE_SECONDS, MOST_LINE_SECONDS = 10, 600
+local ERASE = "\r\27[K"
+
+local state = core.state
+
+--- Close it in a `<close>` variable.
+---@return cudalab.Progress
+function Progress.open()
+  local self = setmetatable({ start = core.now(), sink = state.messages }, Progress)
+  local is_quiet = not (os.getenv "CUDALAB_QUIET" or "0"):find "^0?$"
+  if (self.sink == true or (self.sink == nil and not is_quiet)) and os.getenv "TERM" ~= "dumb" then
+    self.columns = core.terminal_columns()
+  end
+  self.due = self.start + (self.columns and 0 or FIRST_LINE_SECONDS)
+  if self.columns then
+    function self.relay(message)
+      self:clear()
+      io.stderr:write("cudalab: ", message, "\n")
+    end
+    state.messages = self.relay
+  end
+  return self
+end
+
+function Progress:clear()
+  if self.is_shown then
+    io.stderr:write(ERASE)
+  end
+  self.is_shown = false
+end
+
+function Progress:__close()
+  self:clear()
+  if self.columns and state.messages == self.relay then
+    state.messages = self.sink
+  end
+end
+
+---@param facts cudalab.ProgressFacts
+function Progress:update(facts)
+  local now = core.now()
+  if now < self.due then
+    return
+  elseif self.columns then
+    io.stdout:flush()
+    io.stderr:write(ERASE, text.line(facts, self.columns - 1))
+    self.is_shown, self.due = true, now + REDRAW_SECONDS
+  else
+    errors.notice("%s", text.line(facts))
+    self.due = now + math.min(now - self.start, MOST_LINE_SECONDS)
+  end
+end
+
+return Progress

@@ -1,0 +1,57 @@
+/* Ends a device's waits at a set time, in the way that Ctrl-C ends them. */
+#include <math.h>
+
+#include "base/clock.h"
+#include "binding/binding.h"
+
+#define DEADLINE_TYPE "cudalab.deadline"
+
+typedef struct {
+    Session *session; /* NULL once closed */
+    Interrupt outer;
+    double time;
+    bool missed; /* it has ended a wait */
+} Deadline;
+
+static bool is_due(void *context) {
+    Deadline *deadline = context;
+    if (deadline->outer.pending && deadline->outer.pending(deadline->outer.context))
+        return true;
+    deadline->missed |= clock_now() > deadline->time;
+    return deadline->missed;
+}
+
+/* core.deadline(session, seconds) -> deadline, which holds until it is closed */
+static int core_deadline(lua_State *L) {
+    Session *session = check_session(L, 1);
+    double seconds = luaL_optnumber(L, 2, INFINITY);
+    Deadline *deadline = lua_newuserdatauv(L, sizeof *deadline, 0);
+    *deadline = (Deadline){session, session->device->interrupt, clock_now() + seconds, false};
+    luaL_setmetatable(L, DEADLINE_TYPE);
+    session->device->interrupt = (Interrupt){is_due, deadline};
+    return 1;
+}
+
+/* core.missed(deadline) -> whether it has ended a wait */
+static int core_missed(lua_State *L) {
+    lua_pushboolean(L, ((Deadline *)luaL_checkudata(L, 1, DEADLINE_TYPE))->missed);
+    return 1;
+}
+
+static int deadline_close(lua_State *L) {
+    Deadline *deadline = luaL_checkudata(L, 1, DEADLINE_TYPE);
+    if (deadline->session && deadline->session->device)
+        deadline->session->device->interrupt = deadline->outer;
+    deadline->session = NULL;
+    return 0;
+}
+
+void open_deadlines(lua_State *L) {
+    static const luaL_Reg functions[] = {{"deadline", core_deadline}, {"missed", core_missed}, {NULL, NULL}};
+    static const luaL_Reg metamethods[] = {
+        {"__gc", deadline_close}, {"__close", deadline_close}, {NULL, NULL}};
+    luaL_setfuncs(L, functions, 0);
+    luaL_newmetatable(L, DEADLINE_TYPE);
+    luaL_setfuncs(L, metamethods, 0);
+    lua_pop(L, 1);
+}

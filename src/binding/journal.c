@@ -1,0 +1,109 @@
+/* A file that only grows, by whole records that have reached the disk. One process has it at a time. */
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "binding/binding.h"
+
+#define JOURNAL_TYPE "cudalab.journal"
+
+static int push_problem(lua_State *L, const char *problem) {
+    luaL_pushfail(L);
+    lua_pushstring(L, problem);
+    return 2;
+}
+
+static int journal_close(lua_State *L) {
+    int *file = luaL_checkudata(L, 1, JOURNAL_TYPE);
+    if (*file >= 0)
+        close(*file);
+    *file = -1;
+    return 0;
+}
+
+/* A new file survives a loss of power only once its folder has been written. */
+static void sync_folder(const char *folder) {
+    int file = open(*folder ? folder : "/", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (file >= 0) {
+        fsync(file);
+        close(file);
+    }
+}
+
+static const char *claim(int file) {
+    struct stat facts;
+    if (file < 0 || fstat(file, &facts) != 0)
+        return strerror(errno);
+    if (!S_ISREG(facts.st_mode))
+        return "it is not a regular file";
+    /* Some network file systems have no locks; they are used without. */
+    if (flock(file, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+        return "another process is writing to it";
+    return NULL;
+}
+
+/* core.open_journal(absolute path) -> journal, or nil and why not. It makes the file and its folders. */
+static int core_open_journal(lua_State *L) {
+    const char *path = luaL_checkstring(L, 1), *folder = lua_pushlstring(L, path, folder_length(path));
+    if (*folder && make_folder(folder) != STATUS_OK)
+        return push_problem(L, failure_message());
+    int *journal = lua_newuserdatauv(L, sizeof *journal, 0);
+    *journal = -1;
+    luaL_setmetatable(L, JOURNAL_TYPE);
+    int file = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    const char *problem = claim(file);
+    if (problem && file >= 0)
+        close(file);
+    if (problem)
+        return push_problem(L, problem);
+    *journal = file;
+    sync_folder(folder);
+    return 1;
+}
+
+/* 0, or an errno. */
+static int write_at(int file, off_t offset, const char *bytes, size_t length) {
+    if (ftruncate(file, offset) != 0)
+        return errno;
+    for (size_t done = 0; done < length;) {
+        ssize_t count = pwrite(file, bytes + done, length - done, offset + (off_t)done);
+        if (count < 0 && errno != EINTR)
+            return errno;
+        done += count < 0 ? 0 : (size_t)count;
+    }
+    return fdatasync(file) == 0 || errno == EINVAL ? 0 : errno;
+}
+
+/* core.write_journal(journal, offset, text) -> true, or nil and why not. The file then ends with the text, or
+ * else at the offset. */
+static int core_write_journal(lua_State *L) {
+    int file = *(int *)luaL_checkudata(L, 1, JOURNAL_TYPE);
+    off_t offset = (off_t)luaL_checkinteger(L, 2);
+    size_t length;
+    const char *text = luaL_checklstring(L, 3, &length);
+    /* A limit on the size of files is one more full disk, and no reason to die. */
+    struct sigaction ignore = {.sa_handler = SIG_IGN}, previous;
+    sigaction(SIGXFSZ, &ignore, &previous);
+    int failure = write_at(file, offset, text, length);
+    if (failure)
+        write_at(file, offset, "", 0);
+    sigaction(SIGXFSZ, &previous, NULL);
+    if (failure)
+        return push_problem(L, strerror(failure));
+    lua_pushboolean(L, true);
+    return 1;
+}
+
+void open_journals(lua_State *L) {
+    static const luaL_Reg functions[] = {
+        {"open_journal", core_open_journal}, {"write_journal", core_write_journal}, {NULL, NULL}};
+    static const luaL_Reg metamethods[] = {{"__gc", journal_close}, {"__close", journal_close}, {NULL, NULL}};
+    luaL_setfuncs(L, functions, 0);
+    luaL_newmetatable(L, JOURNAL_TYPE);
+    luaL_setfuncs(L, metamethods, 0);
+    lua_pop(L, 1);
+}

@@ -1,0 +1,45 @@
+#include "cli/restart.h"
+
+#include <errno.h>
+#include <lauxlib.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define NOTE_VARIABLE "CUDALAB_RESTART"
+
+static char **command, folder[PATH_MAX], note[128];
+
+void prepare_restart(char **words) {
+    command = words;
+    if (!getcwd(folder, sizeof folder))
+        *folder = '\0';
+    const char *inherited = getenv(NOTE_VARIABLE);
+    snprintf(note, sizeof note, "%s", inherited ? inherited : "");
+    unsetenv(NOTE_VARIABLE); /* it is not meant for the script's children */
+}
+
+int restart(lua_State *L) {
+    const char *next_note = luaL_checkstring(L, 1);
+    char program[PATH_MAX];
+    fflush(NULL);
+    if (realpath("/proc/self/exe", program) && (!*folder || chdir(folder) == 0) &&
+        setenv(NOTE_VARIABLE, next_note, 1) == 0)
+        execv(program, command);
+    lua_pushstring(L, strerror(errno));
+    unsetenv(NOTE_VARIABLE);
+    return 1;
+}
+
+int restart_note(lua_State *L) {
+    lua_pushstring(L, *note ? note : NULL);
+    return 1;
+}
+
+int exit_at_once(lua_State *L) {
+    int status = (int)luaL_checkinteger(L, 1);
+    fflush(NULL);
+    _exit(status);
+}

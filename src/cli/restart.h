@@ -1,0 +1,21 @@
+/* Ways out of a process that has lost its GPU. Neither runs a finaliser, which could wait for a kernel that
+ * never ends. */
+#ifndef CUDALAB_CLI_RESTART_H
+#define CUDALAB_CLI_RESTART_H
+
+#include <lua.h>
+
+/* Keeps the command line, the working folder and the note of the process before. Call it first. */
+void prepare_restart(char **words);
+
+/* host.restart(note) -> why it failed
+ * Becomes a new run of the same command, with the same process id. */
+int restart(lua_State *L);
+
+/* host.restart_note() -> what the process before gave to restart, or nil in a first run */
+int restart_note(lua_State *L);
+
+/* host.exit_at_once(status) */
+int exit_at_once(lua_State *L);
+
+#endif
