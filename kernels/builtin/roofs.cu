@@ -30,10 +30,11 @@ __global__ void read(const float4 *__restrict__ from, float *sink) {
 
 static_assert(TILE == LOADS * THREADS, "a block reads one tile in each round");
 
-// Each block goes round the same `span` elements, tile by tile, through L1 or past it.
+// Each block goes round the same `span` elements, tile by tile, through L1 or past it. Long steps keep
+// blocks from asking for a line together, which the hardware would merge into one request.
 template <bool THROUGH_L1> __global__ void read_cache(const float4 *from, float *sink, int span, int rounds) {
     float total = 0;
-    int tile = blockIdx.x * TILE % span;
+    int tile = blockIdx.x * TILE % span, step = (span / TILE / 3 + 1) * TILE;
     for (int round = 0; round < rounds; round++) {
 #pragma unroll
         for (int i = 0; i < LOADS; i++) {
@@ -43,7 +44,7 @@ template <bool THROUGH_L1> __global__ void read_cache(const float4 *from, float 
                 LOAD("ld.global.cg", "l", from + tile + i * THREADS + threadIdx.x);
             }
         }
-        tile = tile + TILE < span ? tile + TILE : 0;
+        tile += tile + step < span ? step : step - span;
     }
     if (total < 0)
         *sink = total;
@@ -87,11 +88,9 @@ template <class Real> __global__ void multiply_add(Real *sink, Real scale, Real 
         *sink = total;
 }
 
-// The same on pairs of halves.
-__global__ void multiply_add_halves(float *sink, float scale, float offset, int rounds) {
-    unsigned values[CHAINS], factors[2], all = 0;
-    asm("{.reg .f16 h; cvt.rn.f16.f32 h, %1; mov.b32 %0, {h, h};}" : "=r"(factors[0]) : "f"(scale));
-    asm("{.reg .f16 h; cvt.rn.f16.f32 h, %1; mov.b32 %0, {h, h};}" : "=r"(factors[1]) : "f"(offset));
+// The same on pairs of halves, which come as their bits.
+__global__ void multiply_add_halves(float *sink, unsigned scale, unsigned offset, int rounds) {
+    unsigned values[CHAINS], all = 0;
 #pragma unroll
     for (int chain = 0; chain < CHAINS; chain++)
         values[chain] = threadIdx.x + chain;
@@ -101,7 +100,7 @@ __global__ void multiply_add_halves(float *sink, float scale, float offset, int 
         for (int step = 0; step < STEPS * CHAINS; step++)
             asm("fma.rn.f16x2 %0, %0, %1, %2;"
                 : "+r"(values[step % CHAINS])
-                : "r"(factors[0]), "r"(factors[1]));
+                : "r"(scale), "r"(offset));
     }
 #pragma unroll
     for (int chain = 0; chain < CHAINS; chain++)

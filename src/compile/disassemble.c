@@ -6,7 +6,7 @@ static Status run_in(const Text *folder, const char *tool, const void *cubin, si
                      Interrupt interrupt, Text *listing) {
     bool succeeded;
     TRY(scratch_write(folder, "code.cubin", cubin, bytes));
-    TRY(run_tool((const char *[]){tool, "-c", "-gi", "code.cubin", NULL}, folder, interrupt, listing,
+    TRY(run_tool((const char *[]){tool, "-c", "-gi", "-hex", "code.cubin", NULL}, folder, interrupt, listing,
                  &succeeded));
     return succeeded ? STATUS_OK : fail(STATUS_FORBIDDEN, "nvdisasm failed: %.300s", text_string(listing));
 }

@@ -15,8 +15,8 @@ local hotspots = {}
 ---@field line? integer
 ---@field kernel string the one that spends most time there
 ---@field source? string
----@field share number of all the samples, or on a simulated device of the counted work
----@field samples? integer
+---@field share number of the time, or on a simulated device of the counted work
+---@field samples? integer taken on the line itself
 ---@field stall? string the commonest reason for waiting
 ---@field stalls? table<string, number> each reason's share of the line's samples
 ---@field excess_sectors? integer
@@ -27,13 +27,14 @@ local hotspots = {}
 
 ---@class cudalab.Hotspots: cudalab.Result
 ---@field lines cudalab.HotLine[] hottest first
+---@field findings cudalab.Finding[] those that name a line
 ---@field sources table<string, string[]>
 ---@field samples? integer
 
 --- A count or a sample of one instruction, or on a simulated device of one line.
 ---@class cudalab.Tick: cudalab.LineCounts
 ---@field kernel string
----@field code? cudalab.Instruction[] the listing of its function
+---@field code? cudalab.Listed[] the listing of its function
 
 --- These two are no waits: the warp is being issued, or could be.
 local NOT_WAITING = { selected = true, not_selected = true }
@@ -83,6 +84,9 @@ local function gather(ticks, simulated)
     local counts, weight = tick.counts, simulated and cost_of(tick.counts) or tick.samples or 0
     lines[key], line.weight, whole = line, line.weight + weight, whole + weight
     add(line.kernels, tick.kernel, weight)
+    add(line, "samples", tick.samples)
+    add(line, "sectors", counts.global_sectors)
+    add(line, "wavefronts", counts.shared_wavefronts)
     add(
       line,
       "excess_sectors",
@@ -106,6 +110,28 @@ local function gather(ticks, simulated)
   return lines, whole
 end
 
+--- A full queue stops every line that uses it, but the fault is with those that fill it needlessly. So as much
+--- of its stalls as its load is waste moves to the lines that cause the waste.
+---@param lines table[] of one kernel
+---@param reason string
+---@param load string the field that has each line's load on the queue
+local function blame_for_queue(lines, reason, load)
+  local waste, total, moved = 0, 0, 0
+  for _, line in ipairs(lines) do
+    waste, total = waste + (line["excess_" .. load] or 0), total + (line[load] or 0)
+  end
+  for _, line in ipairs(waste > 0 and lines or {}) do
+    local part = (line.stalls[reason] or 0) * waste / total
+    add(line.stalls, reason, part > 0 and -part or nil)
+    line.weight, moved = line.weight - part, moved + part
+  end
+  for _, line in ipairs(moved > 0 and lines or {}) do
+    local part = moved * (line["excess_" .. load] or 0) / waste
+    add(line.stalls, reason, part > 0 and part or nil)
+    line.weight = line.weight + part
+  end
+end
+
 --- The line's instructions, in the function that spends most samples on it.
 ---@param line table
 ---@param whole number
@@ -123,9 +149,9 @@ local function instructions_of(line, whole)
         for _, count in pairs(stalls or {}) do
           samples = samples + count
         end
-        local row = tables.copy(instruction) --[[@as cudalab.HotInstruction]]
+        local row = listing.plain(instruction) --[[@as cudalab.HotInstruction]]
         row.share, row.stall = samples / whole, stalls and largest(stalls, NOT_WAITING)
-        row.waits_for = tables.copy(listing.awaited(code, position, row.stall))
+        row.waits_for = listing.awaited(code, position, row.stall)
         rows[#rows + 1], total = row, total + samples
       end
     end
@@ -147,8 +173,8 @@ local function finish(line, whole, counted, with_sass)
   for _, name in ipairs(counted and { "excess_sectors", "excess_wavefronts" } or {}) do
     hot[name] = line[name] or 0
   end
-  if next(line.stalls) then
-    hot.samples, hot.stall, hot.stalls = line.weight, largest(line.stalls, NOT_WAITING), {}
+  if next(line.stalls) and line.weight > 0 then
+    hot.samples, hot.stall, hot.stalls = line.samples, largest(line.stalls, NOT_WAITING), {}
     for reason, samples in pairs(line.stalls) do
       hot.stalls[reason] = samples / line.weight
     end
@@ -158,7 +184,8 @@ local function finish(line, whole, counted, with_sass)
     hottest = hottest and hottest.share >= instruction.share and hottest or instruction
   end
   if hottest then
-    hot.inlined_at, hot.waits_for, hot.sass = hottest.inlined_at, hottest.waits_for, with_sass and sass or nil
+    hot.inlined_at, hot.sass = hottest.inlined_at, with_sass and sass or nil
+    hot.waits_for = hottest.stall == hot.stall and hottest.waits_for or nil
   end
   return hot
 end
@@ -171,8 +198,16 @@ end
 function hotspots.rank(ticks, simulated, with_sass)
   local gathered, whole = gather(ticks, simulated)
   local counted, lines, order = false, {}, {}
-  for _, line in pairs(gathered) do
-    counted = counted or line.excess_sectors ~= nil
+  local by_kernel = {}
+  for _, key in ipairs(tables.sorted_keys(gathered)) do
+    local line = gathered[key]
+    local kernel = largest(line.kernels)
+    counted, by_kernel[kernel] = counted or line.excess_sectors ~= nil, by_kernel[kernel] or {}
+    table.insert(by_kernel[kernel], line)
+  end
+  for _, own in pairs(by_kernel) do
+    blame_for_queue(own, "mio_throttle", "wavefronts")
+    blame_for_queue(own, "lg_throttle", "sectors")
   end
   for index, key in ipairs(whole > 0 and tables.sorted_keys(gathered) or {}) do
     lines[index] = finish(gathered[key], whole, counted, with_sass)

@@ -1,4 +1,6 @@
---- Reads nvdisasm's listing: the instructions of each function, and which one a stalled instruction waits for.
+--- Reads nvdisasm's listing: each function's instructions, and which one a stalled instruction waits for.
+
+local tables = require "cudalab.runtime.tables"
 
 local listing = {}
 
@@ -9,21 +11,34 @@ local listing = {}
 ---@field line? integer
 ---@field inlined_at? { file: string, line: integer }[] the calls that brought it here, innermost first
 
+--- A slow instruction sets one of six scoreboards, and one that needs its result waits for that. Since Volta,
+--- both are in the upper 64 bits of the encoding.
+---@class cudalab.Listed: cudalab.Instruction
+---@field sets integer a bit for each scoreboard
+---@field waits integer
+
+local SET_ON_RESULT, SET_ON_READ, WAIT_MASK = 46, 49, 52
+
 --- The opcodes whose results arrive late, by the reason that a warp then gives for waiting.
 local LATE = {
-  long_scoreboard = " LDG LD LDL ATOM ATOMG TEX TLD TLD4 TXD SULD ",
-  short_scoreboard = " LDS LDSM ATOMS MUFU SHFL S2R LDC F2F F2I I2F POPC FLO BREV ",
+  long_scoreboard = " LDG LD LDL STG ST STL ATOM ATOMG TEX TLD TLD4 TXD SULD ",
+  short_scoreboard = " LDS LDSM STS ATOMS MUFU SHFL S2R LDC F2F F2I I2F POPC FLO BREV ",
 }
 
 ---@param text string
----@return table<string, cudalab.Instruction[]> by symbol
+---@return table<string, cudalab.Listed[]> by symbol
 function listing.parse(text)
   local functions, code, places, fresh = {}, {}, {}, true
   for row in text:gmatch "[^\n]+" do
     local file, line = row:match '^%s*//## File "(.-)", line (%d+)'
     local offset, body = row:match "^%s*/%*(%x+)%*/%s+(.-)%s*;"
     local symbol = row:match "^%.text%.(.+):$"
-    if symbol then
+    local upper = row:match "^%s*/%* 0x(%x+) %*/%s*$"
+    if upper and code[1] then
+      local bits, last = tonumber(upper, 16), code[#code]
+      last.sets = (1 << (bits >> SET_ON_RESULT & 7) | 1 << (bits >> SET_ON_READ & 7)) & 63
+      last.waits = bits >> WAIT_MASK & 63
+    elseif symbol then
       code, places = {}, {}
       functions[symbol] = code
     elseif file then
@@ -32,54 +47,37 @@ function listing.parse(text)
     elseif offset then
       local own = places[1] or {}
       code[#code + 1] = { offset = tonumber(offset, 16), text = body, file = own.file, line = own.line }
+      code[#code].sets, code[#code].waits = 0, 0
       code[#code].inlined_at, fresh = places[2] and table.move(places, 2, #places, 1, {}), true
     end
   end
   return functions
 end
 
---- An instruction's opcode, the registers that it writes, and those that it reads.
----@param text string
----@return string
----@return table<integer, true> written
----@return table<integer, true> read
-local function dissect(text)
-  local opcode, modifiers, operands = text:gsub("^@%S+%s+", ""):match "^([%w_]+)(%S*)%s*(.*)"
-  local result, rest = operands:gsub("^U?P[T%d], ", ""):match "^R(%d+)[%w.]*,?(.*)"
-  local written, read = {}, {}
-  local width = modifiers:find "%.128" and 4 or (modifiers:find "%.64" or modifiers:find "%.WIDE") and 2 or 1
-  for register = 0, result and width - 1 or -1 do
-    written[math.tointeger(result + register)] = true
-  end
-  for register, suffix in (rest or operands):gmatch "%f[%w]R(%d+)(%.?%d*)" do
-    read[math.tointeger(register)] = true
-    read[math.tointeger(register + 1)] = suffix == ".64" or read[math.tointeger(register + 1)]
-  end
-  return opcode, written, read
-end
-
---- The nearest earlier instruction that writes one of this one's registers, and is slow in that way. Going back
---- past the first instruction wraps round, for a value from the last turn of a loop.
----@param code cudalab.Instruction[]
+--- The nearest earlier instruction that this one waits for, and that is slow in that way. Going back past the
+--- first instruction wraps round, for a value from the last turn of a loop.
+---@param code cudalab.Listed[]
 ---@param position integer
 ---@param reason? string
 ---@return cudalab.Instruction?
 function listing.awaited(code, position, reason)
-  local late = LATE[reason]
-  local _, _, needed = dissect(code[position].text)
-  for back = 1, late and #code or 0 do
+  local late, waits = LATE[reason], code[position].waits
+  for back = 1, late and waits ~= 0 and #code or 0 do
     local earlier = code[(position - back - 1) % #code + 1]
-    local opcode, written = dissect(earlier.text)
-    for register in pairs(written) do
-      if needed[register] and late:find(" " .. opcode .. " ", 1, true) then
-        return earlier
-      end
-      needed[register] = earlier.text:find "^@" and needed[register] or nil
-    end
-    if not next(needed) then
-      return nil
+    local opcode = earlier.text:gsub("^@%S+%s+", ""):match "^[%w_]*"
+    if earlier.sets & waits ~= 0 and late:find(" " .. opcode .. " ", 1, true) then
+      return listing.plain(earlier)
     end
   end
+end
+
+--- A copy for a result.
+---@param listed cudalab.Listed
+---@return cudalab.Instruction
+function listing.plain(listed)
+  local copy = tables.copy(listed) --[[@as table]]
+  copy.sets, copy.waits = nil, nil
+  return copy
 end
 
 return listing

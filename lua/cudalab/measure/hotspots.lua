@@ -12,6 +12,7 @@ local options = require "cudalab.runtime.options"
 local paths = require "cudalab.runtime.paths"
 local profile = require "cudalab.measure.profile"
 local result = require "cudalab.report.result"
+local summary = require "cudalab.analyze.profile"
 local tables = require "cudalab.runtime.tables"
 local work = require "cudalab.runtime.work"
 
@@ -19,7 +20,9 @@ local hotspots = {}
 
 --- From each SM. On a whole GPU that puts a share within a fraction of a point.
 local WANTED_SAMPLES = 1000
-local SHORTEST_PERIOD, LONGEST_PERIOD, MOST_RUNS = 5, 31, 20
+--- Periods are powers of two. Below this one the hardware drops samples.
+local SHORTEST_PERIOD, LONGEST_PERIOD, MOST_RUNS = 8, 31, 50
+local FINDINGS_OF_LINES = { uncoalesced = true, bank_conflicts = true, spills = true, local_memory = true }
 
 --- Samples enough runs for the kernels' time, at the longest period that will do.
 ---@param rig cudalab.Rig
@@ -47,7 +50,7 @@ end
 --- The listing of each function in the code. Without nvdisasm there is none, and `notes` says so.
 ---@param cubin string
 ---@param notes string[]
----@return table<string, cudalab.Instruction[]>
+---@return table<string, cudalab.Listed[]>
 local function disassemble(cubin, notes)
   local done, text = pcall(core.disassemble, cubin)
   if not done and core.failure_kind(text) ~= "forbidden" then
@@ -93,6 +96,7 @@ local function sampled(rig, subject, selection, notes)
         or {}
       tick.kernel, tick.code =
         names[tick.symbol] or core.demangle(tick.symbol), listings[tick.cubin or ""][tick.symbol]
+      tick.stall = tick.stall:gsub("^no_instructions$", "no_instruction") -- as the counters name it
       ticks[#ticks + 1] = tick
     end
   end
@@ -157,6 +161,9 @@ function hotspots.run(given_work, given)
     method = device.can.read_metrics and "PC sampling" or "ranked by counts",
     cache = rig.cache,
     lines = lines,
+    findings = tables.map(summary.of_kernels(device.info, kernels, #kernels).findings, function(finding)
+      return FINDINGS_OF_LINES[finding.id] and finding or nil
+    end),
     sources = read_sources(lines, subject),
     samples = device.can.read_metrics and not reason and whole or nil,
     unavailable = reason,

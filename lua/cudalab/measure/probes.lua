@@ -21,7 +21,9 @@ local VECTOR_BYTES = 16
 --- Long enough that a kernel's start and end hardly count.
 local SECONDS = 1e-3
 --- L2 is in two halves, and each may hold its own copy of a line.
-local L2_SHARE = 1 / 4
+local L2_SHARE = 1 / 3
+--- 0.999 and 0.5, twice each.
+local HALF_FACTORS = { 0x3BFE3BFE, 0x38003800 }
 --- The element type and the size of each product for the tensor cores.
 local PRODUCTS = {
   tensor_fp64 = { "double", 4096 },
@@ -82,12 +84,13 @@ function probes.all(device, code, buffer)
     return probe(name, resident, { from, to, span, rounds }, per_round * rounds)
   end
   local function arithmetic(name, sink_type, lanes, peak)
+    local scale, offset = table.unpack(lanes == 2 and HALF_FACTORS or { 0.999, 0.5 })
     local per_round = 2 * lanes * 4 * resident * sizes.CHAINS * sizes.STEPS
     local rounds = math.ceil(SECONDS * (peak or 1e13) / per_round)
     return probe(
       name,
       4 * resident,
-      { core.view(to, 0, 1, sink_type), 0.999, 0.5, rounds },
+      { core.view(to, 0, 1, sink_type), scale, offset, rounds },
       per_round * rounds
     )
   end
