@@ -22,7 +22,7 @@ describe("the commands for a CUDA file", function()
   local folder
   before_each(function()
     folder = process.temp_dir()
-    folder:write("my \"src\"/ק.cu", SOURCE)
+    folder:write('my "src"/ק.cu', SOURCE)
     folder:write("include/factor.h", "#define FACTOR 2")
   end)
   after_each(function()

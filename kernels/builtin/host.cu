@@ -126,8 +126,10 @@ template <class T> struct Plain<T, false> {
 template <int index, class R, class... A, std::size_t... positions>
 void call(R (*function)(A...), void **arguments, std::index_sequence<positions...>) {
     using Result = std::decay_t<R>;
+#ifndef __CUDA_ARCH__ // the device compiler aborts on it
     __cudalab_host_signature<index, void(typename Passed<A>::Type...), Result,
                              Plain<typename Passed<A>::Type>::code..., Plain<Result>::code>();
+#endif
     Plain<Result>::keep([&]() -> R { return function(Passed<A>::from(arguments[positions])...); },
                         arguments[sizeof...(A)]);
 }

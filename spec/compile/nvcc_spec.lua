@@ -70,16 +70,25 @@ describe("a file with host code", function()
       return value_of(lab.kernel { source = source, defines = defines, options = options })
     end
     assert.equal(34, defined("", { T = 32.0, size = "max(1,2)" }))
-    assert.equal(9, defined("", nil, { "-DT=max(1, 2)", "-D", "size=sizeof(\"a $b\\\"c\")" }))
+    assert.equal(
+      9,
+      defined("", { T = "AA", size = "BB" }, { "-DAA=max(1, 2)", "-D", 'BB=sizeof("a $b\\"c")' })
+    )
     fails("(source):1 defines T itself", defined, "#define T 1", { T = 2, size = 1 }, { "-w" })
     fails("defines T itself", defined, "#undef T\n#define T 1", { T = 2, size = 1 })
   end)
 
   with_nvcc("gives the same resources and lines as NVRTC", function()
     local function build(compiler)
-      local kernel = lab.kernel { file = "../../kernels/transpose.cu", defines = { PAD = 0 }, compiler = compiler }
+      local kernel =
+        lab.kernel { file = "../../kernels/transpose.cu", defines = { PAD = 0 }, compiler = compiler }
       local args = { lab.array("float", 64 * 64):random(), lab.array("float", 64 * 64), 64 }
-      local finding = lab.profile(kernel:bind { grid = { 2, 2 }, block = { 32, 8 }, args = args }).findings[1]
+      local finding
+      for _, each in
+        ipairs(lab.profile(kernel:bind { grid = { 2, 2 }, block = { 32, 8 }, args = args }).findings)
+      do
+        finding = each.id == "bank_conflicts" and each or finding
+      end
       return { kernel.parameters, kernel.shared_bytes, finding.id, finding.file, finding.line }
     end
     local _ <close> = helpers.using "sim"
@@ -90,13 +99,17 @@ describe("a file with host code", function()
 
   with_nvcc("is served from the cache until a header changes", function()
     local folder <close> = process.temp_dir()
-    local file = folder:write("src/k.cu", '#include "../h.h"\n__global__ void k(int *o) { *o = V; }\nint main() {}')
+    local file =
+      folder:write("src/k.cu", '#include "../h.h"\n__global__ void k(int *o) { *o = V; }\nint main() {}')
     local function build(value)
       folder:write("h.h", "#define V " .. value)
       local kernel = lab.kernel { file = file }
       return { value_of(kernel), kernel.module.cached, kernel.module.compiler }
     end
-    assert.same({ { 1, false, "nvcc" }, { 1, true, "nvcc" }, { 2, false, "nvcc" } }, { build(1), build(1), build(2) })
+    assert.same(
+      { { 1, false, "nvcc" }, { 1, true, "nvcc" }, { 2, false, "nvcc" } },
+      { build(1), build(1), build(2) }
+    )
   end)
 
   it("says what is missing where there is no nvcc", function()
@@ -147,16 +160,20 @@ describe("a file with host code", function()
 end)
 
 describe("files as people save them", function()
-  local FOLDER = "a b'c\"d $(touch x) `touch x`,\\ שלום"
-
-  local function run(prefix)
+  local function run(prefix, quote)
+    local name = "a b'c" .. quote .. "d $(touch x) `touch x`,\\ שלום"
     local folder <close> = process.temp_dir()
-    local function save(name, text)
-      return folder:write(FOLDER .. "/" .. name, "\xEF\xBB\xBF" .. text:gsub("\n", "\r\n"))
+    local function save(file, text)
+      local mark = (prefix ~= "" or not file:find "%.h$") and "\xEF\xBB\xBF" or "" -- NVRTC takes none in a header
+      return folder:write(name .. "/" .. file, mark .. text:gsub("\n", "\r\n"))
     end
     save("near.h", "// קרוב\n#define NEAR \\\n 1\n")
     save("inc $HOME/far.h", "/* caf\xE9 */ __device__ __noinline__ int far() { return 2; }")
-    save("ק 'x'.cu", '#!/bin/false\n#include "near.h"\n#include <far.h>\n// 核\n__global__ void k(int *o) { o[0] = NEAR + far(); o[1] = __LINE__; }\n' .. prefix)
+    save(
+      "ק 'x'.cu",
+      '#!/bin/false\n#include "near.h"\n#include <far.h>\n// 核\n__global__ void k(int *o) { o[0] = NEAR + far(); o[1] = __LINE__; }\n'
+        .. prefix
+    )
     local script = save(
       "run.lua",
       [[#!/usr/bin/env cudalab
@@ -167,29 +184,54 @@ describe("files as people save them", function()
       print(out[1], out[2], kernel.module.compiler)
     ]]
     )
-    local result = process.cudalab({ script }, { cwd = folder.path, env = { CUDALAB_QUIET = 1, TMPDIR = folder.path .. "/" .. FOLDER } })
+    local result = process.cudalab(
+      { script },
+      { cwd = folder.path, env = { CUDALAB_QUIET = 1, TMPDIR = folder.path .. "/" .. name } }
+    )
     assert.equal("", result.stderr)
     assert.is_nil(lfs.attributes(folder.path .. "/x"))
     return result.stdout
   end
 
   it("compile with NVRTC", function()
-    assert.equal("3\t5\tnvrtc\n", run "")
+    assert.equal("3\t5\tnvrtc\n", run("", ""))
   end)
 
   with_nvcc("compile with nvcc", function()
-    assert.equal("3\t5\tnvcc\n", run "int main() {}")
+    assert.equal("3\t5\tnvcc\n", run("int main() {}", '"'))
+  end)
+
+  it("keep their names in findings", function()
+    local folder <close> = process.temp_dir()
+    local file = folder:write(
+      'תיקייה/"קובץ".cu',
+      "\n__global__ void k(float *x) { x[threadIdx.x * 32] += 1; }"
+    )
+    local launch =
+      lab.kernel { file = file }:bind { grid = 1, block = 256, args = { lab.array("float", 8192) } }
+    local places = {}
+    for _, finding in ipairs(lab.profile(launch).findings) do
+      places[finding.id] = { finding.file, finding.line }
+    end
+    assert.same({ file, 2 }, places.uncoalesced)
   end)
 
   with_nvcc("never put an option through a shell", function()
-    fails("through a shell", lab.compile, { source = PROGRAM, compiler = "nvcc", options = { "-Xptxas=-v;true" } })
+    fails(
+      "through a shell",
+      lab.compile,
+      { source = PROGRAM, compiler = "nvcc", options = { "-Xptxas=-v;true" } }
+    )
   end)
 end)
 
 describe("nvcc", function()
   it("is killed by Ctrl-C, and leaves no files", function()
     local folder <close> = process.temp_dir()
-    local program = folder:write("nvcc", ("#!/bin/sh\necho $$ >%s/pid\nkill -INT $PPID\nexec sleep 100\n"):format(folder.path))
+    local program = folder:write(
+      "nvcc",
+      ("#!/bin/sh\necho $$ >%s/pid\nkill -INT $PPID\nexec sleep 100\n"):format(folder.path)
+    )
     assert.equal(0, process.run({ "chmod", "+x", program }).status)
     assert(lfs.mkdir(folder.path .. "/tmp"))
     local result = process.cudalab(

@@ -40,7 +40,15 @@ describe("compiled files", function()
   end
 
   local function figures(kernel)
-    return { kernel.parameters, kernel.registers, kernel.shared_bytes, kernel.spill_bytes, kernel.barriers, kernel.max_threads, kernel.signature[2].size }
+    return {
+      kernel.parameters,
+      kernel.registers,
+      kernel.shared_bytes,
+      kernel.spill_bytes,
+      kernel.barriers,
+      kernel.max_threads,
+      kernel.signature[2].size,
+    }
   end
 
   with_ptxas("run as PTX", function()
@@ -51,7 +59,11 @@ describe("compiled files", function()
     assert.same(figures(original:kernel(TILED)), figures(lab.kernel { file = ptx, name = TILED }))
     fails("parameter 2 is .f32 in the code", lab.kernel, { file = ptx, name = "fill(float *, int, int)" })
     local broken = folder:write("broken.ptx", (original.ptx:gsub("%.address_size", "nonsense")))
-    fails(broken .. ":" .. select(2, original.ptx:match "^.-%.address_size":gsub("\n", "")) + 1, lab.compile, { file = broken })
+    fails(
+      broken .. ":" .. select(2, original.ptx:match "^.-%.address_size":gsub("\n", "")) + 1,
+      lab.compile,
+      { file = broken }
+    )
   end)
 
   it("run as CUBIN #gpu", function()
@@ -72,7 +84,11 @@ describe("compiled files", function()
   it("do not guess a type that a CUBIN leaves out", function()
     local fill = lab.kernel { file = cubin, name = "fill" }
     fails("spell them in the name", fill.bind, fill, { grid = 1, block = 1, args = { false, 1, 1 } })
-    fails("parameter 2 is 4 bytes in the code", lab.kernel, { file = cubin, name = "fill(float *, double, int)" })
+    fails(
+      "parameter 2 is 4 bytes in the code",
+      lab.kernel,
+      { file = cubin, name = "fill(float *, double, int)" }
+    )
     fails("lists 1 parameters, and its code takes 3", lab.kernel, { file = cubin, name = "fill(float *)" })
   end)
 
@@ -80,7 +96,11 @@ describe("compiled files", function()
     fails("It has: fill, large, ns::tiled<float, 300u>", lab.kernel, { file = cubin, name = "tiled" })
     fails("'defines' would have no effect", lab.compile, { file = cubin, defines = { N = 1 } })
     for _, length in ipairs { 0, 20, #original.cubin // 2, #original.cubin - 1 } do
-      fails("is truncated, or is no CUBIN", lab.compile, { file = folder:write("cut.cubin", original.cubin:sub(1, length)) })
+      fails(
+        "is truncated, or is no CUBIN",
+        lab.compile,
+        { file = folder:write("cut.cubin", original.cubin:sub(1, length)) }
+      )
     end
     local _ <close> = helpers.using(original.arch == "sm_75" and "sim:h100" or "sim:t4")
     fails("is for " .. original.arch, lab.compile, { file = cubin })

@@ -34,7 +34,10 @@ describe("arrays in files", function()
   end
 
   local function forged(header, data, version)
-    return folder:write("forged.npy", "\x93NUMPY" .. (version or "\1\0") .. ("<s2"):pack(header) .. (data or ""))
+    return folder:write(
+      "forged.npy",
+      "\x93NUMPY" .. (version or "\1\0") .. ("<s2"):pack(header) .. (data or "")
+    )
   end
 
   local function header(descr, shape)
@@ -56,7 +59,10 @@ np.save("long.npy", np.arange(3_000_001, dtype=">i4"))
     for code, name in pairs(CODES) do
       for _, file in ipairs { "<%s1", ">%s1", "<%s2", ">%s2", "<%s3", ">%s3" } do
         local read = lab.read_array(path(file:format(code) .. ".npy"))
-        assert.same({ name, { 2, 3 }, { 0, 25, 50, 75, 100, 125 } }, { read.type, read.shape, read:totable() })
+        assert.same(
+          { name, { 2, 3 }, { 0, 25, 50, 75, 100, 125 } },
+          { read.type, read.shape, read:totable() }
+        )
       end
     end
     assert.same({ 1, 0 }, lab.read_array(path "bool.npy"):totable())
@@ -111,8 +117,15 @@ np.savez("all.npz", np.ones(2))
   end)
 
   it("notice a header that lies", function()
-    assert.same({ 7 }, lab.read_array(forged('{"shape":(1L,),"fortran_order":True,"descr":"|u1"}', "\7")):totable())
-    fails("promises 4000000000000 bytes of data, and it has 4", lab.read_array, forged(header("<f4", "1000000, 1000000"), "abcd"))
+    assert.same(
+      { 7 },
+      lab.read_array(forged('{"shape":(1L,),"fortran_order":True,"descr":"|u1"}', "\7")):totable()
+    )
+    fails(
+      "promises 4000000000000 bytes of data, and it has 4",
+      lab.read_array,
+      forged(header("<f4", "1000000, 1000000"), "abcd")
+    )
     fails("longer than its one array", lab.read_array, forged(header("<f4", "1,"), "abcdefgh"))
     for _, shape in ipairs { "-1,", "4294967296, 4294967296", "99999999999999999999,", "1.5,", "1,,1" } do
       fails("impossible shape", lab.read_array, forged(header("<f4", shape)))
@@ -150,7 +163,17 @@ np.savez("all.npz", np.ones(2))
     fails("does not fit an array of 2", values.save, values, path "x.npy", { shape = { 3 } })
     fails("cannot write " .. path "absent/x.npy", values.save, values, path "absent/x.npy")
     local code = ("lab.array('float', 1e6, { memory = 'pageable' }):save(%q)"):format(old)
-    local result = process.run { "sh", "-c", 'trap "" XFSZ; ulimit -f 100; exec "$@"', "sh", process.interpreter, "--device", "sim", "-e", code }
+    local result = process.run {
+      "sh",
+      "-c",
+      'trap "" XFSZ; ulimit -f 100; exec "$@"',
+      "sh",
+      process.interpreter,
+      "--device",
+      "sim",
+      "-e",
+      code,
+    }
     helpers.contains(result.stderr, "File too large")
     assert.equal("AB", folder:read "old.bin")
     assert.equal("link.bin\nold.bin\n", process.run({ "ls", folder.path }).stdout)

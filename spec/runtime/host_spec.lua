@@ -81,7 +81,8 @@ with_nvcc("lab.host", function()
 
   it("runs a CPU reference on arrays in any memory, after what was issued before", function()
     for _, memory in ipairs { "device", "pinned", "pageable" } do
-      local input, out = lab.array("float", { 1, 2, 3, 4 }), lab.array("float", { 9, 9, 9, 9 }, { memory = memory })
+      local input, out =
+        lab.array("float", { 1, 2, 3, 4 }), lab.array("float", { 9, 9, 9, 9 }, { memory = memory })
       helpers.add(input, 1)()
       bind("reference", input:sub(2), out:sub(2, 3), 10, 2)()
       assert.same({ 9, 30, 40, 9 }, out:totable())
@@ -92,10 +93,15 @@ with_nvcc("lab.host", function()
   end)
 
   it("serves as a reference, a variant and work to time", function()
-    local input, out, expected = lab.array("float", 256):random(), lab.array("float", 256), lab.array("float", 256)
+    local input, out, expected =
+      lab.array("float", 256):random(), lab.array("float", 256), lab.array("float", 256)
     bind("reference", input, expected, 3, 256)()
     local result = lab.compare {
-      variants = { { "cpu", bind("reference", input, out, 3, 256) }, { "right", helpers.scale(input, out, 3) }, { "wrong", helpers.scale(input, out, 4) } },
+      variants = {
+        { "cpu", bind("reference", input, out, 3, 256) },
+        { "right", helpers.scale(input, out, 3) },
+        { "wrong", helpers.scale(input, out, 4) },
+      },
       check = { [out] = expected },
       samples = 10,
     }
@@ -123,7 +129,13 @@ with_nvcc("lab.host", function()
   end)
 
   it("survives exit, exceptions, abort, assertions and crashes", function()
-    local expected = { "called exit(3)", "threw an exception: no luck", "called abort()", "(source):35: how != 3", "crashed with an illegal access" }
+    local expected = {
+      "called exit(3)",
+      "threw an exception: no luck",
+      "called abort()",
+      "(source):36: how != 3",
+      "crashed with an illegal access",
+    }
     for how, message in ipairs(expected) do
       local call = bind("stop", how - 1, false)
       fails(message, call)
@@ -143,15 +155,33 @@ with_nvcc("lab.host", function()
   it("explains what it cannot build", function()
     fails("no one host function named 'g'", lab.host, { source = "void f() {}", name = { "f", "g" } })
     fails("(source):2: error", lab.host, { source = "\nvoid f() { missing(); }", name = "f" })
-    fails('Add to link: { "cublas" }', lab.host, { source = 'extern "C" void cublasSgemm_v2(); void f() { cublasSgemm_v2(); }', name = "f" })
-    fails("which Lua cannot make", lab.host, { source = "struct Owner { ~Owner() {} }; void f(Owner) {}", name = "f" })
+    fails(
+      'Add to link: { "cublas" }',
+      lab.host,
+      { source = 'extern "C" void cublasSgemm_v2(); void f() { cublasSgemm_v2(); }', name = "f" }
+    )
+    fails(
+      "which Lua cannot make",
+      lab.host,
+      { source = "struct Owner { ~Owner() {} }; void f(Owner) {}", name = "f" }
+    )
   end)
 
   it("runs a whole program, from a folder of any name, with a library of the user's", function()
     local folder <close> = process.temp_dir()
-    local home = "it's \"$x\", שלום/"
+    local home = 'it\'s "$x", שלום/'
     local object = folder:write(home .. "seven.o", "")
-    assert.equal(0, process.run({ "gcc", "-fPIC", "-c", folder:write("seven.c", "int seven(void) { return 7; }"), "-o", object }).status)
+    assert.equal(
+      0,
+      process.run({
+        "gcc",
+        "-fPIC",
+        "-c",
+        folder:write("seven.c", "int seven(void) { return 7; }"),
+        "-o",
+        object,
+      }).status
+    )
     assert.equal(0, process.run({ "ar", "rc", folder.path .. "/" .. home .. "libseven.a", object }).status)
     folder:write(
       home .. "p.cu",

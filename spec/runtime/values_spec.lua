@@ -54,7 +54,12 @@ for compiler, spec in pairs { nvrtc = describe, nvcc = needs.nvcc and describe o
   spec("arguments, with " .. compiler, function()
     local module
     setup(function()
-      module = lab.compile { source = SOURCE, compiler = compiler, kernels = { "odd" } }
+      module = lab.compile {
+        source = SOURCE,
+        compiler = compiler,
+        kernels = { "odd" },
+        options = { compiler == "nvrtc" and "--device-int128" or nil },
+      }
     end)
 
     local function run(name, out, ...)
@@ -89,10 +94,18 @@ for compiler, spec in pairs { nvrtc = describe, nvcc = needs.nvcc and describe o
     end)
 
     it("name the field that does not fit", function()
-      fails("argument 2 is 'Options', whose tag is 'short', got 40000, which is out of range", options, { tag = 40000 })
+      fails(
+        "argument 2 is 'Options', whose tag is 'short', got 40000, which is out of range",
+        options,
+        { tag = 40000 }
+      )
       fails("whose grid[2][1] is 'double', got 'x'", options, { grid = { { 1, 2 }, { "x", 4 } } })
       fails("whose grid is 'double[2][2]', got a table of 1", options, { grid = { { 1, 2 } } })
-      fails("whose span.data is 'const float *', got an array of int", options, { span = { lab.array("int", 1), 1 } })
+      fails(
+        "whose span.data is 'const float *', got an array of int",
+        options,
+        { span = { lab.array("int", 1), 1 } }
+      )
       fails("whose low is 'unsigned int : 3', got 8", options, { low = 8 })
       fails("whose high is 'int : 7', got 64", options, { high = 64 })
       fails("whose scale is '__half', got nil", options, { scale = "absent" })
@@ -127,14 +140,18 @@ for compiler, spec in pairs { nvrtc = describe, nvcc = needs.nvcc and describe o
       local nodes = { { weight = 1, next = { weight = 2, next = false } }, { 4, false } }
       assert.same({ 7 }, run("walk", lab.array("float", 1), nodes, 2))
       assert.same({ 3 }, run("walk", lab.array("float", 1), nodes[1], 1))
-      assert.same({ 5 }, run("walk", lab.array("float", 1), lab.array("uint8_t", 16):copy(("<fxxxxi8"):pack(5, 0)), 1))
+      assert.same(
+        { 5 },
+        run("walk", lab.array("float", 1), lab.array("uint8_t", 16):copy(("<fxxxxi8"):pack(5, 0)), 1)
+      )
       nodes[1].next = nodes[1]
       fails("a table that holds itself", run, "walk", false, nodes, 1)
     end)
 
     it("take a list of arrays for a pointer to pointers, and restore what is written", function()
       local to = { lab.array("float", 1), lab.array("float", 1) }
-      local args = { to, { lab.array("float", { 1, 2 }), lab.array("float", { 3, 4 }) }, lab.array("int", { 10 }) }
+      local args =
+        { to, { lab.array("float", { 1, 2 }), lab.array("float", { 3, 4 }) }, lab.array("int", { 10 }) }
       local launch = module:kernel("rows"):bind { grid = 1, block = 2, args = args }
       args[2] = nil
       collectgarbage()

@@ -10,7 +10,9 @@ end
 
 --- The path of nvcc, or nil where it or its host compiler is missing.
 for _, path in ipairs { (os.getenv "CUDALAB_SPEC_TOOLKIT" or "") .. "/bin/nvcc", "nvcc" } do
-  needs.nvcc = needs.nvcc or succeeds { path, "--version" } and succeeds { "g++", "--version" } and path or nil
+  needs.nvcc = needs.nvcc
+    or succeeds { path, "--version" } and succeeds { "g++", "--version" } and path
+    or nil
 end
 
 --- A Python that has NumPy, or nil.

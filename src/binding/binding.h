@@ -108,6 +108,10 @@ ElementType check_element_type(lua_State *, int index);
 const char *to_element(lua_State *, int index, ElementType, uint64_t *bits);
 void push_element(lua_State *, ElementType, uint64_t bits);
 
+/* compiler.c */
+/* Sets a field of the table on top to the file that line information means by `path`, which may be NULL. */
+void set_source_path(lua_State *, const char *key, const char *path);
+
 /* tables.c */
 void set_integer(lua_State *, const char *key, lua_Integer);
 void set_number(lua_State *, const char *key, lua_Number);

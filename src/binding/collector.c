@@ -118,7 +118,7 @@ static void set_lines(lua_State *L, const Record *record, uint32_t provided) {
     for (size_t i = 0; i < record->line_count; i++) {
         const LineCounts *line = &record->lines[i];
         lua_newtable(L);
-        set_string(L, "file", line->file);
+        set_source_path(L, "file", line->file);
         if (line->file)
             set_integer(L, "line", line->line);
         set_counts(L, line->counts, provided);

@@ -1,11 +1,13 @@
 /* Compile jobs. */
 #include "binding/binding.h"
 #include "compile/compile.h"
+#include "compile/places.h"
 
 #define JOB_TYPE "cudalab.job"
 
-static const char *const compiler_names[] = {[COMPILER_AUTO] = "auto", [COMPILER_NVRTC] = "nvrtc", [COMPILER_NVCC] = "nvcc",
-[COMPILER_PTXAS] = "ptxas", [COMPILER_HOST] = "host", NULL};
+static const char *const compiler_names[] = {
+    [COMPILER_AUTO] = "auto",   [COMPILER_NVRTC] = "nvrtc", [COMPILER_NVCC] = "nvcc",
+    [COMPILER_PTXAS] = "ptxas", [COMPILER_HOST] = "host",   NULL};
 
 static const char *get_string(lua_State *L, const char *key) {
     if (lua_getfield(L, 1, key) != LUA_TSTRING)
@@ -40,6 +42,17 @@ static int job_release(lua_State *L) {
     return 0;
 }
 
+void set_source_path(lua_State *L, const char *key, const char *path) {
+    if (!path || !strchr(path, '\\')) {
+        set_string(L, key, path);
+        return;
+    }
+    size_t bytes = strlen(path) + 1;
+    lua_pushstring(L, restore_path(memcpy(lua_newuserdatauv(L, bytes, 0), path, bytes)));
+    lua_setfield(L, -3, key);
+    lua_pop(L, 1);
+}
+
 static void set_text(lua_State *L, const char *key, const Text *text) {
     lua_pushlstring(L, text_string(text), text->length);
     lua_setfield(L, -2, key);
@@ -48,7 +61,9 @@ static void set_text(lua_State *L, const char *key, const Text *text) {
 /* core.wait_compile(job) -> output, once for each job */
 static int core_wait_compile(lua_State *L) {
     static const char *const part_names[PART_COUNT] = {
-        [PART_CUBIN] = "cubin", [PART_PTX] = "ptx", [PART_LOG] = "log", [PART_LOWERED] = "lowered", [PART_COMPILER] = "compiler", [PART_OBJECT] = "object", [PART_LIBRARY] = "library"};
+        [PART_CUBIN] = "cubin",     [PART_PTX] = "ptx",           [PART_LOG] = "log",
+        [PART_LOWERED] = "lowered", [PART_COMPILER] = "compiler", [PART_OBJECT] = "object",
+        [PART_LIBRARY] = "library"};
     CompileJob **job = luaL_checkudata(L, 1, JOB_TYPE);
     if (!*job)
         raise_error(L, "this job has been waited for");

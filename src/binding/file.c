@@ -43,9 +43,17 @@ static Status copy_chunk(const Passage *passage, size_t offset, size_t bytes, bo
 
 static void swap_bytes(char *bytes, size_t length, size_t size) {
     for (char *element = bytes; element < bytes + length; element += size) {
-        uint64_t bits = element_load(element, size == 2 ? ELEMENT_UINT16 : size == 4 ? ELEMENT_UINT32 : ELEMENT_UINT64, 0);
+        uint64_t bits = element_load(element,
+                                     size == 2   ? ELEMENT_UINT16
+                                     : size == 4 ? ELEMENT_UINT32
+                                                 : ELEMENT_UINT64,
+                                     0);
         bits = __builtin_bswap64(bits) >> (64 - 8 * size);
-        element_store(element, size == 2 ? ELEMENT_UINT16 : size == 4 ? ELEMENT_UINT32 : ELEMENT_UINT64, 0, bits);
+        element_store(element,
+                      size == 2   ? ELEMENT_UINT16
+                      : size == 4 ? ELEMENT_UINT32
+                                  : ELEMENT_UINT64,
+                      0, bits);
     }
 }
 
@@ -129,7 +137,8 @@ static int core_write_elements(lua_State *L) {
     struct stat old;
     bool exists = stat(passage.path, &old) == 0, in_place = exists && !S_ISREG(old.st_mode);
     const char *target = !in_place && realpath(passage.path, real) ? real : passage.path;
-    const char *draft = in_place ? target : lua_pushfstring(L, "%s.%d.%p.tmp", target, (int)getpid(), (void *)L);
+    const char *draft =
+        in_place ? target : lua_pushfstring(L, "%s.%d.%p.tmp", target, (int)getpid(), (void *)L);
     if (exists && access(target, W_OK) != 0)
         raise_status(L, fail_to_write(passage.path));
     passage.file = open(draft, O_WRONLY | O_CLOEXEC | (in_place ? 0 : O_CREAT | O_EXCL), 0666);

@@ -130,7 +130,7 @@ void open_transfers(lua_State *L) {
     static const luaL_Reg functions[] = {{"write_values", core_write_values},
                                          {"read_values", core_read_values},
                                          {"read_bytes", core_read_bytes},
-{"write_bytes", core_write_bytes},
+                                         {"write_bytes", core_write_bytes},
                                          {NULL, NULL}};
     static const luaL_Reg metamethods[] = {
         {"__index", array_index}, {"__newindex", array_newindex}, {"__len", array_length}, {NULL, NULL}};

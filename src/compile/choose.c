@@ -1,4 +1,5 @@
-/* Which compiler takes a request. NVRTC is ten times as fast as nvcc, and refuses host code and its headers. */
+/* Which compiler takes a request. NVRTC is ten times as fast as nvcc, and refuses host code and its headers.
+ */
 #include <string.h>
 
 #include "compile/steps.h"
@@ -28,11 +29,12 @@ static void free_parts(CompileResult *result) {
 static Status try_nvcc(const CompileRequest *request, Interrupt interrupt, CompileResult *result) {
     CompileResult second = {0};
     Status status = nvcc_compile(request, interrupt, &second);
-    const char *refusal =
-        status == STATUS_FORBIDDEN ? failure_message() : strstr(text_string(&second.parts[PART_LOG]), "nvcc fatal");
+    const char *refusal = status == STATUS_FORBIDDEN
+                              ? failure_message()
+                              : strstr(text_string(&second.parts[PART_LOG]), "nvcc fatal");
     if (refusal && !second.compiled) {
-        text_format(&result->parts[PART_LOG], "\nThat is from NVRTC, which takes no host code. nvcc could not try: %s",
-                    refusal);
+        text_format(&result->parts[PART_LOG],
+                    "\nThat is from NVRTC, which takes no host code. nvcc could not try: %s", refusal);
         free_parts(&second);
         return STATUS_OK;
     }
@@ -47,5 +49,6 @@ Status compile_afresh(const CompileRequest *request, Interrupt interrupt, Compil
         return nvcc_compile(request, interrupt, result);
     text_format(&result->parts[PART_COMPILER], "nvrtc");
     TRY(nvrtc_compile(request, result));
-    return request->compiler == COMPILER_NVRTC || is_final(result) ? STATUS_OK : try_nvcc(request, interrupt, result);
+    return request->compiler == COMPILER_NVRTC || is_final(result) ? STATUS_OK
+                                                                   : try_nvcc(request, interrupt, result);
 }

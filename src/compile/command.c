@@ -15,8 +15,8 @@ static const struct {
     Destination destination;
     bool is_path;
 } free_options[] = {
-    {"-I", "--include-path", FOR_COMPILER, true},    {"-isystem", "--system-include", FOR_COMPILER, true},
-    {"-D", "--define-macro", FOR_COMPILER, false},   {"-U", "--undefine-macro", FOR_COMPILER, false},
+    {"-I", "--include-path", FOR_COMPILER, true},       {"-isystem", "--system-include", FOR_COMPILER, true},
+    {"-D", "--define-macro", FOR_COMPILER, false},      {"-U", "--undefine-macro", FOR_COMPILER, false},
     {"-include", "--pre-include", FOR_PREAMBLE, false}, {"-L", "--library-path", FOR_LINKER, true},
 };
 
@@ -48,7 +48,7 @@ static void append_option(Text *file, const char *name, const char *value, size_
 
 static void add_library_folder(Command *command, const char *folder, size_t length) {
     append_option(&command->linker, "-L", folder, length, true);
-    append_option(&command->linker, "-rpath", folder, length, true);
+    append_option(&command->linker, "-Xlinker -rpath -Xlinker", folder, length, true);
 }
 
 /* How many words it took: 0 where the option is not one of free_options. */

@@ -1,5 +1,5 @@
-/* nvcc's command line. nvcc hands its arguments to a shell, so it is given plain words alone. Paths and macros
- * reach the host compiler and the linker in response files, which those programs read themselves. */
+/* nvcc's command line. nvcc hands its arguments to a shell, so it is given plain words alone. Paths and
+ * macros reach the host compiler and the linker in response files, which those programs read themselves. */
 #ifndef CUDALAB_COMPILE_COMMAND_H
 #define CUDALAB_COMPILE_COMMAND_H
 
@@ -16,8 +16,8 @@ typedef struct {
 Status command_add_options(Command *, const CompileRequest *);
 void command_free(Command *);
 
-/* The value of "-Ivalue", "-I value", "--include-path=value" and their like, or NULL for another option. It is
- * option[1] where that is a word of its own. */
+/* The value of "-Ivalue", "-I value", "--include-path=value" and their like, or NULL for another option. It
+ * is option[1] where that is a word of its own. */
 const char *option_value(const char *const *option, const char *short_name, const char *long_name);
 
 #endif

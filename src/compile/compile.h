@@ -22,16 +22,16 @@ typedef struct {
     const char *arch; /* "sm_90", or "compute_90" for PTX alone */
     const char *const *options;
     const char *const *expressions; /* addresses to instantiate and to lower: "&reduce<float>" */
-    const char *const *libraries; /* to link: names such as "cublas", or absolute paths */
+    const char *const *libraries;   /* to link: names such as "cublas", or absolute paths */
 } CompileRequest;
 
 typedef enum {
     PART_CUBIN,
     PART_PTX,
     PART_LOG,
-    PART_LOWERED, /* the mangled name of each expression, a line each */
+    PART_LOWERED,  /* the mangled name of each expression, a line each */
     PART_COMPILER, /* which one it was: "nvrtc", "nvcc" or "ptxas" */
-    PART_OBJECT, /* COMPILER_HOST: with a section for each function */
+    PART_OBJECT,   /* COMPILER_HOST: with a section for each function */
     PART_LIBRARY,
     PART_COUNT
 } CompilePart;

@@ -45,7 +45,8 @@ static void add_user_header(Scan *scan, const char *path) {
     text_free(&content);
 }
 
-/* The toolkit's and the system's headers change only with an upgrade, so their size and time stand for their content. */
+/* The toolkit's and the system's headers change only with an upgrade, so their size and time stand for their
+ * content. */
 static void try_folder(Scan *scan, const char *folder, size_t length, const char *name, bool toolkit) {
     Text path = {0};
     text_format(&path, "%.*s/%s", *name == '/' ? 0 : (int)length, folder, name + (*name == '/'));

@@ -84,8 +84,8 @@ static void run_call(void **context, void *stream) {
     ending->other_device = *own->library->other_device;
 }
 
-Status host_library_call(Device *device, StreamHandle *stream, const HostLibrary *library, const HostCall *call,
-                         HostEnding *ending) {
+Status host_library_call(Device *device, StreamHandle *stream, const HostLibrary *library,
+                         const HostCall *call, HostEnding *ending) {
     Frame own = {.library = library, .call = call, .ending = ending};
     void *context = &own;
     *ending->how = '\0';

@@ -4,7 +4,8 @@
 
 #include "device.h"
 
-/* It is never unloaded: the CUDA runtime in it has left handlers with the driver and for the process's end. */
+/* It is never unloaded: the CUDA runtime in it has left handlers with the driver and for the process's end.
+ */
 typedef struct {
     void *handle;
     int (*take_error)(const char **text);

@@ -16,10 +16,12 @@
 /* What would end the process or its use of the GPU goes to kernels/builtin/host.cu instead. Nothing but
  * cudalab's entries is exported, so two builds of one source share no variable. */
 static const char LINKER_OPTIONS[] =
-    "--wrap=exit --wrap=_exit --wrap=_Exit --wrap=quick_exit --wrap=abort --wrap=__assert_fail\n"
-    "--wrap=cudaDeviceReset --wrap=cudaThreadExit --wrap=cudaSetDevice\n"
-    "--version-script=exports --gc-sections --no-undefined\n";
+    "-Wl,--wrap=exit,--wrap=_exit,--wrap=_Exit,--wrap=quick_exit,--wrap=abort,--wrap=__assert_fail\n"
+    "-Wl,--wrap=cudaDeviceReset,--wrap=cudaThreadExit,--wrap=cudaSetDevice\n"
+    "-Wl,--version-script=exports,--gc-sections,--no-undefined\n";
 static const char EXPORTS[] = "{ global: __cudalab_*; local: *; };\n";
+/* The object goes in the response file, ahead of its libraries, and nvcc insists on an input of its own. */
+static const char EMPTY_ARCHIVE[] = "!<arch>\n";
 
 typedef struct {
     const CompileRequest *request;
@@ -93,8 +95,8 @@ static Status write_source(Build *build) {
     return status == STATUS_OK ? write_text(build, "compiler", &build->command.compiler) : status;
 }
 
-/* Reads `.global .u64 __cudalab_name_0 = generic(symbol);`, and takes the initialiser away: a module that holds
- * a kernel's address is not the one that the user would have built. */
+/* Reads `.global .u64 __cudalab_name_0 = generic(symbol);`, and takes the initialiser away: a module that
+ * holds a kernel's address is not the one that the user would have built. */
 static Status lower(size_t index, Text *ptx, Text *lowered) {
     char variable[64];
     size_t length = (size_t)snprintf(variable, sizeof variable, " " NAME_VARIABLE "%zu =", index);
@@ -128,12 +130,14 @@ static Status build_library(Build *build) {
     Status status = write_text(build, "linker", &linker);
     text_free(&linker);
     TRY(status);
+    TRY(scratch_write(&build->folder, "empty.a", EMPTY_ARCHIVE, strlen(EMPTY_ARCHIVE)));
     TRY(scratch_write(&build->folder, "exports", EXPORTS, strlen(EXPORTS)));
     TRY(write_source(build));
     TRY(step(build, (const char *[]){"-c", "--keep", "-Xcompiler",
-                                     "-fPIC,-ffunction-sections,-fdata-sections,@compiler", SOURCE, "-o", OBJECT,
-                                     NULL}));
-    TRY(step(build, (const char *[]){"-shared", "--no-device-link", "-Xlinker", "@linker", "-o", "library", NULL}));
+                                     "-fPIC,-ffunction-sections,-fdata-sections,@compiler", SOURCE, "-o",
+                                     OBJECT, NULL}));
+    TRY(step(build, (const char *[]){"-shared", "--no-device-link", "-Xcompiler", "@linker", "empty.a", "-o",
+                                     "library", NULL}));
     TRY(fetch(build, OBJECT, PART_OBJECT));
     TRY(fetch(build, "library", PART_LIBRARY));
     char cubin[64];

@@ -112,7 +112,8 @@ static CompileJob *new_job(const CompileRequest *request) {
     const char **slot = job->words;
     char *room = (char *)(slot + count);
     const char *const *copies = copy_words(singles, &slot, &room);
-    job->request = (CompileRequest){request->compiler, .source = copies[0], .path = copies[1], .arch = copies[2]};
+    job->request =
+        (CompileRequest){request->compiler, .source = copies[0], .path = copies[1], .arch = copies[2]};
     job->request.options = copy_words(request->options, &slot, &room);
     job->request.expressions = copy_words(request->expressions, &slot, &room);
     job->request.libraries = copy_words(request->libraries, &slot, &room);

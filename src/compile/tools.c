@@ -27,7 +27,8 @@ static bool accept_program(const char *folder, size_t length, const char *name, 
     char *given = strndup(folder, length), *real = given ? realpath(length ? given : "/", NULL) : NULL;
     size_t before = path->length;
     text_format(path, "%s/%s", real ? real : "", name);
-    bool found = real && !path->failed && is_file(path->bytes + before) && !access(path->bytes + before, X_OK);
+    bool found =
+        real && !path->failed && is_file(path->bytes + before) && !access(path->bytes + before, X_OK);
     if (!found)
         text_truncate(path, before);
     free(given);
@@ -69,7 +70,8 @@ Status scratch_open(Text *folder) {
     TRY(text_status(folder));
     if (mkdtemp(folder->bytes))
         return STATUS_OK;
-    Status status = fail(STATUS_FAILED, "cannot make a folder in %s: %s; set TMPDIR", parent, strerror(errno));
+    Status status =
+        fail(STATUS_FAILED, "cannot make a folder in %s: %s; set TMPDIR", parent, strerror(errno));
     text_free(folder);
     return status;
 }
@@ -141,7 +143,8 @@ static int spawn(const char *const *words, const char *folder, int output, pid_t
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+    posix_spawnattr_setflags(&attributes,
+                             POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
     int error = posix_spawn(child, words[0], &actions, &attributes, (char *const *)words, environment);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
@@ -167,7 +170,8 @@ static Status collect(int output, pid_t child, Interrupt interrupt, Text *log) {
     return status;
 }
 
-Status run_tool(const char *const *words, const Text *folder, Interrupt interrupt, Text *log, bool *succeeded) {
+Status run_tool(const char *const *words, const Text *folder, Interrupt interrupt, Text *log,
+                bool *succeeded) {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         return fail(STATUS_FAILED, "cannot run %s: %s", words[0], strerror(errno));

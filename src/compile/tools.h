@@ -21,7 +21,8 @@ void scratch_close(Text *folder);
 Status scratch_write(const Text *folder, const char *name, const void *bytes, size_t length);
 Status scratch_read(const Text *folder, const char *name, Text *content);
 
-/* Runs words[0] in the folder, and appends what it prints to `log`. An interrupt kills it and its children. */
+/* Runs words[0] in the folder, and appends what it prints to `log`. An interrupt kills it and its children.
+ */
 Status run_tool(const char *const *words, const Text *folder, Interrupt, Text *log, bool *succeeded);
 
 #endif

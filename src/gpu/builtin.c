@@ -31,7 +31,9 @@ Status load_builtins(Gpu *gpu) {
         snprintf(arch, sizeof arch, "sm_%d%d", gpu->device.info.major, gpu->device.info.minor);
         const char *const none[] = {NULL};
         CompileJob *job;
-        TRY(compile_start(&(CompileRequest){COMPILER_NVRTC, builtin_source, "cudalab_builtin.cu", arch, none, none, none}, &job));
+        TRY(compile_start(
+            &(CompileRequest){COMPILER_NVRTC, builtin_source, "cudalab_builtin.cu", arch, none, none, none},
+            &job));
         Status status = load_compiled(gpu, job);
         compile_release(job);
         TRY(status);

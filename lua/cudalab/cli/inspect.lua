@@ -15,7 +15,10 @@ local DEFAULT_BLOCK = 256
 local function show_signature(found, kernel)
   local names = survey.parameter_names(found, kernel)
   local parameters = tables.map(kernel.parameters, function(spelling, index)
-    return names[index] and not spelling:find "%(" and spelling .. (spelling:find "%*$" and "" or " ") .. names[index] or spelling
+    return names[index]
+        and not spelling:find "%("
+        and spelling .. (spelling:find "%*$" and "" or " ") .. names[index]
+      or spelling
   end)
   return ("%s(%s)"):format(signature.split(kernel.name), table.concat(parameters, ", "))
 end
@@ -30,7 +33,11 @@ local function show_occupancy(kernel, block, shared)
     return ("none with %d threads: its __launch_bounds__ allow %d"):format(block, kernel.max_threads)
   end
   local share, limiter = kernel:occupancy(block, shared)
-  return ("%s with %d threads a block%s"):format(format.percent(share), block, share < 1 and ", limited by " .. limiter or "")
+  return ("%s with %d threads a block%s"):format(
+    format.percent(share),
+    block,
+    share < 1 and ", limited by " .. limiter or ""
+  )
 end
 
 ---@param found cudalab.cli.Survey
@@ -40,7 +47,8 @@ end
 ---@return string
 local function show_kernel(found, kernel, block, shared)
   local spills = kernel.spill_bytes and format.count(kernel.spill_bytes) .. " B" or "unknown"
-  local stack = kernel.local_bytes > 0 and (", stack frame %s B"):format(format.count(kernel.local_bytes)) or ""
+  local stack = kernel.local_bytes > 0 and (", stack frame %s B"):format(format.count(kernel.local_bytes))
+    or ""
   local dynamic = shared > 0 and (", %s B dynamic"):format(format.count(shared)) or ""
   return show_signature(found, kernel)
     .. "\n"
@@ -86,7 +94,8 @@ end
 ---@param first integer
 ---@return integer status
 local function main(host, argv, first)
-  local parser = survey.parser("inspect", "List a file's kernels, and what each needs of the GPU. It needs no GPU.")
+  local parser =
+    survey.parser("inspect", "List a file's kernels, and what each needs of the GPU. It needs no GPU.")
   parser:option("--block", "Threads in a block, for the occupancy (default: 256)."):argname "<threads>"
   parser:option("--shared", "Dynamic shared memory, for the occupancy."):argname "<bytes>"
   return survey.run(host, parser, { table.unpack(argv, first) }, inspect)

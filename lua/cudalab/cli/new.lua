@@ -149,7 +149,8 @@ end
 ---@param arrays cudalab.cli.Arrays
 ---@return string
 local function variant_for(found, kernel, arrays)
-  local names, block = survey.parameter_names(found, kernel), math.min(kernel.max_threads or DEFAULT_BLOCK, DEFAULT_BLOCK)
+  local names, block =
+    survey.parameter_names(found, kernel), math.min(kernel.max_threads or DEFAULT_BLOCK, DEFAULT_BLOCK)
   local arguments = tables.map(kernel.signature, function(parameter, index)
     return argument_for(arrays, parameter, names[index], index)
   end)
@@ -162,9 +163,12 @@ local function variant_for(found, kernel, arrays)
     "  {",
     ("    %s,"):format(quote(kernel.name)),
     ("    module:kernel(%s):bind {"):format(quote(kernel.name)),
-    code:find "%%tid%.y" and block == DEFAULT_BLOCK and "      threads = { n, n },\n      block = { 16, 16 },"
+    code:find "%%tid%.y"
+        and block == DEFAULT_BLOCK
+        and "      threads = { n, n },\n      block = { 16, 16 },"
       or ("      threads = n,\n      block = %d,"):format(block),
-    (uses_dynamic and "      shared = 16 * n,\n" or "") .. ("      args = { %s },"):format(table.concat(arguments, ", ")),
+    (uses_dynamic and "      shared = 16 * n,\n" or "")
+      .. ("      args = { %s },"):format(table.concat(arguments, ", ")),
     "    },",
     "  },",
   }, "\n")
@@ -184,7 +188,10 @@ local function script_for(found, wanted, folder)
     compile_options(found.request, wanted, folder),
     table.concat(arrays.lines, "\n"),
     table.concat(variants, "\n"),
-    #variants > 1 and ("Keep the kernels that do the same job, and add check = { %s } to hold each against the first."):format(arrays.output or "output")
+    #variants > 1
+        and ("Keep the kernels that do the same job, and add check = { %s } to hold each against the first."):format(
+          arrays.output or "output"
+        )
       or ("Add check = { [%s] = expected } to know that it is right."):format(arrays.output or "output")
   )
 end
@@ -198,7 +205,11 @@ local function write_script(given)
   local found = survey.take(given)
   if #found.kernels == 0 and #found.templates > 0 then
     local templates = table.concat(tables.map(found.templates, declarations.show), ", ")
-    errors.raise("%s has only templates (%s); name one, with its arguments, in --kernel", given.file, templates)
+    errors.raise(
+      "%s has only templates (%s); name one, with its arguments, in --kernel",
+      given.file,
+      templates
+    )
   elseif #found.kernels == 0 then
     errors.raise("%s has no kernel", given.file)
   end
@@ -211,7 +222,8 @@ end
 ---@param first integer
 ---@return integer status
 local function main(host, argv, first)
-  local parser = survey.parser("new", "Write an experiment script for a file's kernels. It never overwrites one.")
+  local parser =
+    survey.parser("new", "Write an experiment script for a file's kernels. It never overwrites one.")
   parser:option("-o --output", "The script (default: the file's name, with .lua)."):argname "<path>"
   return survey.run(host, parser, { table.unpack(argv, first) }, write_script)
 end

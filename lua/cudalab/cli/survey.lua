@@ -74,9 +74,12 @@ function survey.take(options)
     kernels = tables.map(wanted, function(name)
       return module:kernel(name)
     end),
-    templates = tables.map(#options.kernel == 0 and declarations.without_code(declared, module.resources) or {}, function(declaration)
-      return declaration.template and declaration
-    end),
+    templates = tables.map(
+      #options.kernel == 0 and declarations.without_code(declared, module.resources) or {},
+      function(declaration)
+        return declaration.template and declaration
+      end
+    ),
   }
 end
 
@@ -92,7 +95,12 @@ function survey.parameter_names(found, kernel)
       result = result or {}
       for index, text in ipairs(declaration.parameters) do
         local name = text:gsub("%s*=.*", ""):gsub("%s*%b[]", ""):match "[%s*&>]([%a_][%w_]*)$"
-        name = name and not core.element_type(name) and name ~= "const" and not name:find "^__restrict" and name or nil
+        name = name
+            and not core.element_type(name)
+            and name ~= "const"
+            and not name:find "^__restrict"
+            and name
+          or nil
         result[index] = (first or result[index] == name) and name or nil
       end
     end

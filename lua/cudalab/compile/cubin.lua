@@ -8,7 +8,8 @@ local cubin = {}
 
 local CUDA_MACHINE, IS_KERNEL, CUDA_OBJECT = 190, 0x10, 13
 --- The attributes of .nv.info sections, and the format whose value follows its length.
-local MAX_THREADS, FRAME_SIZE, PARAMETER, REGISTERS, LARGE_PARAMETER, BARRIERS = 0x05, 0x11, 0x17, 0x2F, 0x45, 0x4C
+local MAX_THREADS, FRAME_SIZE, PARAMETER, REGISTERS, LARGE_PARAMETER, BARRIERS =
+  0x05, 0x11, 0x17, 0x2F, 0x45, 0x4C
 local SIZED = 4
 --- From sm_90 a kernel's section of shared memory starts with the part that the system reserves.
 local RESERVED_SHARED_BYTES, FIRST_TO_RESERVE = 1024, 90
@@ -73,7 +74,11 @@ local function read(bytes)
     local is_defined = (symbol.section or 0) ~= 0
     if is_defined and symbol.type == elf.FUNCTION and symbol.other & IS_KERNEL ~= 0 then
       content.resources[symbol.name] = describe_kernel(file, symbol.name, number)
-    elseif is_defined and (symbol.type == elf.OBJECT or symbol.type == CUDA_OBJECT) and not symbol.name:find "[$.]" then
+    elseif
+      is_defined
+      and (symbol.type == elf.OBJECT or symbol.type == CUDA_OBJECT)
+      and not symbol.name:find "[$.]"
+    then
       content.variables[signature.readable(symbol.name)] = symbol.name
     end
   end

@@ -75,7 +75,8 @@ end
 ---@param declaration cudalab.Declaration
 ---@return string
 function declarations.show(declaration)
-  return declaration.name .. (declaration.template and "<" .. table.concat(declaration.template, ", ") .. ">" or "")
+  return declaration.name
+    .. (declaration.template and "<" .. table.concat(declaration.template, ", ") .. ">" or "")
 end
 
 --- Those of which the module has no instance.

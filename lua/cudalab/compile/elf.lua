@@ -49,9 +49,12 @@ end
 local function read_sections(file, start, count, names)
   local offsets, index = {}, 0
   repeat
-    local name, kind, flags, offset, size, link, info =
-      ("<I4I4i8xxxxxxxxi8i8I4I4"):unpack(file.bytes, start + index * SECTION_BYTES + 1)
-    file.sections[index] = { name = "", type = kind, flags = flags, offset = offset, size = size, link = link, info = info }
+    local name, kind, flags, offset, size, link, info = ("<I4I4i8xxxxxxxxi8i8I4I4"):unpack(
+      file.bytes,
+      start + index * SECTION_BYTES + 1
+    )
+    file.sections[index] =
+      { name = "", type = kind, flags = flags, offset = offset, size = size, link = link, info = info }
     offsets[index], index = name, index + 1
     count = count == 0 and size or count
   until index >= count
@@ -81,10 +84,17 @@ local function read_symbols(file)
   for index = 0, list.size // SYMBOL_BYTES - 1 do
     local name, info, other, section = ("<I4BBI2"):unpack(file.bytes, list.offset + index * SYMBOL_BYTES + 1)
     if section >= FIRST_SPECIAL_INDEX then
-      section = section == ESCAPED_INDEX and extended and ("<I4"):unpack(file.bytes, extended.offset + 4 * index + 1) or nil
+      section = section == ESCAPED_INDEX
+          and extended
+          and ("<I4"):unpack(file.bytes, extended.offset + 4 * index + 1)
+        or nil
     end
-    file.symbols[index] =
-      { name = string_at(file, file.sections[list.link], name), type = info & 15, other = other, section = section }
+    file.symbols[index] = {
+      name = string_at(file, file.sections[list.link], name),
+      type = info & 15,
+      other = other,
+      section = section,
+    }
   end
 end
 
@@ -92,7 +102,10 @@ end
 ---@return cudalab.Elf
 function elf.parse(bytes)
   assert(bytes:sub(1, 6) == elf.MAGIC .. "\2\1")
-  local segments, start, flags, _, segment_bytes, segment_count, _, count, names = ("<i8i8I4I2I2I2I2I2I2"):unpack(bytes, 33)
+  local segments, start, flags, _, segment_bytes, segment_count, _, count, names = ("<i8i8I4I2I2I2I2I2I2"):unpack(
+    bytes,
+    33
+  )
   assert(segments + segment_bytes * segment_count <= #bytes)
   local file = {
     bytes = bytes,

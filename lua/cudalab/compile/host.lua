@@ -66,7 +66,11 @@ function HostFunction:free()
 end
 
 local metatable = class.new("host function", HostFunction --[[@as table]], function(self)
-  return ("%s %s(%s)"):format(self.result.type, signature.split(self.name), table.concat(self.parameters, ", "))
+  return ("%s %s(%s)"):format(
+    self.result.type,
+    signature.split(self.name),
+    table.concat(self.parameters, ", ")
+  )
 end)
 
 ---@param symbol string
@@ -105,7 +109,10 @@ local function explain_link_failure(source, output)
       "cannot link %s: nothing defines %s. %s",
       source.path,
       table.concat(tables.sorted_keys(missing), ", ", 1, math.min(#tables.sorted_keys(missing), 8)),
-      #libraries > 0 and ('Add to link: { "%s" }'):format(table.concat(tables.sorted_keys(tables.set(libraries)), '", "'))
+      #libraries > 0
+          and ('Add to link: { "%s" }'):format(
+            table.concat(tables.sorted_keys(tables.set(libraries)), '", "')
+          )
         or "Name its library in link, or #include its source"
     )
   end
@@ -117,7 +124,11 @@ end
 ---@return cudalab.Compiled
 local function build(source, names, libraries)
   local entries = tables.map(names, function(name, index)
-    return ('extern "C" void %s(void **__a) { __cudalab::__run<%d>(%s, __a); }\n'):format(ENTRY:format(index), index, signature.address(name))
+    return ('extern "C" void %s(void **__a) { __cudalab::__run<%d>(%s, __a); }\n'):format(
+      ENTRY:format(index),
+      index,
+      signature.address(name)
+    )
   end)
   local optimised = (" " .. table.concat(source.options, " ")):find "[ ,=]%-%-?[Oo]p?t?i?m?i?z?e?[%d= ]"
   local variation = {
@@ -133,7 +144,8 @@ local function build(source, names, libraries)
   end
   explain_link_failure(source, output)
   local reason = unit.name_error(output)
-  local alone = reason and unit.wait(source, unit.start(source, {}, { arch = source.arch:gsub("^sm", "compute") }))
+  local alone = reason
+    and unit.wait(source, unit.start(source, {}, { arch = source.arch:gsub("^sm", "compute") }))
   if alone and alone.compiled then
     errors.raise(
       "%s has no one host function named '%s' (%s). A template needs its arguments, and an overload its parameters",
@@ -215,7 +227,10 @@ local function refuse_kernels(source, names)
   end))
   for _, declaration in ipairs(declarations.scan(source.source)) do
     if is_wanted[declaration.name] then
-      errors.raise("%s is a kernel; lab.kernel loads it, and lab.host takes a function that launches it", declaration.name)
+      errors.raise(
+        "%s is a kernel; lab.kernel loads it, and lab.host takes a function that launches it",
+        declaration.name
+      )
     end
   end
 end
@@ -227,7 +242,8 @@ function host.run(given)
   given = options.check(given, "lab.host", unit.KEYS, KEYS)
   options.choice(given.compiler, "compiler for host code", { "auto", "nvcc" })
   options.typed(given.uses_cuda, "uses_cuda", "boolean")
-  local names, device = tables.map(options.strings(given.name or "main", "name"), signature.check_name), devices.current()
+  local names, device =
+    tables.map(options.strings(given.name or "main", "name"), signature.check_name), devices.current()
   local source = unit.new(given, device.info)
   if source.kind ~= "source" or #names == 0 then
     errors.raise "lab.host needs C++ source, and the name of a function in it"
@@ -235,10 +251,17 @@ function host.run(given)
   source.compiler = "nvcc"
   refuse_kernels(source, names)
   local output = build(source, names, libraries_of(given.link))
-  defines.warn_of_unused(source.defines, tables.join({ source.source }, names), output.header_paths, source.path)
-  local object, code = elf.parse(output.object), { device = device, bytes = output.library, cubin = output.cubin }
+  defines.warn_of_unused(
+    source.defines,
+    tables.join({ source.source }, names),
+    output.header_paths,
+    source.path
+  )
+  local object, code =
+    elf.parse(output.object), { device = device, bytes = output.library, cubin = output.cubin }
   return table.unpack(tables.map(names, function(name, index)
-    local self = setmetatable({ name = name, file = source.path, code = code, entry = ENTRY:format(index) }, metatable)
+    local self =
+      setmetatable({ name = name, file = source.path, code = code, entry = ENTRY:format(index) }, metatable)
     self.log, self.cached, self.digest = output.diagnostics, output.cached, output.digest
     self.cuda_function = first_cuda_function(object, self.entry)
     self.uses_cuda = given.uses_cuda or (given.uses_cuda == nil and self.cuda_function ~= nil)

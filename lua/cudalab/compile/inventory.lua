@@ -33,7 +33,10 @@ local function slots_of(list)
   for declaration in list:gmatch "%.param([^,)]*)" do
     local kind, bits = declaration:match "%.([busf])(%d+)%s"
     local count = declaration:match "%[(%d+)%]"
-    slots[#slots + 1] = { size = math.tointeger((bits or 64) // 8 * (count or 1)), type = kind and not count and kind .. bits or nil }
+    slots[#slots + 1] = {
+      size = math.tointeger((bits or 64) // 8 * (count or 1)),
+      type = kind and not count and kind .. bits or nil,
+    }
   end
   return slots
 end

@@ -27,7 +27,8 @@ struct __cudalab_root { decltype(__cudalab_list_of(%s)) __list; };
 __device__ __cudalab_root __cudalab_layout;
 ]]
 
-local ARRAY, CLASS, ENUM, MEMBER, POINTER, STRUCT, UNION, BASE_CLASS = 0x01, 0x02, 0x04, 0x0D, 0x0F, 0x13, 0x17, 0x1C
+local ARRAY, CLASS, ENUM, MEMBER, POINTER, STRUCT, UNION, BASE_CLASS =
+  0x01, 0x02, 0x04, 0x0D, 0x0F, 0x13, 0x17, 0x1C
 local TYPEDEF, BASE, CONST, VOLATILE, RESTRICT = 0x16, 0x24, 0x26, 0x35, 0x37
 local TRANSPARENT = tables.set { TYPEDEF, CONST, VOLATILE, RESTRICT }
 local BOOLEAN, FLOAT, SIGNED, SIGNED_CHAR = 2, 4, 5, 6
@@ -94,6 +95,7 @@ READERS[ENUM] = function(_, entry, result)
   result.class, result.enumerators = "enum", {}
   for _, child in ipairs(entry.children) do
     result.enumerators[core.demangle(child.name):match "[%w_]*$"] = child.value
+    result.signed = child.value < 0 or result.signed
   end
 end
 
@@ -123,9 +125,9 @@ end
 ---@param member cudalab.DebugEntry
 ---@return cudalab.Field
 local function field_of(reader, member)
-  local location = member.location or 0
+  local location, name = member.location or 0, member.tag == MEMBER and member.name or "" -- __b_ marks a base class
   local field = {
-    name = member.tag == MEMBER and member.name ~= "" and member.name or nil,
+    name = name ~= "" and not name:find "^__b_" and name or nil,
     type = type_at(reader, member.type),
     offset = type(location) == "string" and dwarf.number(location, 2) or location,
     bits = member.bit_size,
@@ -175,7 +177,10 @@ end
 ---@return cudalab.Parameter[]
 local function compile_parameters(source, name)
   if source.kind ~= "source" then
-    errors.raise("%s does not say how its types are laid out; pass numbers, or bytes from string.pack", source.path)
+    errors.raise(
+      "%s does not say how its types are laid out; pass numbers, or bytes from string.pack",
+      source.path
+    )
   end
   local job = unit.start(source, {}, {
     trailer = PROBE:format(signature.address(name)),
@@ -188,7 +193,11 @@ local function compile_parameters(source, name)
   end
   local readable, parameters = pcall(read_parameters, output.ptx)
   if not readable then
-    errors.raise("cannot read the layout of the parameters of %s (%s); pass bytes from string.pack", name, parameters)
+    errors.raise(
+      "cannot read the layout of the parameters of %s (%s); pass bytes from string.pack",
+      name,
+      parameters
+    )
   end
   return parameters
 end

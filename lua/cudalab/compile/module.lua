@@ -87,7 +87,12 @@ local function explain_failure(source, wanted, output)
       break
     end
   end
-  refuse_name(source, culprit, list_kernels(source, inventory.kernels(alone.log, alone.ptx), alone.header_paths), reason)
+  refuse_name(
+    source,
+    culprit,
+    list_kernels(source, inventory.kernels(alone.log, alone.ptx), alone.header_paths),
+    reason
+  )
 end
 
 ---@param source cudalab.Unit
@@ -110,9 +115,15 @@ local function add_compiled(self, wanted, output)
   local next_line = output.lowered:gmatch "[^\n]+"
   for _, name in ipairs(wanted) do
     local symbol = next_line()
-    local resources = self.resources[symbol] or self.resources[names.find(self.resources, signature.readable(symbol, true))]
+    local resources = self.resources[symbol]
+      or self.resources[names.find(self.resources, signature.readable(symbol, true))]
     if not resources and not inventory.kernels(output.log, output.ptx)[symbol] then
-      refuse_name(self.unit, name, list_kernels(self.unit, self.resources, self.headers), "it is not __global__")
+      refuse_name(
+        self.unit,
+        name,
+        list_kernels(self.unit, self.resources, self.headers),
+        "it is not __global__"
+      )
     elseif not resources then
       errors.raise("this module has no code for '%s'; list it in lab.compile's kernels", name)
     end
@@ -147,8 +158,10 @@ end
 ---@return cudalab.Image
 function Module:load()
   check_alive(self)
-  local ptx, source = self.ptx ~= "" and self.ptx or nil, self.unit.kind == "source" and self.unit.source or nil
-  self.image = self.image or core.load_module(self.device.session, self.cubin, ptx, self.file, source)
+  local ptx, source =
+    self.ptx ~= "" and self.ptx or nil, self.unit.kind == "source" and self.unit.source or nil
+  self.image = self.image
+    or core.load_module(self.device.session, self.cubin, ptx, unit.path_in_ptx(self.unit), source)
   return self.image
 end
 
@@ -212,7 +225,13 @@ end)
 local function read_cubin(self)
   local content, info = cubin.read(self.unit.source, self.file), self.device.info
   if not cubin.runs_on(content.arch, info.arch) then
-    errors.raise("%s is for %s, and %s needs %s; build it again, or load PTX", self.file, content.arch, info.name, info.arch)
+    errors.raise(
+      "%s is for %s, and %s needs %s; build it again, or load PTX",
+      self.file,
+      content.arch,
+      info.name,
+      info.arch
+    )
   end
   self.arch, self.resources, self.variables = content.arch, content.resources, content.variables
   self.cubin, self.ptx, self.log, self.cached = self.unit.source, "", "", false
@@ -224,7 +243,12 @@ end
 local function compile_into(self, wanted)
   local source = self.unit
   local output = compile(source, wanted)
-  defines.warn_of_unused(source.defines, tables.join({ source.source }, wanted), output.header_paths, source.path)
+  defines.warn_of_unused(
+    source.defines,
+    tables.join({ source.source }, wanted),
+    output.header_paths,
+    source.path
+  )
   self.arch, self.compiler, self.headers = source.arch, output.compiler, output.header_paths
   self.cubin, self.ptx, self.log = output.cubin, output.ptx, output.diagnostics
   self.cached, self.digest = output.cached, output.digest
@@ -238,7 +262,10 @@ end
 ---@return cudalab.Module
 function module.build(device, given, wanted)
   local source = unit.new(given, device.info)
-  local self = setmetatable({ file = source.path, device = device, unit = source, headers = {}, kernels = {}, symbols = {} }, metatable)
+  local self = setmetatable(
+    { file = source.path, device = device, unit = source, headers = {}, kernels = {}, symbols = {} },
+    metatable
+  )
   if source.kind == "cubin" then
     read_cubin(self)
   else

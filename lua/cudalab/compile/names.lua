@@ -26,10 +26,18 @@ end
 ---@param written string
 ---@return string
 local function respell(written)
-  local text = written:gsub("__restrict_*", ""):gsub("%s+", " "):gsub(" ?%* ?", "*"):gsub("%*const ?$", "*"):gsub(" $", "")
-  return (text:gsub("^const ([^*]*)(%*?)", function(target, star)
-    return star == "" and target or target .. " const*"
-  end))
+  local text = written
+    :gsub("__restrict_*", "")
+    :gsub("%s+", " ")
+    :gsub(" ?%* ?", "*")
+    :gsub("%*const ?$", "*")
+    :gsub(" $", "")
+    :gsub("%*const", "* const")
+  return (
+    text:gsub("^const ([^*]*)(%*?)", function(target, star)
+      return star == "" and target or target .. " const*"
+    end)
+  )
 end
 
 ---@param list string "(float *, int)"
@@ -80,7 +88,8 @@ end
 function names.parameters(kernel, name)
   local _, mangled = signature.split(signature.readable(kernel.symbol, true))
   local list = mangled or select(2, signature.split(name))
-  local types, certain = list and types_in(list), mangled ~= nil
+  local types, certain =
+    list and (mangled and signature.split_list(list:sub(2, -2)) or types_in(list)), mangled ~= nil
   if types and #types ~= #kernel.slots then
     if not mangled then
       errors.raise("'%s' lists %d parameters, and its code takes %d", name, #types, #kernel.slots)
@@ -91,18 +100,35 @@ function names.parameters(kernel, name)
     if not types then
       local is_float = slot.type == "f32" or slot.type == "f64"
       return is_float and signature.parameter(slot.size == 4 and "float" or "double", slot.size)
-        or { type = slot.type and "." .. slot.type or slot.size .. " bytes", class = "untyped", size = slot.size, is_integer = (slot.type or ""):find "^[us]" ~= nil }
+        or {
+          type = slot.type and "." .. slot.type or slot.size .. " bytes",
+          class = "untyped",
+          size = slot.size,
+          is_integer = (slot.type or ""):find "^[us]" ~= nil,
+        }
     end
     local parameter = signature.parameter(types[index], slot.size)
-    local size = parameter.class == "pointer" and 8 or parameter.element and select(2, core.element_type(parameter.element))
+    local size = parameter.class == "pointer" and 8
+      or parameter.element and select(2, core.element_type(parameter.element))
     local is_float = parameter.element == "float" or parameter.element == "double"
     local mistyped = slot.type and slot.type:find "^[usf]" and is_float ~= (slot.type:find "^f" ~= nil)
     if not mangled and ((size and size ~= slot.size) or mistyped) then
-      errors.raise("'%s': parameter %d is %s in the code, which no %s is", name, index, mistyped and "." .. slot.type or slot.size .. " bytes", parameter.type)
+      errors.raise(
+        "'%s': parameter %d is %s in the code, which no %s is",
+        name,
+        index,
+        mistyped and "." .. slot.type or slot.size .. " bytes",
+        parameter.type
+      )
     elseif parameter.class == "struct" and slot.type then
       parameter.class, certain = "enum", false
     end
-    certain = certain and not (parameter.type:find "::" and kernel.symbol:find "I" and signature.readable(kernel.symbol):find "<")
+    certain = certain
+      and not (
+        parameter.type:find "::"
+        and kernel.symbol:find "I"
+        and signature.readable(kernel.symbol):find "<"
+      )
     return parameter
   end)
   return parameters, certain

@@ -95,7 +95,10 @@ end
 function signature.check_name(name)
   local rest = name:gsub("%b()", ""):gsub("%b<>", "")
   if name:find "[%c;#]" or not rest:find "^%s*[%w_:$\128-\255]+%s*$" then
-    errors.raise("%s is no C++ name, as 'saxpy', 'ns::reduce<float, 256>' and 'scale(float *, int)' are", errors.show(name))
+    errors.raise(
+      "%s is no C++ name, as 'saxpy', 'ns::reduce<float, 256>' and 'scale(float *, int)' are",
+      errors.show(name)
+    )
   end
   return name:find "^_Z" and signature.readable(name, true) or name
 end
@@ -188,7 +191,8 @@ function signature.parameter(spelling, size)
   local parameter = { type = spelling, size = size }
   local target = spelling:match "^(.*)%*$" or spelling:match "^(.-) %(%*%) ?[%[(]"
   if target then
-    local plain = target:gsub(" restrict$", ""):gsub(" volatile$", ""):gsub(" const$", "")
+    local plain =
+      target:gsub(" __restrict__$", ""):gsub(" restrict$", ""):gsub(" volatile$", ""):gsub(" const$", "")
     parameter.class, parameter.const = "pointer", target:sub(#plain + 1):find "const" ~= nil
     parameter.elements, parameter.alignment = signature.arrays_for(plain)
     parameter.target = plain:find "%*$" and signature.parameter(plain, size) or nil

@@ -17,6 +17,8 @@ unit.KEYS = { "file", "source", "defines", "include", "options", "max_registers"
 local INLINE_NAME = "(source)"
 --- Where the compilers place an error in a name.
 local NAME_MAP = "__nv_name_map"
+--- ptxas cannot read a double quote in a path. src/compile/places.c turns this back into one.
+local QUOTE_STAND_IN = "\u{FF02}"
 local MOST_LOG_LINES = 40
 
 ---@class cudalab.Unit
@@ -79,6 +81,23 @@ local function compiler_options(given)
   return tables.join(list, options.strings(given.options, "options"))
 end
 
+--- The path of a header reaches ptxas as it is, and a double quote in it would stop the compile.
+---@param list string[] options
+---@param path string
+---@param source string
+---@return string[]
+local function keep_lines_if_possible(list, path, source)
+  local beside = path:find '".*/' and source:find '#%s*include%s*"'
+  if beside or table.concat(list, "\0"):find '\0%-I[^\0]*"' then
+    errors.notice(
+      "warning: a folder of headers for %s has a double quote in its name, so findings will name no lines",
+      path
+    )
+    table.remove(list, 1)
+  end
+  return list
+end
+
 ---@param given table
 ---@param info cudalab.DeviceInfo
 ---@return cudalab.Unit
@@ -100,7 +119,8 @@ function unit.new(given, info)
     path = path,
     source = source,
     defines = defines.prepare(given.defines),
-    options = compiler_options(given),
+    options = kind == "source" and keep_lines_if_possible(compiler_options(given), path, source)
+      or compiler_options(given),
     arch = kind == "ptx" and source:match("%.target%s+(" .. arch .. "%a)%f[%W]") or arch,
     compiler = kind == "ptx" and "ptxas" or compiler,
   }
@@ -119,7 +139,7 @@ end
 ---@param variation cudalab.Variation
 ---@return string
 local function full_text(self, variation)
-  local place = self.path:gsub('[\\"]', "\\%0"):gsub("\n", "\\n"):gsub("\r", "\\r")
+  local place = self.path:gsub('"', QUOTE_STAND_IN):gsub("\\", "\\\\"):gsub("\n", "\\n"):gsub("\r", "\\r")
   return table.concat {
     '#line 1 "<cudalab>"\n',
     signature.PRELUDE,
@@ -184,18 +204,32 @@ end
 ---@return cudalab.Compiled
 function unit.wait(self, job)
   local output = core.wait_compile(job) --[[@as cudalab.Compiled]]
-  output.diagnostics = diagnostics(output.log)
+  output.diagnostics = diagnostics(self.path:find '"' and output.log:gsub(QUOTE_STAND_IN, '"') or output.log)
   defines.check_in_effect(self.defines, output.diagnostics, self.path)
   output.header_paths = {}
   for path in output.headers:gmatch "[^\0]+" do
     table.insert(output.header_paths, path)
   end
   if self.kind == "ptx" then
-    output.diagnostics = output.diagnostics:gsub("ptxas cudalab_unit%.ptx, line (%d+); (%a+)%s*:", function(line, level)
-      return ("%s:%s: %s:"):format(self.path, line, level)
-    end)
+    output.diagnostics = output.diagnostics:gsub(
+      "ptxas cudalab_unit%.ptx, line (%d+); (%a+)%s*:",
+      function(line, level)
+        return ("%s:%s: %s:"):format(self.path, line, level)
+      end
+    )
   end
   return output
+end
+
+--- The path as the PTX spells it.
+---@param self cudalab.Unit
+---@return string
+function unit.path_in_ptx(self)
+  return (
+    self.path:gsub('"', QUOTE_STAND_IN):gsub("\\", "\\\\"):gsub("[\128-\255]", function(byte)
+      return ("\\%03o"):format(byte:byte())
+    end)
+  )
 end
 
 --- What the compiler said of a name, where the first error is in one and not in the source.
@@ -214,12 +248,7 @@ function unit.fail(self, output)
   local first = text:match "()[^\n]*: [%a ]*error" -- warnings ahead of it could push it out of sight
   text = first and not text:find "^In file included" and text:sub(first) or text
   local head = text:match("^" .. ("[^\n]*\n"):rep(MOST_LOG_LINES))
-  errors.raise_as(
-    "compile_error",
-    "cannot compile %s:\n%s",
-    self.path,
-    head and head .. "..." or text
-  )
+  errors.raise_as("compile_error", "cannot compile %s:\n%s", self.path, head and head .. "..." or text)
 end
 
 return unit

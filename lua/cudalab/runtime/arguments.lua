@@ -32,7 +32,11 @@ end
 local function layout_of(callee, index)
   local parameter, full = callee.signature[index], callee.layouts()[index]
   if not full or full.size ~= parameter.size then
-    errors.raise("%s: '%s' has another size in a debug build; pass its bytes, from string.pack", callee.name, parameter.type)
+    errors.raise(
+      "%s: '%s' has another size in a debug build; pass its bytes, from string.pack",
+      callee.name,
+      parameter.type
+    )
   end
   return full
 end
@@ -61,10 +65,20 @@ function arguments.pack(callee, given, packing)
   packing.uses = {}
   for index, parameter in ipairs(parameters) do
     local value = given[index]
-    local bytes, problem = values.pack(needs_layout(parameter, value) and layout_of(callee, index) or parameter, value, packing)
+    local bytes, problem =
+      values.pack(needs_layout(parameter, value) and layout_of(callee, index) or parameter, value, packing)
     if problem then
-      local place = problem.path ~= "" and (", whose %s is '%s'"):format(problem.path:gsub("^%.", ""), problem.type) or ""
-      errors.raise("%s: argument %d is '%s'%s, got %s", callee.name, index, parameter.type, place, problem.found)
+      local place = problem.path ~= ""
+          and (", whose %s is '%s'"):format(problem.path:gsub("^%.", ""), problem.type)
+        or ""
+      errors.raise(
+        "%s: argument %d is '%s'%s, got %s",
+        callee.name,
+        index,
+        parameter.type,
+        place,
+        problem.found
+      )
     end
     packed[index] = bytes
   end

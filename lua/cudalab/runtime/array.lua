@@ -75,7 +75,8 @@ end
 ---@return cudalab.Array
 function array.on(device, element_type, content, memory)
   if type(content) == "string" then
-    local filled = array.on(device, element_type, #content // select(2, core.element_type(element_type)), memory)
+    local filled =
+      array.on(device, element_type, #content // select(2, core.element_type(element_type)), memory)
     core.write_bytes(filled, content)
     return filled
   end

@@ -78,7 +78,9 @@ local function unpack_result(result, bytes)
   elseif result.class == "struct" or result.class == "wide" then
     return bytes
   end
-  return ((FORMATS[element] or ((result.signed or element:find "^int") and "<i" or "<I") .. #bytes):unpack(bytes))
+  return (
+    (FORMATS[element] or ((result.signed or element:find "^int") and "<i" or "<I") .. #bytes):unpack(bytes)
+  )
 end
 
 ---@param host cudalab.HostFunction
@@ -87,7 +89,11 @@ end
 ---@return any ... nothing for void
 local function conclude(host, bytes, ending)
   if ending and ending.other_device then
-    errors.notice("%s selects another GPU with cudaSetDevice; it stays on %s", host.name, host.code.device.info.spec)
+    errors.notice(
+      "%s selects another GPU with cudaSetDevice; it stays on %s",
+      host.name,
+      host.code.device.info.spec
+    )
   end
   if ending and ending.how == "exit" and ending.code == 0 and is_main(host) then
     return 0
@@ -142,7 +148,8 @@ local function check_callable(self)
     errors.raise(
       "cannot capture %s in a graph: %s",
       host.name,
-      host.uses_cuda and "give it a cudaStream_t parameter, and issue its work to that stream" or "it runs on the CPU"
+      host.uses_cuda and "give it a cudaStream_t parameter, and issue its work to that stream"
+        or "it runs on the CPU"
     )
   end
 end
@@ -165,7 +172,10 @@ local function run(self, stream)
   if not staged then
     return conclude(self.host, core.call_host(self.prepared, stream))
   elseif device.measuring then
-    errors.notice('the time of %s includes copying its arrays to the host and back; give it arrays with memory = "pageable"', self.host.name)
+    errors.notice(
+      'the time of %s includes copying its arrays to the host and back; give it arrays with memory = "pageable"',
+      self.host.name
+    )
   end
   stage(self, stream, false)
   local results = table.pack(conclude(self.host, core.call_host(self.prepared, stream)))
@@ -189,7 +199,11 @@ local function pack_command_line(self, given)
   local words = { self.host.file }
   for index, word in ipairs(options.list(given, "args")) do
     if math.type(word) ~= "integer" and (type(word) ~= "string" or word:find("\0", 1, true)) then
-      errors.raise("the arguments of main are the words of a command line; word %d is %s", index, errors.show(word))
+      errors.raise(
+        "the arguments of main are the words of a command line; word %d is %s",
+        index,
+        errors.show(word)
+      )
     end
     words[index + 1] = tostring(word)
   end
@@ -239,12 +253,17 @@ function call.bind(host, given)
       "forbidden",
       "%s uses CUDA%s, which needs a GPU; on %s, lab.host runs CPU-only functions and lab.kernel runs kernels",
       host.name,
-      host.cuda_function and (" (it %s)"):format(host.cuda_function:find "^__" and "launches kernels" or "calls " .. host.cuda_function) or "",
+      host.cuda_function
+          and (" (it %s)"):format(
+            host.cuda_function:find "^__" and "launches kernels" or "calls " .. host.cuda_function
+          )
+        or "",
       device.info.spec
     )
   end
   local self = { host = host, device = device, uses = {}, mirrors = {}, waits = not host.uses_cuda } --[[@as cudalab.BoundCall]]
-  local packed = is_main(host) and #host.signature > 0 and pack_command_line(self, given) or pack_arguments(self, given)
+  local packed = is_main(host) and #host.signature > 0 and pack_command_line(self, given)
+    or pack_arguments(self, given)
   code.library = code.library or core.load_library(device.session, code.bytes)
   if host.uses_cuda and code.cubin ~= "" then
     -- The runtime loads its own copy. This one lets a profiler find the source lines.

@@ -27,7 +27,8 @@ local function peek(path)
   local file <close>, problem = io.open(path, "rb")
   if not file then
     local beside = paths.resolve(path)
-    local hint = core.is_file(beside) and (" (a data path starts from the working folder; there is %s)"):format(beside)
+    local hint = core.is_file(beside)
+      and (" (a data path starts from the working folder; there is %s)"):format(beside)
     error(errors.raise("cannot read %s%s", problem, hint or ""))
   end
   return file:read(npy.MOST_HEADER_BYTES) or "", assert(file:seek "end")
@@ -43,9 +44,17 @@ local function npy_content(path, start, size, wanted)
   if not content then
     error(errors.raise("%s %s", path, problem))
   elseif content.opaque and not wanted then
-    errors.raise('%s holds opaque elements of 2 bytes; give the type "bfloat16" if that is what they are', path)
+    errors.raise(
+      '%s holds opaque elements of 2 bytes; give the type "bfloat16" if that is what they are',
+      path
+    )
   elseif wanted and wanted ~= content.type then
-    errors.raise("%s holds %s, not %s; leave the type out, or convert it with astype", path, content.type, wanted)
+    errors.raise(
+      "%s holds %s, not %s; leave the type out, or convert it with astype",
+      path,
+      content.type,
+      wanted
+    )
   end
   local promised, held = content.count * select(2, core.element_type(content.type)), size - content.offset
   if promised ~= held then
@@ -73,11 +82,23 @@ local function raw_content(path, size, element_type, given)
   local offset = options.whole(given.offset or 0, "offset", 0)
   local count = given.count ~= nil and options.whole(given.count, "count", 0)
   if offset > size or (count and count > (size - offset) // element_size) then
-    errors.raise("%s has %d bytes, too few for %d %s at offset %d", path, size, count or 0, element_type, offset)
+    errors.raise(
+      "%s has %d bytes, too few for %d %s at offset %d",
+      path,
+      size,
+      count or 0,
+      element_type,
+      offset
+    )
   elseif not count and (size - offset) % element_size ~= 0 then
     errors.raise("%s has %d bytes of data, which is no whole number of %s", path, size - offset, element_type)
   end
-  return { type = element_type, count = count or (size - offset) // element_size, offset = offset, swap = false }
+  return {
+    type = element_type,
+    count = count or (size - offset) // element_size,
+    offset = offset,
+    swap = false,
+  }
 end
 
 --- Says where a file's elements are. It has checked that they are all there.
@@ -95,7 +116,11 @@ function files.locate(path, element_type, given)
   elseif start:find "^PK\3\4" and path:lower():find "%.np[yz]$" then
     errors.raise("%s is a zip archive, as numpy.savez writes; unzip it, and read one of its .npy files", path)
   elseif is_npy(path) then
-    errors.raise("%s is %s", path, size < #npy.MAGIC and "truncated inside its header" or "no .npy file: it lacks the magic string")
+    errors.raise(
+      "%s is %s",
+      path,
+      size < #npy.MAGIC and "truncated inside its header" or "no .npy file: it lacks the magic string"
+    )
   end
   return raw_content(path, size, element_type, given)
 end

@@ -22,7 +22,8 @@ local KEYS = { "grid", "threads", "block", "shared", "carveout", "args" }
 function launch.bind(kernel, given)
   given = options.check(given, "bind", KEYS)
   local checked = shape.check(kernel, given) --[[@as table]]
-  local packed, uses = arguments.pack(kernel, given.args, { device = kernel.module.device, memory = "device" })
+  local packed, uses =
+    arguments.pack(kernel, given.args, { device = kernel.module.device, memory = "device" })
   checked.symbol = kernel.symbol
   local bound = core.launch(kernel.module:load(), checked, packed, tables.sorted_keys(uses))
   local fields = core.fields(bound)

@@ -72,7 +72,8 @@ end
 ---@return cudalab.FileContent?
 ---@return string? problem
 local function parse_dictionary(header, offset)
-  local descr, fortran = entry(header, "descr", "['\"]([^'\"]*)['\"]"), entry(header, "fortran_order", "(%a+)")
+  local descr, fortran =
+    entry(header, "descr", "['\"]([^'\"]*)['\"]"), entry(header, "fortran_order", "(%a+)")
   local sizes = entry(header, "shape", "%((.-)%)")
   if entry(header, "descr", "%b[]") then
     return nil, "holds records; save each field as an array of its own"
@@ -93,7 +94,14 @@ local function parse_dictionary(header, offset)
   if fortran == "True" and #long_axes > 1 and count > 0 then
     return nil, "is in Fortran order; save numpy.ascontiguousarray(a) instead, or a.T to keep it column-major"
   end
-  return { type = TYPES[code], count = count, offset = offset, swap = order == ">", shape = shape, opaque = code == "V2" }
+  return {
+    type = TYPES[code],
+    count = count,
+    offset = offset,
+    swap = order == ">",
+    shape = shape,
+    opaque = code == "V2",
+  }
 end
 
 ---@param start string the file's first MOST_HEADER_BYTES, or all of a shorter one
@@ -107,7 +115,8 @@ function npy.parse(start)
   end
   local whole, header, after = pcall(string.unpack, layout, start, #npy.MAGIC + 3)
   if not whole then
-    return nil, #start < npy.MOST_HEADER_BYTES and "is truncated inside its header" or "has a damaged header length"
+    return nil,
+      #start < npy.MOST_HEADER_BYTES and "is truncated inside its header" or "has a damaged header length"
   end
   return parse_dictionary(header, after - 1)
 end

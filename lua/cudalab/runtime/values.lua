@@ -116,7 +116,8 @@ function PACKERS.enum(wanted, value)
   end
   local known = wanted.enumerators or {}
   local number = known[value:match "[%w_]*$"]
-  return number and ("<i8"):pack(number):sub(1, wanted.size), describe(value) .. errors.suggest(value, tables.sorted_keys(known))
+  return number and ("<i8"):pack(number):sub(1, wanted.size),
+    describe(value) .. errors.suggest(value, tables.sorted_keys(known))
 end
 
 --- The items of a list, one behind another.
@@ -193,7 +194,11 @@ function PACKERS.pointer(wanted, value, packing)
     return pack_address(wanted, value, packing)
   elseif type(value) == "string" and wanted.type:find "^const char %*$" then
     bytes = value .. "\0"
-  elseif values.is_plain_table(value) and target and (target.class == "pointer" or (target.fields and not wanted.elements)) then
+  elseif
+    values.is_plain_table(value)
+    and target
+    and (target.class == "pointer" or (target.fields and not wanted.elements))
+  then
     bytes, problem = pack_target(target, value, packing)
   end
   if not bytes then
@@ -211,7 +216,8 @@ function PACKERS.untyped(wanted, value, packing)
   elseif wanted.is_integer then
     return pack_integer(wanted.size, nil, value)
   end
-  return nil, describe(value) .. '; the code does not say its types, so spell them in the name: "scale(float *, int)"'
+  return nil,
+    describe(value) .. '; the code does not say its types, so spell them in the name: "scale(float *, int)"'
 end
 
 --- One field, at its place in the outermost struct.
@@ -231,7 +237,10 @@ local function members_of(struct, offset, choices, members)
       own[union] = choice
     end
     if field.name then
-      members[#members + 1] = setmetatable({ offset = offset + field.offset, choices = own }, { __index = field })
+      members[#members + 1] = setmetatable(
+        { offset = offset + field.offset, choices = own },
+        { __index = field }
+      )
     else
       members_of(field.type, offset + field.offset, own, members)
     end
@@ -275,7 +284,9 @@ local function match_members(struct, value)
     if type(key) == "number" and not is_key[key] then
       return nil, ("more than its %d fields (%s)"):format(#members, table.concat(known, ", "))
     elseif not is_key[key] and is_known[key] then
-      return nil, value[1] ~= nil and "fields both by name and in order" or ("'%s' beside another member of its union"):format(key)
+      return nil,
+        value[1] ~= nil and "fields both by name and in order"
+          or ("'%s' beside another member of its union"):format(key)
     elseif not is_key[key] then
       return nil, ("the unknown field %s%s"):format(errors.show(key), errors.suggest(key, known))
     end
@@ -314,11 +325,17 @@ local function pack_fields(wanted, value, packing)
   end
   for index, member in ipairs(members) do
     local given, step = value[keys[index]], "." .. member.name
-    local packed, problem = values.pack(member.type, given == nil and wanted.type == "dim3" and 1 or given, packing, step)
+    local packed, problem =
+      values.pack(member.type, given == nil and wanted.type == "dim3" and 1 or given, packing, step)
     if not packed then
       return nil, problem
     elseif member.bits and not place_bits(bytes, member, packed) then
-      return nil, { found = describe(given) .. ", which is out of range", type = member.type.type .. " : " .. member.bits, path = step }
+      return nil,
+        {
+          found = describe(given) .. ", which is out of range",
+          type = member.type.type .. " : " .. member.bits,
+          path = step,
+        }
     end
     for position = 1, member.bits and 0 or #packed do
       bytes[member.offset + position] = packed:byte(position)
@@ -338,7 +355,11 @@ function PACKERS.struct(wanted, value, packing)
     return pack_fields(wanted, value, packing)
   end
   local found = type(value) == "string" and ("%d bytes"):format(#value) or describe(value)
-  return nil, value == nil and found or ("%s; pass a table of its fields, or its %d bytes from string.pack"):format(found, wanted.size)
+  return nil,
+    value == nil and found or ("%s; pass a table of its fields, or its %d bytes from string.pack"):format(
+      found,
+      wanted.size
+    )
 end
 
 return values
