@@ -45,6 +45,34 @@ describe("a file with host code", function()
     assert.equal(5, out[1])
   end)
 
+  with_nvcc("finds a kernel that shares its name with a host function, or takes a function", function()
+    local source = [[
+      __global__ void both(int *out) { *out = 1; }
+      void both(int *out, int blocks) { both<<<blocks, 1>>>(out); }
+      __device__ int two(int) { return 2; }
+      template <int (*f)(int)> __global__ void apply(int *out) { *out = f(0); }
+      void launch() { apply<two><<<1, 1>>>(nullptr); }]]
+    local module = lab.compile { source = source, kernels = { "both", "apply<&two>" } }
+    assert.same({ 1, 2 }, { value_of(module:kernel "both"), value_of(module:kernel "apply<&two>") })
+    fails("It has: apply<&two>, both.", module.kernel, module, "other")
+  end)
+
+  with_nvcc("may launch kernels from kernels #gpu", function()
+    local given = {
+      source = [[
+        __global__ void child(int *out) { *out = 6; }
+        __global__ void parent(int *out) { child<<<1, 1>>>(out); }
+        void start(int *out) { parent<<<1, 1>>>(out); }]],
+      name = "parent",
+      options = { "-rdc=true" },
+    }
+    assert.equal(6, value_of(lab.kernel(given)))
+    local out = lab.array("int", 1)
+    given.name = "start"
+    lab.host(given):bind { args = { out } }()
+    assert.equal(6, out[1])
+  end)
+
   with_nvcc("lists its kernels for a wrong name, templates too", function()
     fails(
       "It has: hidden, plain, twin(float*), twin(int*), unnamed, ns::constant<class T, int N>.",
@@ -72,7 +100,11 @@ describe("a file with host code", function()
     assert.equal(34, defined("", { T = 32.0, size = "max(1,2)" }))
     assert.equal(
       9,
-      defined("", { T = "AA", size = "BB" }, { "-DAA=max(1, 2)", "-D", 'BB=sizeof("a $b\\"c")' })
+      defined(
+        "",
+        { T = "AA", size = "BB" },
+        { "-Xcompiler", "-DUNUSED", "-DAA=max(1, 2)", "-D", 'BB=sizeof("a $b\\"c")' }
+      )
     )
     fails("(source):1 defines T itself", defined, "#define T 1", { T = 2, size = 1 }, { "-w" })
     fails("defines T itself", defined, "#undef T\n#define T 1", { T = 2, size = 1 })
@@ -132,7 +164,6 @@ describe("a file with host code", function()
           float sum = cub::BlockReduce<float, 64>(room).Sum(float(__half(rank)) + float(__nv_bfloat16(1.0f)));
           if (rank == 0) *out = sum;
         }]],
-      name = "total",
     }
     assert.equal(63 * 32 + 64, value_of(kernel, "float", 64))
   end)

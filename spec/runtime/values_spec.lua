@@ -40,6 +40,7 @@ __global__ void odd(long long *out, Mode m, Small s, char16_t c, __int128 wide) 
   out[0] = (int)m, out[1] = (int)s, out[2] = c;
   memcpy(out + 3, &wide, 16);
 }
+__global__ void reference(double *out, const float &value) { *out = value; }
 struct Node { float weight; Node *next; };
 __global__ void walk(float *out, const Node *nodes, int n) {
   for (int i = 0; i < n; i++)
@@ -134,6 +135,11 @@ for compiler, spec in pairs { nvrtc = describe, nvcc = needs.nvcc and describe o
       assert.same({ 5, 255, 65535, -3, -1 }, odd("Mode::forth", "top"))
       fails("got 128, which is out of range", odd, 128, 0)
       fails("got -1, which is out of range", odd, 0, -1)
+    end)
+
+    it("take an array for a reference", function()
+      assert.same({ 3 }, run("reference", lab.array("double", 1), lab.array("float", { 3 })))
+      fails("got 3", run, "reference", false, 3)
     end)
 
     it("take a table for a pointer to structs", function()

@@ -77,6 +77,11 @@ static bool hides_warnings(const char *option) {
     return strcmp(option, "-w") == 0 || strcmp(option, "--disable-warnings") == 0;
 }
 
+static bool is_passing(const char *option) {
+    const char *suffix = strstr(option, "-options");
+    return strncmp(option, "-X", 2) == 0 ? !strchr(option, '=') : suffix && !suffix[strlen("-options")];
+}
+
 /* They follow the object, where a static library must stand. */
 static void add_libraries(Command *command, const CompileRequest *request) {
     for (const char *const *library = request->libraries; *library; library++) {
@@ -95,13 +100,17 @@ Status command_add_options(Command *command, const CompileRequest *request) {
     size_t length = folder_length(request->path);
     append_option(&command->compiler, "-iquote", request->path, length ? length : 1, true);
     for (const char *const *option = request->options; *option;) {
-        int taken = add_free_option(command, option);
+        /* What follows -Xcompiler, -Xptxas and their like is that program's. */
+        bool is_value = option > request->options && is_passing(option[-1]);
+        int taken = is_value ? 0 : add_free_option(command, option);
+        const char *relocatable = option_value(option, "-rdc", "--relocatable-device-code");
+        command->relocatable |= relocatable && strcmp(relocatable, "true") == 0;
         if (!taken && !is_plain_word(*option))
             return fail(STATUS_FORBIDDEN,
                         "nvcc would pass the option '%s' through a shell; give each word as an option of its "
                         "own, in letters, digits and _-+=,.:/",
                         *option);
-        if (!taken && !hides_warnings(*option))
+        if (!taken && (is_value || !hides_warnings(*option)))
             TRY(LIST_PUSH(&command->words, *option));
         option += taken ? taken : 1;
     }

@@ -10,6 +10,7 @@ typedef struct {
     LIST(const char *) words; /* they point into the request */
     Text compiler, linker;    /* the content of each response file */
     Text preamble;            /* lines to go ahead of the source */
+    bool relocatable;         /* the device code needs a link */
 } Command;
 
 /* Sorts the request's options into the command. */

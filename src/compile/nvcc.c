@@ -120,13 +120,15 @@ static Status build_module(Build *build) {
     if (strncmp(build->request->arch, "sm_", 3) != 0)
         return STATUS_OK;
     TRY(write_text(build, PTX, &parts[PART_PTX]));
-    TRY(step(build, (const char *[]){"-cubin", "-Xptxas", "-v", PTX, "-o", CUBIN, NULL}));
+    const char *link = build->command.relocatable ? "-dlink" : NULL;
+    TRY(step(build, (const char *[]){"-cubin", "-Xptxas", "-v", PTX, "-o", CUBIN, link, NULL}));
     return fetch(build, CUBIN, PART_CUBIN);
 }
 
 static Status build_library(Build *build) {
     Text linker = {0};
-    text_format(&linker, "%s" OBJECT "\n%s", LINKER_OPTIONS, text_string(&build->command.linker));
+    text_format(&linker, "%s%s\n%s", LINKER_OPTIONS, build->command.relocatable ? "" : OBJECT,
+                text_string(&build->command.linker));
     Status status = write_text(build, "linker", &linker);
     text_free(&linker);
     TRY(status);
@@ -136,8 +138,9 @@ static Status build_library(Build *build) {
     TRY(step(build, (const char *[]){"-c", "--keep", "-Xcompiler",
                                      "-fPIC,-ffunction-sections,-fdata-sections,@compiler", SOURCE, "-o",
                                      OBJECT, NULL}));
-    TRY(step(build, (const char *[]){"-shared", "--no-device-link", "-Xcompiler", "@linker", "empty.a", "-o",
-                                     "library", NULL}));
+    bool links = build->command.relocatable;
+    TRY(step(build, (const char *[]){"-shared", "-Xcompiler", "@linker", "-o", "library",
+                                     links ? OBJECT : "empty.a", links ? NULL : "--no-device-link", NULL}));
     TRY(fetch(build, OBJECT, PART_OBJECT));
     TRY(fetch(build, "library", PART_LIBRARY));
     char cubin[64];

@@ -3,6 +3,7 @@
 local core = require "cudalab.core"
 local declarations = require "cudalab.compile.declarations"
 local errors = require "cudalab.runtime.errors"
+local inventory = require "cudalab.compile.inventory"
 local survey = require "cudalab.cli.survey"
 local tables = require "cudalab.runtime.tables"
 
@@ -154,7 +155,7 @@ local function variant_for(found, kernel, arrays)
   local arguments = tables.map(kernel.signature, function(parameter, index)
     return argument_for(arrays, parameter, names[index], index)
   end)
-  local code = found.module.ptx:match("%.entry%s+" .. kernel.symbol:gsub("%$", "%%$") .. "%s*%(.-\n}") or ""
+  local code = inventory.code(found.module.ptx, kernel.symbol)
   local uses_dynamic = false
   for symbol in found.module.ptx:gmatch "%.extern %.shared [^\n]-([%w_$]+)%[%]" do
     uses_dynamic = uses_dynamic or code:find("%f[%w_]" .. symbol:gsub("%$", "%%$") .. "%f[^%w_]") ~= nil

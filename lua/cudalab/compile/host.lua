@@ -130,7 +130,10 @@ local function build(source, names, libraries)
       signature.address(name)
     )
   end)
-  local optimised = (" " .. table.concat(source.options, " ")):find "[ ,=]%-%-?[Oo]p?t?i?m?i?z?e?[%d= ]"
+  local words = " " .. table.concat(source.options, " ")
+  local optimised = words:find " %-O%d?%f[%W]"
+    or words:find " %-%-optimize"
+    or words:find "compiler[%a-]*[= ]%S*%-O"
   local variation = {
     compiler = "host",
     header = core.host_source,
@@ -228,7 +231,7 @@ local function refuse_kernels(source, names)
   for _, declaration in ipairs(declarations.scan(source.source)) do
     if is_wanted[declaration.name] then
       errors.raise(
-        "%s is a kernel; lab.kernel loads it, and lab.host takes a function that launches it",
+        "%s is a kernel; lab.kernel loads it, and lab.host takes a function that launches it. For a host function of the same name, add its parameters",
         declaration.name
       )
     end

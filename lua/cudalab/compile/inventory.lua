@@ -18,6 +18,7 @@ local inventory = {}
 ---@field barriers integer
 ---@field max_threads? integer from __launch_bounds__
 ---@field slots cudalab.Slot[]
+---@field cooperative? boolean it synchronises its whole grid
 
 ---@param text string
 ---@param pattern string
@@ -57,12 +58,21 @@ local function entries_of(ptx)
   return entries
 end
 
+--- One kernel's part of the PTX.
+---@param ptx string
+---@param symbol string
+---@return string
+function inventory.code(ptx, symbol)
+  return ptx:match("%.entry%s+" .. symbol:gsub("%$", "%%$") .. "%f[^%w_$][^{;]*(%b{})") or ""
+end
+
 --- The kernels, by symbol.
 ---@param log string
 ---@param ptx string
 ---@return table<string, cudalab.Resources>
 function inventory.kernels(log, ptx)
   local kernels, entries = {}, entries_of(ptx)
+  local has_grid_sync = ptx:find("%envreg2", 1, true) -- where a cooperative launch puts its workspace
   for symbol, report in log:gmatch "Compiling entry function '([^']+)'(.-Used [^\n]*)" do
     local usage = report:match "Used [^\n]*$"
     kernels[symbol] = {
@@ -74,6 +84,7 @@ function inventory.kernels(log, ptx)
       spill_bytes = figure(report, "(%d+) bytes spill stores"),
       max_threads = entries[symbol].max_threads,
       slots = entries[symbol].slots,
+      cooperative = has_grid_sync and inventory.code(ptx, symbol):find("%envreg2", 1, true) ~= nil or nil,
     }
   end
   return kernels
@@ -97,8 +108,11 @@ end
 --- How many halves one instruction of 16-bit arithmetic works on here: 2, 1, or 0 where there is none. The
 --- hardware's counters cannot tell, and they also count moves and conversions that use the same opcodes.
 ---@param ptx string
----@return integer
+---@return integer? lanes nil without PTX
 function inventory.half_lanes(ptx)
+  if ptx == "" then
+    return nil
+  end
   local lanes = 0
   for opcode, packed in ptx:gmatch "%f[%a](%a%a%a)%.[%a.]-f16(x?2?)%s" do
     if opcode == "add" or opcode == "sub" or opcode == "mul" or opcode == "fma" then

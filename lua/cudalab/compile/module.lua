@@ -69,30 +69,37 @@ local function refuse_name(source, name, known, reason)
   )
 end
 
---- Tells an error in the source from a name that means no kernel, by compiling the source alone.
+--- Tells an error in the source from one in a name, by compiling the source alone. A name that means one kernel,
+--- and to C++ a host function as well, gets that kernel's parameters and another try.
 ---@param source cudalab.Unit
 ---@param wanted string[]
----@param output cudalab.Compiled
-local function explain_failure(source, wanted, output)
-  local reason = unit.name_error(output)
-  local alone = reason and unit.wait(source, unit.start(source, {}))
+---@param failed cudalab.Compiled
+---@return cudalab.Compiled
+local function recover(source, wanted, failed)
+  local alone = unit.name_error(failed) and unit.wait(source, unit.start(source, {}))
   if not alone or not alone.compiled then
-    unit.fail(source, alone or output)
-    return
+    error(unit.fail(source, alone or failed))
   end
-  local culprit = wanted[#wanted]
-  for index = 1, #wanted - 1 do
-    if not unit.wait(source, unit.start(source, { wanted[index] })).compiled then
-      culprit = wanted[index]
-      break
+  local resources = inventory.kernels(alone.log, alone.ptx)
+  local spelled = tables.map(wanted, function(name)
+    local symbol = names.find(resources, name)
+    return symbol and signature.readable(symbol, true) or name
+  end)
+  if table.concat(spelled) ~= table.concat(wanted) then
+    failed = unit.wait(source, unit.start(source, spelled))
+  end
+  for index = 1, failed.compiled and 0 or #wanted do
+    local output = #wanted == 1 and failed or unit.wait(source, unit.start(source, { spelled[index] }))
+    if unit.name_error(output) then
+      refuse_name(
+        source,
+        wanted[index],
+        list_kernels(source, resources, alone.header_paths),
+        unit.name_error(output)
+      )
     end
   end
-  refuse_name(
-    source,
-    culprit,
-    list_kernels(source, inventory.kernels(alone.log, alone.ptx), alone.header_paths),
-    reason
-  )
+  return failed.compiled and failed or error(unit.fail(source, failed))
 end
 
 ---@param source cudalab.Unit
@@ -100,9 +107,7 @@ end
 ---@return cudalab.Compiled
 local function compile(source, wanted)
   local output = unit.wait(source, unit.start(source, wanted))
-  if not output.compiled then
-    explain_failure(source, wanted, output)
-  end
+  output = output.compiled and output or recover(source, wanted, output)
   source.compiler = output.compiler -- so that what is asked of it later agrees with this code
   return output
 end
@@ -170,10 +175,11 @@ end
 function Module:kernel(name)
   check_alive(self)
   if options.typed(name, "a kernel's name", "string") == nil then
-    local known = list_kernels(self.unit, self.resources, next(self.resources) and {} or self.headers)
+    local built = names.of(self.resources)
+    local known = list_kernels(self.unit, self.resources, next(built) and {} or self.headers)
     if #known == 0 then
       errors.raise("%s has no kernel; lab.host calls a host function", self.file)
-    elseif #known == 1 and not next(self.resources) then
+    elseif #known == 1 and not next(built) then
       errors.raise("%s has only the template %s; name it with its arguments", self.file, known[1])
     elseif #known > 1 then
       errors.raise("%s has %d kernels; name one of: %s", self.file, #known, table.concat(known, ", "))
@@ -253,6 +259,11 @@ local function compile_into(self, wanted)
   self.cubin, self.ptx, self.log = output.cubin, output.ptx, output.diagnostics
   self.cached, self.digest = output.cached, output.digest
   self.resources = inventory.kernels(output.log, output.ptx)
+  -- The assembler's figures leave out the functions that the linker brings.
+  for symbol, linked in pairs(source.is_relocatable and cubin.read(self.cubin, self.file).resources or {}) do
+    local own = self.resources[symbol] or {}
+    own.registers, own.shared_bytes, own.barriers = linked.registers, linked.shared_bytes, linked.barriers
+  end
   add_compiled(self, source.kind == "source" and wanted or {}, output)
 end
 

@@ -7,7 +7,7 @@ local tables = require "cudalab.runtime.tables"
 
 local names = {}
 
---- The symbol of each kernel, by the shortest name that tells it from the others.
+--- The symbol of each kernel, by the shortest name that tells it from the others. Those that come with CUB and Thrust are left out.
 ---@param resources table<string, cudalab.Resources>
 ---@return table<string, string>
 function names.of(resources)
@@ -17,7 +17,10 @@ function names.of(resources)
     uses[name] = (uses[name] or 0) + 1
   end
   for symbol in pairs(resources) do
-    symbols[signature.readable(symbol, uses[signature.readable(symbol)] > 1)] = symbol
+    local name = signature.readable(symbol)
+    if not (name:find "^cub::" or name:find "^thrust::" or symbol:find "_cuda_device_runtime_cu_") then
+      symbols[signature.readable(symbol, uses[name] > 1)] = symbol
+    end
   end
   return symbols
 end
@@ -80,55 +83,68 @@ function names.find(resources, name)
   return #found == 1 and found[1] or nil
 end
 
+---@param slot cudalab.Slot
+---@return cudalab.Parameter
+local function untyped(slot)
+  if slot.type == "f32" or slot.type == "f64" then
+    return signature.parameter(slot.size == 4 and "float" or "double", slot.size)
+  end
+  local spelling = slot.type and "." .. slot.type or slot.size .. " bytes"
+  return { type = spelling, class = "untyped", size = slot.size, is_integer = spelling:find "^%.[us]" ~= nil }
+end
+
+--- A name alone does not tell an enum from a struct, but PTX passes only the first as a scalar.
+---@param spelling string
+---@param slot cudalab.Slot
+---@return cudalab.Parameter
+local function typed(spelling, slot)
+  local parameter = signature.parameter(spelling, slot.size)
+  parameter.class = parameter.class == "struct" and slot.type and "enum" or parameter.class
+  return parameter
+end
+
+--- The types that the user spelled in a name, as far as the code bears them out.
+---@param name string
+---@param list string
+---@param slots cudalab.Slot[]
+---@return cudalab.Parameter[]
+local function claimed(name, list, slots)
+  local types = types_in(list)
+  if #types ~= #slots then
+    errors.raise("'%s' lists %d parameters, and its code takes %d", name, #types, #slots)
+  end
+  return tables.map(slots, function(slot, index)
+    local parameter = typed(types[index], slot)
+    local size = parameter.class == "pointer" and 8
+      or parameter.element and select(2, core.element_type(parameter.element))
+    local is_float = parameter.element == "float" or parameter.element == "double"
+    local mistyped = slot.type and slot.type:find "^[usf]" and is_float ~= (slot.type:find "^f" ~= nil)
+    if mistyped or (size and size ~= slot.size) then
+      local held = mistyped and "." .. slot.type or slot.size .. " bytes"
+      errors.raise("'%s': parameter %d is %s in the code, which no %s is", name, index, held, parameter.type)
+    end
+    return parameter
+  end)
+end
+
 --- The parameters, as far as the symbol, the name and the sizes in the code tell them.
 ---@param kernel cudalab.Resources
 ---@param name string
 ---@return cudalab.Parameter[]
 ---@return boolean certain the compiler would say no more
 function names.parameters(kernel, name)
-  local _, mangled = signature.split(signature.readable(kernel.symbol, true))
-  local list = mangled or select(2, signature.split(name))
-  local types, certain =
-    list and (mangled and signature.split_list(list:sub(2, -2)) or types_in(list)), mangled ~= nil
-  if types and #types ~= #kernel.slots then
-    if not mangled then
-      errors.raise("'%s' lists %d parameters, and its code takes %d", name, #types, #kernel.slots)
-    end
-    types, certain = nil, false
+  local base, mangled = signature.split(signature.readable(kernel.symbol, true))
+  local _, written = signature.split(name)
+  local types = mangled and signature.split_list(mangled:sub(2, -2))
+  if not types or #types ~= #kernel.slots then
+    return written and claimed(name, written, kernel.slots) or tables.map(kernel.slots, untyped), false
   end
+  local certain = true
   local parameters = tables.map(kernel.slots, function(slot, index)
-    if not types then
-      local is_float = slot.type == "f32" or slot.type == "f64"
-      return is_float and signature.parameter(slot.size == 4 and "float" or "double", slot.size)
-        or {
-          type = slot.type and "." .. slot.type or slot.size .. " bytes",
-          class = "untyped",
-          size = slot.size,
-          is_integer = (slot.type or ""):find "^[us]" ~= nil,
-        }
-    end
-    local parameter = signature.parameter(types[index], slot.size)
-    local size = parameter.class == "pointer" and 8
-      or parameter.element and select(2, core.element_type(parameter.element))
-    local is_float = parameter.element == "float" or parameter.element == "double"
-    local mistyped = slot.type and slot.type:find "^[usf]" and is_float ~= (slot.type:find "^f" ~= nil)
-    if not mangled and ((size and size ~= slot.size) or mistyped) then
-      errors.raise(
-        "'%s': parameter %d is %s in the code, which no %s is",
-        name,
-        index,
-        mistyped and "." .. slot.type or slot.size .. " bytes",
-        parameter.type
-      )
-    elseif parameter.class == "struct" and slot.type then
-      parameter.class, certain = "enum", false
-    end
-    certain = certain
-      and not (
-        parameter.type:find "::"
-        and kernel.symbol:find "I"
-        and signature.readable(kernel.symbol):find "<"
-      )
+    local parameter = typed(types[index], slot)
+    -- A template's symbol spells `typename T::value_type`, and not what that comes to.
+    local is_dependent = base:find "<" and (parameter.type:find "::" or parameter.type:find "decltype")
+    certain = certain and not is_dependent and parameter.class ~= "enum"
     return parameter
   end)
   return parameters, certain

@@ -82,10 +82,11 @@ end
 ---@return string
 function signature.readable(symbol, with_parameters)
   local name = core
-    .demangle(symbol)
+    .demangle(symbol:match "^__nv_static_%d+_.-_(_Z.*)" or symbol)
     :gsub("^void ", "")
     :gsub("_INTERNAL_[%w_]+::", "")
     :gsub("%(anonymous namespace%)::", "")
+    :gsub("&%(([%w_:]+)%b()%)", "&%1")
   return with_parameters and name or (signature.split(name))
 end
 
@@ -189,11 +190,12 @@ end
 ---@return cudalab.Parameter
 function signature.parameter(spelling, size)
   local parameter = { type = spelling, size = size }
-  local target = spelling:match "^(.*)%*$" or spelling:match "^(.-) %(%*%) ?[%[(]"
+  local target = spelling:match "^(.*)[*&]$" or spelling:match "^(.-) %(%*%) ?[%[(]"
   if target then
     local plain =
       target:gsub(" __restrict__$", ""):gsub(" restrict$", ""):gsub(" volatile$", ""):gsub(" const$", "")
     parameter.class, parameter.const = "pointer", target:sub(#plain + 1):find "const" ~= nil
+    parameter.size = spelling:find "&$" and 8 or size -- a kernel takes a reference as a pointer
     parameter.elements, parameter.alignment = signature.arrays_for(plain)
     parameter.target = plain:find "%*$" and signature.parameter(plain, size) or nil
     parameter.type = spelling:gsub("^([^*]-) const%f[^%w_]([^<>]*)$", "const %1%2"):gsub("([%w_>])%*", "%1 *")

@@ -29,6 +29,7 @@ local MOST_LOG_LINES = 40
 ---@field options string[]
 ---@field arch string
 ---@field compiler string
+---@field is_relocatable boolean its device code is linked with the device runtime
 
 --- What only a compiler of C++ can honour.
 local SOURCE_KEYS = { "defines", "include", "compiler" }
@@ -114,7 +115,14 @@ function unit.new(given, info)
       errors.raise("%s is compiled already, so '%s' would have no effect", path, key)
     end
   end
+  local words = " " .. table.concat(options.strings(given.options, "options"), " ")
+  local is_relocatable = (words:find " %-rdc[= ]true" or words:find " %-%-relocatable%-device%-code[= ]true")
+    ~= nil
+  if is_relocatable and compiler == "nvrtc" then
+    errors.raise "relocatable device code must be linked, which takes nvcc; leave 'compiler' out"
+  end
   return {
+    is_relocatable = is_relocatable,
     kind = kind,
     path = path,
     source = source,
@@ -122,7 +130,7 @@ function unit.new(given, info)
     options = kind == "source" and keep_lines_if_possible(compiler_options(given), path, source)
       or compiler_options(given),
     arch = kind == "ptx" and source:match("%.target%s+(" .. arch .. "%a)%f[%W]") or arch,
-    compiler = kind == "ptx" and "ptxas" or compiler,
+    compiler = kind == "ptx" and "ptxas" or is_relocatable and "nvcc" or compiler,
   }
 end
 

@@ -31,9 +31,9 @@ end
 ---@return cudalab.Parameter
 local function layout_of(callee, index)
   local parameter, full = callee.signature[index], callee.layouts()[index]
-  if not full or full.size ~= parameter.size then
+  if not full or full.size ~= parameter.size or full.class ~= parameter.class then
     errors.raise(
-      "%s: '%s' has another size in a debug build; pass its bytes, from string.pack",
+      "%s: '%s' cannot be laid out from a debug build; pass bytes from string.pack",
       callee.name,
       parameter.type
     )
