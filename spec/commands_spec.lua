@@ -6,7 +6,8 @@ local SOURCE = [[
 #include <factor.h>
 // __global__ void commented(int x) {}
 struct Pair { int a, b; };
-__global__ void __launch_bounds__(128) scale(const float *__restrict__ in, float *end, int n, Pair p, bool on, float4 f) {
+__global__ void __launch_bounds__(128)
+scale(const float *__restrict__ in, float *end, int n, Pair p, bool on, float4 f) {
   __shared__ float tile[8192];
   extern __shared__ float more[];
   int i = blockIdx.x * blockDim.x + threadIdx.x;

@@ -73,6 +73,11 @@ describe("a file with host code", function()
     assert.equal(6, out[1])
   end)
 
+  with_nvcc("compiles for the instructions of one chip", function()
+    local source = '__global__ void k() { asm volatile("wgmma.fence.sync.aligned;"); }\nint main() {}'
+    helpers.contains(lab.kernel({ source = source, arch = "sm_90a" }).module.ptx, ".target sm_90a")
+  end)
+
   with_nvcc("lists its kernels for a wrong name, templates too", function()
     fails(
       "It has: hidden, plain, twin(float*), twin(int*), unnamed, ns::constant<class T, int N>.",
@@ -195,14 +200,16 @@ describe("files as people save them", function()
     local name = "a b'c" .. quote .. "d $(touch x) `touch x`,\\ שלום"
     local folder <close> = process.temp_dir()
     local function save(file, text)
-      local mark = (prefix ~= "" or not file:find "%.h$") and "\xEF\xBB\xBF" or "" -- NVRTC takes none in a header
+      -- NVRTC takes no byte order mark in a header.
+      local mark = (prefix ~= "" or not file:find "%.h$") and "\xEF\xBB\xBF" or ""
       return folder:write(name .. "/" .. file, mark .. text:gsub("\n", "\r\n"))
     end
     save("near.h", "// קרוב\n#define NEAR \\\n 1\n")
     save("inc $HOME/far.h", "/* caf\xE9 */ __device__ __noinline__ int far() { return 2; }")
     save(
       "ק 'x'.cu",
-      '#!/bin/false\n#include "near.h"\n#include <far.h>\n// 核\n__global__ void k(int *o) { o[0] = NEAR + far(); o[1] = __LINE__; }\n'
+      '#!/bin/false\n#include "near.h"\n#include <far.h>\n// 核\n'
+        .. "__global__ void k(int *o) { o[0] = NEAR + far(); o[1] = __LINE__; }\n"
         .. prefix
     )
     local script = save(

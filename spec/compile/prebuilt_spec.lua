@@ -9,13 +9,16 @@ local with_ptxas = needs.nvcc and it or pending
 local SOURCE = [[
 __constant__ float bias = 0.5f;
 struct Large { int words[1500]; };
-namespace ns { template <class T, unsigned N> __global__ void __launch_bounds__(128) tiled(const T *in, T *out) {
+namespace ns { template <class T, unsigned N>
+__global__ void __launch_bounds__(128) tiled(const T *in, T *out) {
   __shared__ T tile[N];
   tile[threadIdx.x] = in[threadIdx.x];
   __syncthreads();
   out[threadIdx.x] = tile[threadIdx.x ^ 1] + bias;
 } }
-extern "C" __global__ void fill(float *out, float value, int n) { if (threadIdx.x < n) out[threadIdx.x] = value; }
+extern "C" __global__ void fill(float *out, float value, int n) {
+  if (threadIdx.x < n) out[threadIdx.x] = value;
+}
 __global__ void large(int *out, Large all) { *out = all.words[1499]; }
 ]]
 local TILED = "ns::tiled<float, 300>"

@@ -28,8 +28,9 @@ private:
   float hidden;
 };
 __global__ void options(double *out, Options o) {
-  double all[] = {(double)o.tag, (double)o.letter, o.grid[1][0], o.span.data[o.span.count - 1], (double)(int)o.mode,
-                  __half2float(o.scale), (double)o.low, (double)o.high, (double)o.on, o.part, (double)o.corner.y, o.secret()};
+  double all[] = {(double)o.tag, (double)o.letter, o.grid[1][0], o.span.data[o.span.count - 1],
+                  (double)(int)o.mode, __half2float(o.scale), (double)o.low, (double)o.high, (double)o.on,
+                  o.part, (double)o.corner.y, o.secret()};
   for (int i = 0; i < 12; i++) out[i] = all[i];
 }
 __global__ void vectors(double *out, float4 f, dim3 d, uchar3 u, __half2 h) {

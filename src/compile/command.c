@@ -99,9 +99,8 @@ static void add_libraries(Command *command, const CompileRequest *request) {
 Status command_add_options(Command *command, const CompileRequest *request) {
     size_t length = folder_length(request->path);
     append_option(&command->compiler, "-iquote", request->path, length ? length : 1, true);
+    bool is_value = false; /* what follows -Xcompiler, -Xptxas and their like is that program's */
     for (const char *const *option = request->options; *option;) {
-        /* What follows -Xcompiler, -Xptxas and their like is that program's. */
-        bool is_value = option > request->options && is_passing(option[-1]);
         int taken = is_value ? 0 : add_free_option(command, option);
         const char *relocatable = option_value(option, "-rdc", "--relocatable-device-code");
         command->relocatable |= relocatable && strcmp(relocatable, "true") == 0;
@@ -112,6 +111,7 @@ Status command_add_options(Command *command, const CompileRequest *request) {
                         *option);
         if (!taken && (is_value || !hides_warnings(*option)))
             TRY(LIST_PUSH(&command->words, *option));
+        is_value = !taken && !is_value && is_passing(*option);
         option += taken ? taken : 1;
     }
     add_libraries(command, request);

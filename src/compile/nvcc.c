@@ -62,11 +62,18 @@ static Status step(Build *build, const char *const *words) {
     size_t count = 0, own = build->command.words.count;
     while (words[count])
         count++;
-    const char **all = (const char **)calloc(count + own + 4, sizeof *all), **next = all;
+    const char **all = (const char **)calloc(count + own + 6, sizeof *all), **next = all;
     if (!all)
         return fail_no_memory();
     *next++ = text_string(&build->program);
+    /* Given -arch sm_90a alone, nvcc would build for plain compute_90 as well. */
+    char virtual[32];
+    snprintf(virtual, sizeof virtual, "compute%s", strchrnul(build->request->arch, '_'));
     *next++ = "-arch";
+    if (build->request->compiler != COMPILER_PTXAS) {
+        *next++ = virtual;
+        *next++ = "-code";
+    }
     *next++ = build->request->arch;
     for (size_t i = 0; i < count + own; i++)
         *next++ = i < count ? words[i] : build->command.words.items[i - count];
@@ -145,7 +152,8 @@ static Status build_library(Build *build) {
     TRY(fetch(build, "library", PART_LIBRARY));
     char cubin[64];
     snprintf(cubin, sizeof cubin, "cudalab_unit.%s.cubin", build->request->arch);
-    fetch(build, cubin, PART_CUBIN); /* for its line information; options can give it another name */
+    if (fetch(build, cubin, PART_CUBIN) != STATUS_OK) /* for its line information, so it may be missed */
+        fetch(build, CUBIN, PART_CUBIN);
     return STATUS_OK;
 }
 

@@ -80,7 +80,8 @@ local function inspect(given)
     paragraphs[#paragraphs + 1] = show_kernel(found, kernel, block, shared)
   end
   if #found.templates > 0 then
-    paragraphs[#paragraphs + 1] = "Templates that nothing instantiates; name one, with its arguments, in --kernel:\n  "
+    local heading = "Templates that nothing instantiates; name one, with its arguments, in --kernel:\n  "
+    paragraphs[#paragraphs + 1] = heading
       .. table.concat(tables.map(found.templates, declarations.show), "\n  ")
   end
   if module.log ~= "" then

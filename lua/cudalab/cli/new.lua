@@ -28,8 +28,8 @@ print(lab.compare { variants = variants, profile = true })
 local DEFAULT_BLOCK = 256
 -- stylua: ignore
 local RESERVED = tables.set {
-  "and", "break", "do", "else", "elseif", "end", "false", "for", "function", "goto", "if", "in", "local", "nil",
-  "not", "or", "repeat", "return", "then", "true", "until", "while",
+  "and", "break", "do", "else", "elseif", "end", "false", "for", "function", "goto", "if", "in", "local",
+  "nil", "not", "or", "repeat", "return", "then", "true", "until", "while",
   "lab", "n", "module", "variants", "print", "string",
 }
 --- Lua allows a function 200 local variables.
@@ -86,7 +86,7 @@ local function compile_options(request, wanted, folder)
   return table.concat(lines, "\n")
 end
 
---- The script's arrays. Parameters of one name and type share one, so that their kernels can be checked together.
+--- The script's arrays. Parameters of one name and type share one, so that outputs can be compared.
 ---@class cudalab.cli.Arrays
 ---@field lines string[]
 ---@field made table<string, string> the expression behind each variable
@@ -130,7 +130,7 @@ local function argument_for(arrays, parameter, name, index)
   if parameter.class == "pointer" and parameter.target then
     value = ("{ %s }"):format(argument_for(arrays, parameter.target, name, index))
   elseif parameter.class == "pointer" then
-    return array_for(arrays, parameter, name or "array" .. index)
+    return array_for(arrays, parameter, name or ("array" .. index))
   elseif parameter.class == "number" then
     local _, size, is_integer = core.element_type(parameter.element)
     value = not is_integer and "1.0" or size > 1 and "n" or "1"
@@ -190,7 +190,7 @@ local function script_for(found, wanted, folder)
     table.concat(arrays.lines, "\n"),
     table.concat(variants, "\n"),
     #variants > 1
-        and ("Keep the kernels that do the same job, and add check = { %s } to hold each against the first."):format(
+        and ("Keep the kernels that do one job, and add check = { %s } to hold each to the first."):format(
           arrays.output or "output"
         )
       or ("Add check = { [%s] = expected } to know that it is right."):format(arrays.output or "output")

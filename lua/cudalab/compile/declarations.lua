@@ -1,5 +1,5 @@
---- Finds kernels in source text, for what no compiler's output shows: templates that nothing instantiates, and
---- the names of parameters. It does not preprocess, so it serves hints and never decides what runs.
+--- Finds kernels in source text, for what no compiler's output shows: templates that nothing instantiates,
+--- and the names of parameters. It does not preprocess, so it serves only for hints.
 
 local signature = require "cudalab.compile.signature"
 local tables = require "cudalab.runtime.tables"

@@ -26,9 +26,9 @@ local ATTRIBUTES = {
 --- The forms that string.unpack can read.
 -- stylua: ignore
 local LAYOUTS = {
-  [0x01] = "<i8", [0x03] = "<s2", [0x04] = "<s4", [0x05] = "<I2", [0x06] = "<I4", [0x07] = "<i8", [0x08] = "z",
-  [0x0A] = "<s1", [0x0B] = "B", [0x0C] = "B", [0x0E] = "<I4", [0x10] = "<I4", [0x11] = "B", [0x12] = "<I2",
-  [0x13] = "<I4", [0x14] = "<i8", [0x17] = "<I4",
+  [0x01] = "<i8", [0x03] = "<s2", [0x04] = "<s4", [0x05] = "<I2", [0x06] = "<I4", [0x07] = "<i8",
+  [0x08] = "z", [0x0A] = "<s1", [0x0B] = "B", [0x0C] = "B", [0x0E] = "<I4", [0x10] = "<I4", [0x11] = "B",
+  [0x12] = "<I2", [0x13] = "<I4", [0x14] = "<i8", [0x17] = "<I4",
 }
 local BLOCK, SIGNED, UNSIGNED, PRESENT = 0x09, 0x0D, 0x0F, 0x19
 local UNIT_HEADER_BYTES = 11
@@ -43,7 +43,8 @@ local function section(ptx, name)
   for bits, items in body:gmatch "%.b(%d+)[ \t]+([^\n/]*)" do
     local bytes = tonumber(bits) // 8
     for item in items:gmatch "[^,%s]+" do
-      parts[#parts + 1] = ("<i8"):pack(tonumber(item) or tonumber(item:match "%+(%d+)$" or 0)):sub(1, bytes)
+      local value = math.tointeger(item) or math.tointeger(item:match "%+(%d+)$") or 0
+      parts[#parts + 1] = ("<i8"):pack(value):sub(1, bytes)
     end
   end
   return table.concat(parts)
@@ -111,8 +112,8 @@ function dwarf.entries(ptx)
   local bytes, abbreviations = section(ptx, "debug_info"), read_abbreviations(section(ptx, "debug_abbrev"))
   local entries, parents, at = {}, { { children = {} } }, UNIT_HEADER_BYTES + 1
   repeat
-    local offset, code = at - 1, nil
-    code, at = dwarf.number(bytes, at)
+    local offset, code, after = at - 1, dwarf.number(bytes, at)
+    at = after
     if code == 0 then
       parents[#parents] = nil
     else

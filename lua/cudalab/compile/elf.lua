@@ -102,10 +102,8 @@ end
 ---@return cudalab.Elf
 function elf.parse(bytes)
   assert(bytes:sub(1, 6) == elf.MAGIC .. "\2\1")
-  local segments, start, flags, _, segment_bytes, segment_count, _, count, names = ("<i8i8I4I2I2I2I2I2I2"):unpack(
-    bytes,
-    33
-  )
+  local segments, start, flags = ("<i8i8I4"):unpack(bytes, 33)
+  local segment_bytes, segment_count, _, count, names = ("<I2I2I2I2I2"):unpack(bytes, 55)
   assert(segments + segment_bytes * segment_count <= #bytes)
   local file = {
     bytes = bytes,

@@ -24,9 +24,10 @@ local STREAM = "CUstream_st *"
 --- How the functions of each library start. A function that can reach none of them runs on the CPU alone.
 -- stylua: ignore
 local CUDA_FUNCTIONS = {
-  { "^_*cuda%u" }, { "^cu%u", "cuda" }, { "^cublasLt", "cublasLt" }, { "^cublas", "cublas" }, { "^cudnn", "cudnn" },
-  { "^cufft", "cufft" }, { "^curand", "curand" }, { "^cusolver", "cusolver" }, { "^cusparse", "cusparse" },
-  { "^cutensor", "cutensor" }, { "^nccl", "nccl" }, { "^npp" }, { "^nvjpeg", "nvjpeg" },
+  { "^_*cuda%u" }, { "^cu%u", "cuda" }, { "^cublasLt", "cublasLt" }, { "^cublas", "cublas" },
+  { "^cudnn", "cudnn" }, { "^cufft", "cufft" }, { "^curand", "curand" }, { "^cusolver", "cusolver" },
+  { "^cusparse", "cusparse" }, { "^cutensor", "cutensor" }, { "^nccl", "nccl" }, { "^npp" },
+  { "^nvjpeg", "nvjpeg" },
 }
 
 --- What the functions of one build share.
@@ -151,7 +152,8 @@ local function build(source, names, libraries)
     and unit.wait(source, unit.start(source, {}, { arch = source.arch:gsub("^sm", "compute") }))
   if alone and alone.compiled then
     errors.raise(
-      "%s has no one host function named '%s' (%s). A template needs its arguments, and an overload its parameters",
+      "%s has no one host function named '%s' (%s). "
+        .. "A template needs its arguments, and an overload its parameters",
       source.path,
       names[tonumber(output.diagnostics:match "__nv_name_map:(%d+): error")] or names[1],
       reason
@@ -231,7 +233,8 @@ local function refuse_kernels(source, names)
   for _, declaration in ipairs(declarations.scan(source.source)) do
     if is_wanted[declaration.name] then
       errors.raise(
-        "%s is a kernel; lab.kernel loads it, and lab.host takes a function that launches it. For a host function of the same name, add its parameters",
+        "%s is a kernel; lab.kernel loads it, and lab.host takes a function that launches it. "
+          .. "For a host function of the same name, add its parameters",
         declaration.name
       )
     end

@@ -11,7 +11,7 @@ local tables = require "cudalab.runtime.tables"
 
 local kernel = {}
 
----@class cudalab.Kernel: cudalab.Resources
+---@class cudalab.Kernel: cudalab.Resources, cudalab.Callee
 ---@field name string
 ---@field module cudalab.Module
 ---@field parameters string[] their types

@@ -1,7 +1,7 @@
 --- How the compiler lays out a function's parameters: fields, offsets and enumerators.
 ---
---- C++ cannot list a struct's fields, but its debugging information does. So the source is compiled once more,
---- with -G and only as far as PTX, with a variable whose type leads to each parameter's.
+--- C++ cannot list a struct's fields, but its debugging information does. So the source is compiled once
+--- more, with -G and only as far as PTX, with a variable whose type leads to each parameter's.
 
 local core = require "cudalab.core"
 local dwarf = require "cudalab.compile.dwarf"
@@ -125,7 +125,8 @@ end
 ---@param member cudalab.DebugEntry
 ---@return cudalab.Field
 local function field_of(reader, member)
-  local location, name = member.location or 0, member.tag == MEMBER and member.name or "" -- __b_ marks a base class
+  -- A base class comes as a member whose name starts with __b_.
+  local location, name = member.location or 0, member.tag == MEMBER and member.name or ""
   local field = {
     name = name ~= "" and not name:find "^__b_" and name or nil,
     type = type_at(reader, member.type),
@@ -165,6 +166,7 @@ local function read_parameters(ptx)
       list = type_at(reader, offset).fields[1].type
     end
   end
+  list = assert(list, "the compiler left out its description")
   while list.fields[2] do
     parameters[#parameters + 1], list = list.fields[1].type.target, list.fields[2].type
   end

@@ -24,7 +24,7 @@ local module = {}
 ---@field arch string
 ---@field compiler? "nvrtc"|"nvcc"|"ptxas" nil for a CUBIN file
 ---@field headers string[] the user's
----@field variables? table<string, string> their symbols
+---@field variables? table<string, string> the symbols of a CUBIN file's
 ---@field ptx string empty for a CUBIN file
 ---@field cubin string
 ---@field log string the compiler's warnings
@@ -69,8 +69,8 @@ local function refuse_name(source, name, known, reason)
   )
 end
 
---- Tells an error in the source from one in a name, by compiling the source alone. A name that means one kernel,
---- and to C++ a host function as well, gets that kernel's parameters and another try.
+--- Tells an error in the source from one in a name, by compiling the source alone. A name that means one
+--- kernel, and to C++ a host function as well, gets that kernel's parameters and another try.
 ---@param source cudalab.Unit
 ---@param wanted string[]
 ---@param failed cudalab.Compiled
@@ -198,8 +198,7 @@ end
 ---@param element_type string
 ---@return cudalab.Array
 function Module:symbol(name, element_type)
-  self.variables = self.variables or inventory.variables(self.ptx)
-  local variables = self.variables
+  local variables = self.variables or inventory.variables(self.ptx)
   if not variables[name] then
     local hint = errors.suggest(name, tables.sorted_keys(variables))
     errors.raise("%s has no __device__ or __constant__ variable %s%s", self.file, errors.show(name), hint)

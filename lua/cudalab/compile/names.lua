@@ -7,7 +7,8 @@ local tables = require "cudalab.runtime.tables"
 
 local names = {}
 
---- The symbol of each kernel, by the shortest name that tells it from the others. Those that come with CUB and Thrust are left out.
+--- The symbol of each kernel, by the shortest name that tells it from the others.
+--- Those that come with CUB and Thrust are left out.
 ---@param resources table<string, cudalab.Resources>
 ---@return table<string, string>
 function names.of(resources)

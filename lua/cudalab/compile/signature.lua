@@ -211,7 +211,7 @@ function signature.parameter(spelling, size)
 end
 
 ---@param spelling string
----@param code string from __cudalab_code: four times the size, one more for an enum, and two more for a signed one
+---@param code string from __cudalab_code: four times the size, plus 1 for an enum, or 3 for a signed one
 ---@return cudalab.Parameter
 function signature.decode(spelling, code)
   local number = math.tointeger(code:match "%d+") or 0

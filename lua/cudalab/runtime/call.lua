@@ -45,7 +45,7 @@ local ENDINGS = {
   signal = function(ending, host)
     local hint = host.uses_cuda and 'If it reads an array on the host, make that with memory = "pinned"'
       or "Check the lengths of its arrays"
-    return "crashed with " .. (SIGNALS[ending.code] or "an illegal access. " .. hint)
+    return "crashed with " .. (SIGNALS[ending.code] or ("an illegal access. " .. hint))
   end,
 }
 
@@ -173,7 +173,7 @@ local function run(self, stream)
     return conclude(self.host, core.call_host(self.prepared, stream))
   elseif device.measuring then
     errors.notice(
-      'the time of %s includes copying its arrays to the host and back; give it arrays with memory = "pageable"',
+      'the time of %s includes copies to the host and back; give it arrays with memory = "pageable"',
       self.host.name
     )
   end
@@ -251,7 +251,7 @@ function call.bind(host, given)
   if host.uses_cuda and not core.can_call_cuda(device.session) then
     errors.raise_as(
       "forbidden",
-      "%s uses CUDA%s, which needs a GPU; on %s, lab.host runs CPU-only functions and lab.kernel runs kernels",
+      "%s uses CUDA%s, which needs a GPU; %s runs CPU-only functions, and kernels from lab.kernel",
       host.name,
       host.cuda_function
           and (" (it %s)"):format(
@@ -261,7 +261,8 @@ function call.bind(host, given)
       device.info.spec
     )
   end
-  local self = { host = host, device = device, uses = {}, mirrors = {}, waits = not host.uses_cuda } --[[@as cudalab.BoundCall]]
+  local self = setmetatable({ host = host, device = device, uses = {}, mirrors = {} }, metatable)
+  self.waits = not host.uses_cuda
   local packed = is_main(host) and #host.signature > 0 and pack_command_line(self, given)
     or pack_arguments(self, given)
   code.library = code.library or core.load_library(device.session, code.bytes)
@@ -270,7 +271,7 @@ function call.bind(host, given)
     code.image = code.image or select(2, pcall(core.load_module, device.session, code.cubin))
   end
   self.prepared = core.prepare_call(code.library, host.entry, packed, host.result.size, host.uses_cuda)
-  return setmetatable(self, metatable)
+  return self
 end
 
 return call

@@ -20,8 +20,11 @@ local values = {}
 ---@field type string what was wanted
 ---@field path string where, within the argument: ".size[2]"
 
+---@alias cudalab.Problem string|cudalab.Misfit
+---@alias cudalab.Packer fun(type: cudalab.Parameter, value: any, to: cudalab.Packing): string?, cudalab.Problem?
+
 --- Each returns the bytes, or nil and what is wrong with the value.
----@type table<string, fun(type: cudalab.Parameter, value: any, packing: cudalab.Packing): string?, (string|cudalab.Misfit)?>
+---@type table<string, cudalab.Packer>
 local PACKERS = {}
 
 ---@param value any
@@ -237,10 +240,9 @@ local function members_of(struct, offset, choices, members)
       own[union] = choice
     end
     if field.name then
-      members[#members + 1] = setmetatable(
-        { offset = offset + field.offset, choices = own },
-        { __index = field }
-      )
+      local member = { name = field.name, type = field.type, bits = field.bits, shift = field.shift }
+      member.offset, member.choices = offset + field.offset, own
+      members[#members + 1] = member
     else
       members_of(field.type, offset + field.offset, own, members)
     end
@@ -260,7 +262,7 @@ local function is_chosen(member, chosen)
   return true
 end
 
---- The members that the table must give, and the key of each. Of a union, that is the one it names, or the first.
+--- The members that the table must give, and the key of each. Of a union: the one named, or the first.
 ---@param struct cudalab.Parameter
 ---@param value table
 ---@return cudalab.Member[]?

@@ -129,7 +129,7 @@
 ---
 ---@field can_call_cuda fun(session: cudalab.Session): boolean
 ---@field load_library fun(session: cudalab.Session, bytes: string): cudalab.HostLibrary
----@field prepare_call fun(library: cudalab.HostLibrary, entry: string, packed: string[], result_bytes: integer, uses_cuda: boolean): cudalab.PreparedCall
+---@field prepare_call fun(library: cudalab.HostLibrary, entry: string, ...: any): cudalab.PreparedCall
 ---@field call_host fun(call: cudalab.PreparedCall, stream?: cudalab.Stream): string, cudalab.Ending?
 ---
 ---@field stream fun(session: cudalab.Session): cudalab.Stream
