@@ -45,6 +45,39 @@ describe("a file with host code", function()
     assert.equal(5, out[1])
   end)
 
+  with_nvcc("finds a kernel that shares its name with a host function, or takes a function", function()
+    local source = [[
+      __global__ void both(int *out) { *out = 1; }
+      void both(int *out, int blocks) { both<<<blocks, 1>>>(out); }
+      __device__ int two(int) { return 2; }
+      template <int (*f)(int)> __global__ void apply(int *out) { *out = f(0); }
+      void launch() { apply<two><<<1, 1>>>(nullptr); }]]
+    local module = lab.compile { source = source, kernels = { "both", "apply<&two>" } }
+    assert.same({ 1, 2 }, { value_of(module:kernel "both"), value_of(module:kernel "apply<&two>") })
+    fails("It has: apply<&two>, both.", module.kernel, module, "other")
+  end)
+
+  with_nvcc("may launch kernels from kernels #gpu", function()
+    local given = {
+      source = [[
+        __global__ void child(int *out) { *out = 6; }
+        __global__ void parent(int *out) { child<<<1, 1>>>(out); }
+        void start(int *out) { parent<<<1, 1>>>(out); }]],
+      name = "parent",
+      options = { "-rdc=true" },
+    }
+    assert.equal(6, value_of(lab.kernel(given)))
+    local out = lab.array("int", 1)
+    given.name = "start"
+    lab.host(given):bind { args = { out } }()
+    assert.equal(6, out[1])
+  end)
+
+  with_nvcc("compiles for the instructions of one chip", function()
+    local source = '__global__ void k() { asm volatile("wgmma.fence.sync.aligned;"); }\nint main() {}'
+    helpers.contains(lab.kernel({ source = source, arch = "sm_90a" }).module.ptx, ".target sm_90a")
+  end)
+
   with_nvcc("lists its kernels for a wrong name, templates too", function()
     fails(
       "It has: hidden, plain, twin(float*), twin(int*), unnamed, ns::constant<class T, int N>.",
@@ -70,7 +103,14 @@ describe("a file with host code", function()
       return value_of(lab.kernel { source = source, defines = defines, options = options })
     end
     assert.equal(34, defined("", { T = 32.0, size = "max(1,2)" }))
-    assert.equal(9, defined("", nil, { "-DT=max(1, 2)", "-D", 'size=sizeof("a $b\\"c")' }))
+    assert.equal(
+      9,
+      defined(
+        "",
+        { T = "AA", size = "BB" },
+        { "-Xcompiler", "-DUNUSED", "-DAA=max(1, 2)", "-D", 'BB=sizeof("a $b\\"c")' }
+      )
+    )
     fails("(source):1 defines T itself", defined, "#define T 1", { T = 2, size = 1 }, { "-w" })
     fails("defines T itself", defined, "#undef T\n#define T 1", { T = 2, size = 1 })
   end)
@@ -80,7 +120,12 @@ describe("a file with host code", function()
       local kernel =
         lab.kernel { file = "../../kernels/transpose.cu", defines = { PAD = 0 }, compiler = compiler }
       local args = { lab.array("float", 64 * 64):random(), lab.array("float", 64 * 64), 64 }
-      local finding = lab.profile(kernel:bind { grid = { 2, 2 }, block = { 32, 8 }, args = args }).findings[1]
+      local finding
+      for _, each in
+        ipairs(lab.profile(kernel:bind { grid = { 2, 2 }, block = { 32, 8 }, args = args }).findings)
+      do
+        finding = each.id == "bank_conflicts" and each or finding
+      end
       return { kernel.parameters, kernel.shared_bytes, finding.id, finding.file, finding.line }
     end
     local _ <close> = helpers.using "sim"
@@ -124,7 +169,6 @@ describe("a file with host code", function()
           float sum = cub::BlockReduce<float, 64>(room).Sum(float(__half(rank)) + float(__nv_bfloat16(1.0f)));
           if (rank == 0) *out = sum;
         }]],
-      name = "total",
     }
     assert.equal(63 * 32 + 64, value_of(kernel, "float", 64))
   end)
@@ -152,18 +196,20 @@ describe("a file with host code", function()
 end)
 
 describe("files as people save them", function()
-  local FOLDER = "a b'c\"d $(touch x) `touch x`,\\ שלום"
-
-  local function run(prefix)
+  local function run(prefix, quote)
+    local name = "a b'c" .. quote .. "d $(touch x) `touch x`,\\ שלום"
     local folder <close> = process.temp_dir()
-    local function save(name, text)
-      return folder:write(FOLDER .. "/" .. name, "\xEF\xBB\xBF" .. text:gsub("\n", "\r\n"))
+    local function save(file, text)
+      -- NVRTC takes no byte order mark in a header.
+      local mark = (prefix ~= "" or not file:find "%.h$") and "\xEF\xBB\xBF" or ""
+      return folder:write(name .. "/" .. file, mark .. text:gsub("\n", "\r\n"))
     end
     save("near.h", "// קרוב\n#define NEAR \\\n 1\n")
     save("inc $HOME/far.h", "/* caf\xE9 */ __device__ __noinline__ int far() { return 2; }")
     save(
       "ק 'x'.cu",
-      '#!/bin/false\n#include "near.h"\n#include <far.h>\n// 核\n__global__ void k(int *o) { o[0] = NEAR + far(); o[1] = __LINE__; }\n'
+      '#!/bin/false\n#include "near.h"\n#include <far.h>\n// 核\n'
+        .. "__global__ void k(int *o) { o[0] = NEAR + far(); o[1] = __LINE__; }\n"
         .. prefix
     )
     local script = save(
@@ -178,7 +224,7 @@ describe("files as people save them", function()
     )
     local result = process.cudalab(
       { script },
-      { cwd = folder.path, env = { CUDALAB_QUIET = 1, TMPDIR = folder.path .. "/" .. FOLDER } }
+      { cwd = folder.path, env = { CUDALAB_QUIET = 1, TMPDIR = folder.path .. "/" .. name } }
     )
     assert.equal("", result.stderr)
     assert.is_nil(lfs.attributes(folder.path .. "/x"))
@@ -186,11 +232,26 @@ describe("files as people save them", function()
   end
 
   it("compile with NVRTC", function()
-    assert.equal("3\t5\tnvrtc\n", run "")
+    assert.equal("3\t5\tnvrtc\n", run("", ""))
   end)
 
   with_nvcc("compile with nvcc", function()
-    assert.equal("3\t5\tnvcc\n", run "int main() {}")
+    assert.equal("3\t5\tnvcc\n", run("int main() {}", '"'))
+  end)
+
+  it("keep their names in findings", function()
+    local folder <close> = process.temp_dir()
+    local file = folder:write(
+      'תיקייה/"קובץ".cu',
+      "\n__global__ void k(float *x) { x[threadIdx.x * 32] += 1; }"
+    )
+    local launch =
+      lab.kernel { file = file }:bind { grid = 1, block = 256, args = { lab.array("float", 8192) } }
+    local places = {}
+    for _, finding in ipairs(lab.profile(launch).findings) do
+      places[finding.id] = { finding.file, finding.line }
+    end
+    assert.same({ file, 2 }, places.uncoalesced)
   end)
 
   with_nvcc("never put an option through a shell", function()

@@ -1,7 +1,7 @@
 --- How the compiler lays out a function's parameters: fields, offsets and enumerators.
 ---
---- C++ cannot list a struct's fields, but its debugging information does. So the source is compiled once more,
---- with -G and only as far as PTX, with a variable whose type leads to each parameter's.
+--- C++ cannot list a struct's fields, but its debugging information does. So the source is compiled once
+--- more, with -G and only as far as PTX, with a variable whose type leads to each parameter's.
 
 local core = require "cudalab.core"
 local dwarf = require "cudalab.compile.dwarf"
@@ -95,6 +95,7 @@ READERS[ENUM] = function(_, entry, result)
   result.class, result.enumerators = "enum", {}
   for _, child in ipairs(entry.children) do
     result.enumerators[core.demangle(child.name):match "[%w_]*$"] = child.value
+    result.signed = child.value < 0 or result.signed
   end
 end
 
@@ -124,9 +125,10 @@ end
 ---@param member cudalab.DebugEntry
 ---@return cudalab.Field
 local function field_of(reader, member)
-  local location = member.location or 0
+  -- A base class comes as a member whose name starts with __b_.
+  local location, name = member.location or 0, member.tag == MEMBER and member.name or ""
   local field = {
-    name = member.tag == MEMBER and member.name ~= "" and member.name or nil,
+    name = name ~= "" and not name:find "^__b_" and name or nil,
     type = type_at(reader, member.type),
     offset = type(location) == "string" and dwarf.number(location, 2) or location,
     bits = member.bit_size,
@@ -164,6 +166,7 @@ local function read_parameters(ptx)
       list = type_at(reader, offset).fields[1].type
     end
   end
+  list = assert(list, "the compiler left out its description")
   while list.fields[2] do
     parameters[#parameters + 1], list = list.fields[1].type.target, list.fields[2].type
   end
