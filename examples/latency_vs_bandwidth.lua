@@ -13,7 +13,9 @@ local sweep = lab.sweep {
   space = { warps = { 1, most // 64, most // 16, most // 4, most // 2, most } },
   build = function(p)
     local block = p.warps % 2 == 0 and p.warps > device.sm_count and 64 or 32
-    return module:kernel("follow"):bind { threads = 32 * p.warps, block = block, args = { chain, counts, steps } }
+    return module
+      :kernel("follow")
+      :bind { threads = 32 * p.warps, block = block, args = { chain, counts, steps } }
   end,
   check = function(p)
     return lab.allclose(counts:sub(1, 32 * p.warps), steps)
@@ -27,5 +29,12 @@ local sweep = lab.sweep {
 print(("warps   ns per load   of the DRAM roof%s"):format(device.simulated and " (estimates)" or ""))
 for _, row in ipairs(sweep.rows) do
   local seconds, point = row.time.median or row.time.estimate, row.roofline
-  print(("%5d   %11.0f   %15.1f%%   %s"):format(row.params.warps, 1e9 * seconds / steps, 100 * point.levels.dram.share, point.verdict))
+  print(
+    ("%5d   %11.0f   %15.1f%%   %s"):format(
+      row.params.warps,
+      1e9 * seconds / steps,
+      100 * point.levels.dram.share,
+      point.verdict
+    )
+  )
 end

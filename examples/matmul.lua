@@ -4,7 +4,8 @@ local lab = require "cudalab"
 
 local simulated = lab.device().simulated
 local n = simulated and 256 or 4096
-local a, b, c = lab.array("float", n * n):random(), lab.array("float", n * n):random(), lab.array("float", n * n)
+local a, b, c =
+  lab.array("float", n * n):random(), lab.array("float", n * n):random(), lab.array("float", n * n)
 local args = { a, b, c, n }
 
 local function by_element(name)
@@ -25,8 +26,13 @@ else
   variants[#variants + 1] = { "cuBLAS", cublas:bind { args = args } }
 end
 
-local result = lab.compare { variants = variants, check = { c }, clock = "device", flops = 2 * n ^ 3, profile = true }
+local result =
+  lab.compare { variants = variants, check = { c }, clock = "device", flops = 2 * n ^ 3, profile = true }
 print(result)
 if not simulated then
-  print(("\nregisters reach %.0f%% of cuBLAS"):format(100 * result.rows[4].time.median / result.rows[3].time.median))
+  print(
+    ("\nregisters reach %.0f%% of cuBLAS"):format(
+      100 * result.rows[4].time.median / result.rows[3].time.median
+    )
+  )
 end

@@ -38,7 +38,10 @@ else
   local image = lab.texture(entries, { width = 64, filter = "linear" })
   print "\nsampling an image:"
   print(lab.compare {
-    variants = { { "by hand", bind("blend_by_hand", entries, sums) }, { "texture", bind("blend_by_texture", image, sums) } },
+    variants = {
+      { "by hand", bind("blend_by_hand", entries, sums) },
+      { "texture", bind("blend_by_texture", image, sums) },
+    },
     check = { sums },
   })
 end

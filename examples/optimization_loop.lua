@@ -14,10 +14,16 @@ local function pipeline(fixed)
   local row_sum = row_sums:kernel(fixed.uncoalesced and "row_sum_by_warp" or "row_sum_by_thread")
   local parts = {}
   for index = 1, chunks do
-    local from, matrix = host:sub((index - 1) * size + 1, index * size), matrices:sub((index - 1) * size + 1, index * size)
+    local from, matrix =
+      host:sub((index - 1) * size + 1, index * size), matrices:sub((index - 1) * size + 1, index * size)
     local out = sums:sub((index - 1) * rows + 1, index * rows)
-    local sum = row_sum:bind { threads = rows * (fixed.uncoalesced and 32 or 1), block = 256, args = { matrix, out, rows, columns } }
-    parts[index] = { from = from, matrix = matrix, sum = sum, stream = fixed.no_overlap and lab.stream() or nil }
+    local sum = row_sum:bind {
+      threads = rows * (fixed.uncoalesced and 32 or 1),
+      block = 256,
+      args = { matrix, out, rows, columns },
+    }
+    parts[index] =
+      { from = from, matrix = matrix, sum = sum, stream = fixed.no_overlap and lab.stream() or nil }
   end
   local adjust = increment:bind { threads = #sums, block = 256, args = { sums, #sums } }
   local function work(stream)

@@ -13,16 +13,32 @@ end
 local add = bind("intensity.cu", "vector_add", { threads = n, block = 256, args = { x, y, z, n } })
 local saxpy = bind("vector.cu", "saxpy", { threads = n, block = 256, args = { 4, x, y, n } })
 local product = z:sub(1, side * side)
-local matmul = bind("matmul.cu", "matmul_tiled", { threads = { side, side }, block = { 32, 32 }, args = { x, y, product, side } })
+local matmul = bind(
+  "matmul.cu",
+  "matmul_tiled",
+  { threads = { side, side }, block = { 32, 32 }, args = { x, y, product, side } }
+)
 
 local function describe(row)
   local point = row.roofline
-  print(("%-12s %8.3f FLOP/byte  region %-8s %s (%s)"):format(row.name, point.intensity, point.region, point.verdict, point.limiter))
+  print(
+    ("%-12s %8.3f FLOP/byte  region %-8s %s (%s)"):format(
+      row.name,
+      point.intensity,
+      point.region,
+      point.verdict,
+      point.limiter
+    )
+  )
 end
 
 print(lab.roofs())
 print()
-for _, case in ipairs { { "vector add", add, { [z] = 3 } }, { "SAXPY", saxpy, { [y] = 6 } }, { "matmul", matmul, { [product] = 2 * side } } } do
+for _, case in ipairs {
+  { "vector add", add, { [z] = 3 } },
+  { "SAXPY", saxpy, { [y] = 6 } },
+  { "matmul", matmul, { [product] = 2 * side } },
+} do
   describe(lab.compare({ variants = { { case[1], case[2] } }, check = case[3], profile = true }).best)
 end
 
@@ -30,7 +46,11 @@ print()
 local sweep = lab.sweep {
   space = { steps = { 4, 16, 64, 128, 256 } },
   build = function(p)
-    return bind("intensity.cu", ("iterate<%d>"):format(p.steps), { threads = n / 4, block = 256, args = { x, z, 0.5 } })
+    return bind(
+      "intensity.cu",
+      ("iterate<%d>"):format(p.steps),
+      { threads = n / 4, block = 256, args = { x, z, 0.5 } }
+    )
   end,
   check = { [z] = 1 }, -- 1 is where the iteration stays
   profile = true,

@@ -12,8 +12,8 @@ __global__ void sweep_span(const float4 *data, float *sums, unsigned span, int r
     sums[index] = sum;
 }
 
-// Look-ups in a small table. With `spread` 0 the threads of a warp all ask for the same entry, and with 1 each asks
-// for another, far from its neighbour's.
+// Look-ups in a small table. With `spread` 0 the threads of a warp all ask for the same entry, and with 1
+// each asks for another, far from its neighbour's.
 constexpr int ENTRIES = 4096, LOOKUPS = 256;
 
 __constant__ float constant_table[ENTRIES];
@@ -41,9 +41,11 @@ __global__ void from_shared(const float *table, float *sums, int spread) {
     look_up([](int i) { return copy[i]; }, sums, spread);
 }
 
-// Samples an image of side x side between its texels, along a diagonal: four reads and three blends for each sample.
+// Samples an image of side x side between its texels, along a diagonal: four reads and three blends for each
+// sample.
 static __device__ float2 position(int i, int side) {
-    return {(threadIdx.x % 16 + 5 * blockIdx.x + i) % (side - 1) + 0.25f, (threadIdx.x / 16 + 3 * blockIdx.x + i) % (side - 1) + 0.5f};
+    return {(threadIdx.x % 16 + 5 * blockIdx.x + i) % (side - 1) + 0.25f,
+            (threadIdx.x / 16 + 3 * blockIdx.x + i) % (side - 1) + 0.5f};
 }
 
 constexpr int SIDE = 64;

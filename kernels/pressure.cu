@@ -1,5 +1,5 @@
-// Each thread mixes 64 values with each other, round after round. All of them are alive throughout, so those that
-// find no register go to local memory.
+// Each thread mixes 64 values with each other, round after round. All of them are alive throughout, so those
+// that find no register go to local memory.
 constexpr int VALUES = 64;
 
 __global__ void mix(const float *__restrict__ in, float *__restrict__ out, int rounds) {

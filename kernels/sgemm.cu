@@ -1,6 +1,6 @@
-// C = A * B for n x n matrices, where n is a multiple of 128. A block computes ROWS x COLUMNS of C, and each of
-// its threads keeps 8 x WIDTH of them in registers, so one read from shared memory feeds many multiply-adds.
-// Launch blocks of 128 threads, in a grid of {n / 128, n / 128}.
+// C = A * B for n x n matrices, where n is a multiple of 128. A block computes ROWS x COLUMNS of C, and each
+// of its threads keeps 8 x WIDTH of them in registers, so one read from shared memory feeds many
+// multiply-adds. Launch blocks of 128 threads, in a grid of {n / 128, n / 128}.
 
 constexpr int ROWS = 128, COLUMNS = 128, DEPTH = 8, WIDTH = 16;
 constexpr int THREADS = ROWS * COLUMNS / (8 * WIDTH);
@@ -11,7 +11,8 @@ __global__ void __launch_bounds__(THREADS, 2)
     // Two of each, so that the next tiles are stored while these are read. A's are stored transposed.
     __shared__ __align__(16) float a_tiles[2][DEPTH][ROWS + 4], b_tiles[2][DEPTH][COLUMNS];
 
-    // A warp's threads form a grid of 8 x 4, and each takes squares of 4 x 4, side by side with its neighbours'.
+    // A warp's threads form a grid of 8 x 4, and each takes squares of 4 x 4, side by side with its
+    // neighbours'.
     int warp = threadIdx.x / 32, lane = threadIdx.x % 32;
     int row = warp % (ROWS / 64) * 64 + lane / 4 * 4;
     int column = warp / (ROWS / 64) * (4 * WIDTH) + lane % 4 * 4;
@@ -77,6 +78,7 @@ __global__ void __launch_bounds__(THREADS, 2)
     for (int i = 0; i < 8; i++) {
 #pragma unroll
         for (int j = 0; j < WIDTH; j += 4)
-            *(float4 *)(c + (i / 4 * 32 + i % 4) * n + 4 * j) = {sums[i][j], sums[i][j + 1], sums[i][j + 2], sums[i][j + 3]};
+            *(float4 *)(c + (i / 4 * 32 + i % 4) * n + 4 * j) = {sums[i][j], sums[i][j + 1], sums[i][j + 2],
+                                                                 sums[i][j + 3]};
     }
 }

@@ -98,9 +98,7 @@ __global__ void multiply_add_halves(float *sink, unsigned scale, unsigned offset
     for (int round = 0; round < rounds; round++) {
 #pragma unroll
         for (int step = 0; step < STEPS * CHAINS; step++)
-            asm("fma.rn.f16x2 %0, %0, %1, %2;"
-                : "+r"(values[step % CHAINS])
-                : "r"(scale), "r"(offset));
+            asm("fma.rn.f16x2 %0, %0, %1, %2;" : "+r"(values[step % CHAINS]) : "r"(scale), "r"(offset));
     }
 #pragma unroll
     for (int chain = 0; chain < CHAINS; chain++)

@@ -134,7 +134,10 @@ local function text(hotspots)
     hotspots,
     heading,
     table.concat(tables.join(sections, listings), "\n\n"),
-    tables.join({ hotspots.lines[1] and conclusion(hotspots.lines[1]) }, tables.map(hotspots.findings, parts.finding))
+    tables.join(
+      { hotspots.lines[1] and conclusion(hotspots.lines[1]) },
+      tables.map(hotspots.findings, parts.finding)
+    )
   )
 end
 
