@@ -133,7 +133,7 @@ with_nvcc("lab.host", function()
       "called exit(3)",
       "threw an exception: no luck",
       "called abort()",
-      "(source):35: how != 3",
+      "(source):36: how != 3",
       "crashed with an illegal access",
     }
     for how, message in ipairs(expected) do

@@ -17,6 +17,8 @@ unit.KEYS = { "file", "source", "defines", "include", "options", "max_registers"
 local INLINE_NAME = "(source)"
 --- Where the compilers place an error in a name.
 local NAME_MAP = "__nv_name_map"
+--- ptxas cannot read a double quote in a path. src/compile/places.c turns this back into one.
+local QUOTE_STAND_IN = "\u{FF02}"
 local MOST_LOG_LINES = 40
 
 ---@class cudalab.Unit
@@ -27,6 +29,7 @@ local MOST_LOG_LINES = 40
 ---@field options string[]
 ---@field arch string
 ---@field compiler string
+---@field is_relocatable boolean its device code is linked with the device runtime
 
 --- What only a compiler of C++ can honour.
 local SOURCE_KEYS = { "defines", "include", "compiler" }
@@ -79,6 +82,23 @@ local function compiler_options(given)
   return tables.join(list, options.strings(given.options, "options"))
 end
 
+--- The path of a header reaches ptxas as it is, and a double quote in it would stop the compile.
+---@param list string[] options
+---@param path string
+---@param source string
+---@return string[]
+local function keep_lines_if_possible(list, path, source)
+  local beside = path:find '".*/' and source:find '#%s*include%s*"'
+  if beside or table.concat(list, "\0"):find '\0%-I[^\0]*"' then
+    errors.notice(
+      "warning: a folder of headers for %s has a double quote in its name, so findings will name no lines",
+      path
+    )
+    table.remove(list, 1)
+  end
+  return list
+end
+
 ---@param given table
 ---@param info cudalab.DeviceInfo
 ---@return cudalab.Unit
@@ -95,14 +115,22 @@ function unit.new(given, info)
       errors.raise("%s is compiled already, so '%s' would have no effect", path, key)
     end
   end
+  local words = " " .. table.concat(options.strings(given.options, "options"), " ")
+  local is_relocatable = (words:find " %-rdc[= ]true" or words:find " %-%-relocatable%-device%-code[= ]true")
+    ~= nil
+  if is_relocatable and compiler == "nvrtc" then
+    errors.raise "relocatable device code must be linked, which takes nvcc; leave 'compiler' out"
+  end
   return {
+    is_relocatable = is_relocatable,
     kind = kind,
     path = path,
     source = source,
     defines = defines.prepare(given.defines),
-    options = compiler_options(given),
+    options = kind == "source" and keep_lines_if_possible(compiler_options(given), path, source)
+      or compiler_options(given),
     arch = kind == "ptx" and source:match("%.target%s+(" .. arch .. "%a)%f[%W]") or arch,
-    compiler = kind == "ptx" and "ptxas" or compiler,
+    compiler = kind == "ptx" and "ptxas" or is_relocatable and "nvcc" or compiler,
   }
 end
 
@@ -119,7 +147,7 @@ end
 ---@param variation cudalab.Variation
 ---@return string
 local function full_text(self, variation)
-  local place = self.path:gsub('[\\"]', "\\%0"):gsub("\n", "\\n"):gsub("\r", "\\r")
+  local place = self.path:gsub('"', QUOTE_STAND_IN):gsub("\\", "\\\\"):gsub("\n", "\\n"):gsub("\r", "\\r")
   return table.concat {
     '#line 1 "<cudalab>"\n',
     signature.PRELUDE,
@@ -184,7 +212,7 @@ end
 ---@return cudalab.Compiled
 function unit.wait(self, job)
   local output = core.wait_compile(job) --[[@as cudalab.Compiled]]
-  output.diagnostics = diagnostics(output.log)
+  output.diagnostics = diagnostics(self.path:find '"' and output.log:gsub(QUOTE_STAND_IN, '"') or output.log)
   defines.check_in_effect(self.defines, output.diagnostics, self.path)
   output.header_paths = {}
   for path in output.headers:gmatch "[^\0]+" do
@@ -199,6 +227,17 @@ function unit.wait(self, job)
     )
   end
   return output
+end
+
+--- The path as the PTX spells it.
+---@param self cudalab.Unit
+---@return string
+function unit.path_in_ptx(self)
+  return (
+    self.path:gsub('"', QUOTE_STAND_IN):gsub("\\", "\\\\"):gsub("[\128-\255]", function(byte)
+      return ("\\%03o"):format(byte:byte())
+    end)
+  )
 end
 
 --- What the compiler said of a name, where the first error is in one and not in the source.
