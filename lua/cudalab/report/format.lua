@@ -103,6 +103,21 @@ function format.percent(share)
   return format.number("%.0f%%", 100 * share)
 end
 
+--- The text with U+FFFD for each byte that is no UTF-8.
+---@param text string
+---@return string
+function format.utf8(text)
+  local pieces, from = {}, 1
+  while true do
+    local _, invalid = utf8.len(text, from)
+    pieces[#pieces + 1] = text:sub(from, invalid and invalid - 1)
+    if not invalid then
+      return table.concat(pieces, "\u{FFFD}")
+    end
+    from = invalid + 1
+  end
+end
+
 --- "transpose.cu:14"
 ---@param file string
 ---@param line integer
