@@ -15,7 +15,9 @@ Status emit(Decoder *decoder, Op op) {
     if (decoder->program->ops.count == MAX_OPS)
         return refuse(decoder, "more than two million instructions");
     op.pc = (uint32_t)decoder->program->ops.count;
-    op.join = NO_PC;
+
+    op.stays_rolled = decoder->stays_rolled;
+    decoder->stays_rolled = false;
     place(decoder, &op);
     return LIST_PUSH(&decoder->program->ops, op);
 }
