@@ -43,6 +43,7 @@ local lab = {
   trace = instrument "cudalab.measure.trace",
   range = work.range,
   save = instrument "cudalab.report.save",
+  load = instrument "cudalab.report.load",
   compare = instrument "cudalab.experiment.compare",
   sweep = instrument "cudalab.experiment.sweep",
 }

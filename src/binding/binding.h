@@ -134,5 +134,6 @@ void open_launches(lua_State *);
 void open_collectors(lua_State *);
 void open_traces(lua_State *);
 void open_system(lua_State *);
+void open_environment(lua_State *);
 
 #endif

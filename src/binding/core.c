@@ -9,7 +9,7 @@ int luaopen_cudalab_core(lua_State *L) {
     static void (*const parts[])(lua_State *) = {
         open_errors,    open_objects,    open_sessions, open_elements, open_arrays,
         open_transfers, open_streams,    open_graphs,   open_compiler, open_modules,
-        open_launches,  open_collectors, open_traces,   open_system,
+        open_launches,  open_collectors, open_traces,   open_system,   open_environment,
     };
     luaL_checkversion(L);
     if (lua_getfield(L, LUA_REGISTRYINDEX, CORE_KEY) == LUA_TTABLE)

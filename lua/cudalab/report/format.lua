@@ -1,6 +1,11 @@
 --- Numbers and tables as text. The decimal mark is a point in every locale.
 
+local grid = require "cudalab.report.grid"
+local terminal = require "cudalab.report.terminal"
+
 local format = {}
+
+local EXACT_TEMPLATES = { "%.15g", "%.16g", "%.17g" }
 
 --- `string.format` for a template whose conversions are numbers.
 ---@param template string
@@ -26,13 +31,22 @@ function format.exact(value)
   if math.type(value) == "integer" then
     return tostring(value)
   end
-  for digits = 15, 16 do
-    local text = format.number("%." .. digits .. "g", value)
-    if tonumber(text) == value then
-      return text
+  local spelled
+  for _, template in ipairs(EXACT_TEMPLATES) do
+    spelled = template:format(value)
+    spelled = spelled:find "[^%w.+-]" and spelled:gsub("[^%w+-]+", ".") or spelled
+    if tonumber(spelled) == value then
+      break
     end
   end
-  return format.number("%.17g", value)
+  return value ~= value and "nan" or spelled
+end
+
+--- Whether it is a number that a logarithmic axis can show.
+---@param value any
+---@return boolean
+function format.is_positive(value)
+  return type(value) == "number" and value > 0 and value < math.huge
 end
 
 --- An integer's 64 bits, read as unsigned.
@@ -47,18 +61,43 @@ end
 ---@param value number
 ---@return string
 function format.count(value)
-  return (format.number("%.0f", value):reverse():gsub("(%d%d%d)", "%1,"):reverse():gsub("^(%-?),", "%1"))
+  local digits = math.type(value) == "integer" and tostring(value) or format.number("%.0f", value)
+  return (digits:reverse():gsub("(%d%d%d)", "%1,"):reverse():gsub("^(%-?),", "%1"))
 end
 
 --- Three significant digits, without an exponent.
 ---@param value number
 ---@return string
 function format.short(value)
-  if value >= 999.5 then
+  if value < 0 then
+    return "-" .. format.short(-value)
+  elseif value >= 999.5 or value ~= value then
     return format.count(value)
   end
   local decimals = value >= 99.95 and 0 or value >= 9.995 and 1 or (value >= 0.9995 or value == 0) and 2
   return format.number("%." .. (decimals or math.min(2 - math.floor(math.log(value, 10)), 9)) .. "f", value)
+end
+
+--- A round number, as on an axis: "0.25", "10,000".
+---@param value number
+---@return string
+function format.tick(value)
+  return value >= 1000 and value < 1e9 and value % 1 == 0 and format.count(value)
+    or format.number("%.6g", value)
+end
+
+--- A parameter's value: "256", "true", "{32,8}".
+---@param value any
+---@return string
+function format.parameter(value)
+  if type(value) == "table" then
+    local items = {}
+    for index, item in ipairs(value) do
+      items[index] = format.parameter(item)
+    end
+    return "{" .. table.concat(items, ",") .. "}"
+  end
+  return type(value) == "number" and format.exact(value) or tostring(value)
 end
 
 ---@param value number
@@ -103,21 +142,6 @@ function format.percent(share)
   return format.number("%.0f%%", 100 * share)
 end
 
---- The text with U+FFFD for each byte that is no UTF-8.
----@param text string
----@return string
-function format.utf8(text)
-  local pieces, from = {}, 1
-  while true do
-    local _, invalid = utf8.len(text, from)
-    pieces[#pieces + 1] = text:sub(from, invalid and invalid - 1)
-    if not invalid then
-      return table.concat(pieces, "\u{FFFD}")
-    end
-    from = invalid + 1
-  end
-end
-
 --- "transpose.cu:14"
 ---@param file string
 ---@param line integer
@@ -126,37 +150,13 @@ function format.place(file, line)
   return file:match "[^/]*$" .. ":" .. line
 end
 
----@param text string
----@return integer
-local function width_of(text)
-  return utf8.len(text) or #text
-end
-
---- Aligns rows of cells. A column that is empty below its heading is left out.
+--- Aligns rows of cells, within the window. A column that is empty below its heading is left out.
 ---@param rows string[][]
 ---@param alignment string "l" or "r" for each column
 ---@param has_heading? boolean
 ---@return string
 function format.table(rows, alignment, has_heading)
-  local widths, used = {}, {}
-  for index, row in ipairs(rows) do
-    for column, cell in ipairs(row) do
-      widths[column] = math.max(widths[column] or 0, width_of(cell))
-      used[column] = used[column] or (cell ~= "" and not (has_heading and index == 1))
-    end
-  end
-  local lines = {}
-  for index, row in ipairs(rows) do
-    local cells = {}
-    for column, cell in ipairs(row) do
-      local padding = (" "):rep(widths[column] - width_of(cell))
-      if used[column] then
-        cells[#cells + 1] = alignment:sub(column, column) == "r" and padding .. cell or cell .. padding
-      end
-    end
-    lines[index] = table.concat(cells, "   "):gsub(" +$", "")
-  end
-  return table.concat(lines, "\n")
+  return grid.text(rows, alignment, has_heading, terminal.width())
 end
 
 return format

@@ -4,12 +4,13 @@
 
 local format = require "cudalab.report.format"
 local tables = require "cudalab.runtime.tables"
+local texts = require "cudalab.report.text"
 
 local json = {}
 
 --- A list may have holes, written as null, while it has no more than this many places for each value.
 local MOST_PLACES_PER_VALUE = 16
-local DEEPEST = 100
+local DEEPEST, LONGEST_RUN = 100, 4096
 local ESCAPES = { ['"'] = '\\"', ["\\"] = "\\\\", ["\n"] = "\\n", ["\t"] = "\\t" }
 local FLOATS = { nan = 0 / 0, inf = math.huge, ["-inf"] = -math.huge }
 local OBJECT = {}
@@ -24,7 +25,7 @@ end
 ---@param text string
 ---@return string
 function json.string(text)
-  return '"' .. format.utf8(text):gsub('[\0-\31\127"\\]', escape) .. '"'
+  return '"' .. (utf8.len(text) and text or texts.utf8(text)):gsub('[\0-\31\127"\\]', escape) .. '"'
 end
 
 --- Marks a table as a record, so that it is written as `{}` and not `[]` while it is empty.
@@ -109,12 +110,26 @@ function json.write(value, write, indent)
     local before = broken and "\n" .. (" "):rep(depth + 1) or ""
     local between = "," .. before
     write((shape == "list" and "[" or shape == "record" and "{" or '{"$pairs":[') .. before)
+    local run, spelled = {}, {} -- a column of a million scalars goes out in few pieces
     for index = 1, length do
-      path[depth + 1] = index
-      if index > 1 then
-        write(between)
+      local entry = item[index]
+      local kind = type(entry)
+      if SCALARS[kind] then
+        local word = spelled[entry] or SCALARS[kind](entry)
+        if kind == "string" then
+          spelled[entry] = word
+        end
+        run[#run + 1] = word
+      else
+        run[#run + 1] = ""
       end
-      put(item[index], depth + 1)
+      if not SCALARS[kind] or #run == LONGEST_RUN or index == length then
+        write((index > #run and between or "") .. table.concat(run, between))
+        run, path[depth + 1] = {}, index
+        if not SCALARS[kind] then
+          put(entry, depth + 1)
+        end
+      end
     end
     for index, key in ipairs(keys) do
       path[depth + 1] = key
@@ -184,6 +199,22 @@ local function revive(value)
   return value
 end
 
+--- With each string as "s" and each other scalar as "0", no JSON matches one of these.
+local MISTAKES = { "[^][{}s0,:]", "[]}s0][[{s0]", "[[{,:][,:]", "[,:][]}]", "[]}0]:", "{[^s}]", ":[s0],[^s]" }
+
+--- dkjson reads on past missing commas, comments and more, and would make wrong numbers of a damaged file.
+---@param text string
+---@return boolean
+local function is_strict(text)
+  local outline = text:gsub("\\.", ""):gsub('"[^"\0-\31]*"', "s"):gsub("[-%dtfn][%w.+-]*", "0"):gsub("%s+", "")
+  for _, mistake in ipairs(MISTAKES) do
+    if outline:find(mistake) then
+      return false
+    end
+  end
+  return true
+end
+
 --- What `encode` was given. Returns nil and the reason for text that is not one JSON value.
 ---@param text string
 ---@return any value
@@ -196,6 +227,8 @@ function json.decode(text)
   local rest = text:find("[^ \t\r\n]", after)
   if rest then
     return nil, ("text after the JSON value, at byte %d"):format(rest)
+  elseif not is_strict(text) then
+    return nil, "not valid JSON"
   elseif type(value) ~= "table" then
     return value
   end

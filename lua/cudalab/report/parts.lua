@@ -2,6 +2,7 @@
 
 local format = require "cudalab.report.format"
 local tables = require "cudalab.runtime.tables"
+local texts = require "cudalab.report.text"
 
 local parts = {}
 
@@ -16,7 +17,7 @@ function parts.heading(result, ...)
   for index = 1, select("#", ...) do
     words[#words + 1] = select(index, ...)
   end
-  return table.concat(words, ", ")
+  return texts.line(table.concat(words, ", "))
 end
 
 --- A measured time, or an estimate that says so.
@@ -46,7 +47,7 @@ end
 ---@param finding cudalab.Finding
 ---@return string
 function parts.finding(finding)
-  return ("%s (%s).\n  %s"):format(finding.message, finding.evidence, finding.advice)
+  return ("%s (%s).\n  %s"):format(texts.line(finding.message), finding.evidence, finding.advice)
 end
 
 --- Labels beside values. A pair without a value is left out.

@@ -1,6 +1,8 @@
 --- Results: plain tables that print themselves.
 
+local software = require "cudalab.runtime.software"
 local tables = require "cudalab.runtime.tables"
+local terminal = require "cudalab.report.terminal"
 
 local result = {}
 
@@ -10,6 +12,8 @@ local result = {}
 ---@field simulated boolean
 ---@field method? string
 ---@field notes string[]
+---@field software? cudalab.Software
+---@field title? string a script may set it, to head the result in reports and to pair it in `cudalab diff`
 
 local RENDERERS = {
   time = "cudalab.report.time",
@@ -21,17 +25,47 @@ local RENDERERS = {
   sweep = "cudalab.report.experiment",
 }
 
-local RESULT = {
-  __tostring = function(self)
-    return require(RENDERERS[self.kind]).text(self)
-  end,
-}
+--- The text of a result or a list, for a window.
+---@param value table
+---@param window cudalab.Window
+---@return string
+function result.text(value, window)
+  if not value.kind then
+    local pages = tables.map(value, function(item)
+      return result.text(item, window)
+    end)
+    return table.concat(pages, "\n\n")
+  end
+  return terminal.render(window, function()
+    local plot = value.kind == "roofline" and require("cudalab.report.plot").text(value)
+    return (value.title and value.title .. "\n" or "")
+      .. require(RENDERERS[value.kind]).text(value)
+      .. (plot and "\n\n" .. plot or "")
+  end)
+end
 
-local LIST = {
-  __tostring = function(self)
-    return table.concat(tables.map(self, tostring), "\n\n")
-  end,
-}
+--- Only `print` is known to write to standard output. What `tostring` gives may go anywhere, so it is plain.
+---@param self table
+---@return string
+local function to_string(self)
+  local caller = debug.getinfo(2, "f")
+  return result.text(self, caller and caller.func == print and terminal.of_output() or {})
+end
+
+local RESULT, LIST = { __tostring = to_string }, { __tostring = to_string }
+
+---@param value table
+---@return boolean
+function result.is_result(value)
+  return RENDERERS[value.kind] ~= nil and type(value.device) == "table"
+end
+
+--- Lets a table that has all the fields of a result print itself.
+---@param figures table
+---@return any
+function result.adopt(figures)
+  return setmetatable(figures, RESULT)
+end
 
 --- Makes `figures` a result.
 ---@param kind string
@@ -40,7 +74,8 @@ local LIST = {
 ---@return any
 function result.new(kind, info, figures)
   figures.kind, figures.device, figures.simulated = kind, tables.copy(info), info.simulated
-  return setmetatable(figures, RESULT)
+  figures.software = figures.software or software.describe(info.simulated)
+  return result.adopt(figures)
 end
 
 ---@generic T: table

@@ -2,20 +2,34 @@
 
 local core = require "cudalab.core"
 local errors = require "cudalab.runtime.errors"
+local options = require "cudalab.runtime.options"
+local shapes = require "cudalab.report.shapes"
 local tables = require "cudalab.runtime.tables"
 
 local save = {}
 
---- Each module exports `write(result, write)`.
+---@class cudalab.SaveOptions
+---@field title? string of a page
+---@field chart? string which one an SVG file shows
+
+--- Each module exports `write(subject, write, options)`. The subject is the one result where the format has a
+--- `kind`, what the user gave where it is `verbatim`, and otherwise a flat list. The first match counts.
 local FORMATS = {
-  { extension = ".trace.json", kind = "trace", module = "cudalab.report.perfetto" },
+  { extension = ".trace.json", module = "cudalab.report.perfetto", kind = "trace" },
+  { extension = ".t4.json", module = "cudalab.report.t4", kind = "sweep" },
+  { extension = ".json", module = "cudalab.report.document", verbatim = true },
+  { extension = ".csv", module = "cudalab.report.csv" },
+  { extension = ".md", module = "cudalab.report.markdown", options = { "title" } },
+  { extension = ".svg", module = "cudalab.report.svg", options = { "title", "chart" } },
+  { extension = ".html", module = "cudalab.report.html", options = { "title" } },
 }
 
 --- Writes beside the file and then renames, so that a failure leaves the old one whole.
 ---@param path string
 ---@param produce fun(write: fun(text: string))
 local function replace(path, produce)
-  local draft = ("%s.%d.tmp"):format(path, core.trace_clock())
+  local target = core.real_path(path) or path -- a link stays a link
+  local draft = ("%s.%d.tmp"):format(target, core.trace_clock())
   local function check(done, problem)
     return done or errors.raise("cannot write %s: %s", path, (problem:gsub("^.*: ", "")))
   end
@@ -30,26 +44,54 @@ local function replace(path, produce)
     check(file:write(text))
   end)
   check(file:close())
-  check(os.rename(draft, path))
+  check(os.rename(draft, target))
 end
 
----@param result cudalab.Result
 ---@param path string
-function save.run(result, path)
-  if type(result) ~= "table" or type(path) ~= "string" then
-    errors.raise("lab.save takes a result and a path, got %s and %s", errors.show(result), errors.show(path))
-  end
+---@return table
+local function format_of(path)
   for _, format in ipairs(FORMATS) do
-    if path:sub(-#format.extension):lower() == format.extension and result.kind == format.kind then
-      return replace(path, function(write)
-        require(format.module).write(result, write)
-      end)
+    if path:sub(-#format.extension):lower() == format.extension then
+      return format
     end
   end
   local known = tables.map(FORMATS, function(format)
-    return ("a %s as %s"):format(format.kind, format.extension)
+    return format.kind and ("a %s as %s"):format(format.kind, format.extension) or format.extension
   end)
-  errors.raise("cannot save this as %s; lab.save writes %s", path, table.concat(known, ", "))
+  error(errors.raise("cannot save this as %s; lab.save writes %s", path, table.concat(known, ", ")))
+end
+
+---@param saved cudalab.Result|cudalab.Result[]
+---@param path string
+---@param given? cudalab.SaveOptions
+function save.run(saved, path, given)
+  if type(saved) ~= "table" or type(path) ~= "string" then
+    errors.raise("lab.save takes a result and a path, got %s and %s", errors.show(saved), errors.show(path))
+  end
+  local format = format_of(path)
+  given = options.check(given, "lab.save", { "title", "chart" })
+  for _, name in ipairs(tables.sorted_keys(given)) do
+    options.typed(given[name], name, "string")
+    if not tables.set(format.options or {})[name] then
+      errors.raise("a %s file has no %s", format.extension, name)
+    end
+  end
+  local results, flaw = shapes.flatten(saved, "result")
+  if flaw then
+    errors.raise("cannot save %s: %s", path, flaw)
+  elseif format.kind and (#results > 1 or results[1].kind ~= format.kind) then
+    local got = #results > 1 and #results .. " results" or "a result of kind " .. errors.show(results[1].kind)
+    errors.raise("a %s file holds one %s, got %s; .json holds any", format.extension, format.kind, got)
+  end
+  local subject = format.kind and results[1] or format.verbatim and saved or results
+  local done, failure = pcall(replace, path, function(write)
+    require(format.module).write(subject, write, given)
+  end)
+  if not done and (core.failure_kind(failure) or tostring(failure):find "interrupted!$") then
+    error(failure, 0)
+  elseif not done then
+    errors.raise("cannot save %s: %s", path, failure)
+  end
 end
 
 return save

@@ -2,10 +2,11 @@
 
 local events_module = require "cudalab.analyze.events"
 local format = require "cudalab.report.format"
+local terminal = require "cudalab.report.terminal"
 
 local timeline = {}
 
-local WIDTH, MOST_STREAMS = 64, 12
+local WIDEST, MARGIN, MOST_STREAMS = 64, 17, 12
 --- On a tie the earlier wins.
 local MARKS = { "#", ">", "<", "=", "c", "w" }
 local LEGEND = "# kernel   > to device   < to host   = within device   c call   w wait   . mostly idle"
@@ -24,9 +25,10 @@ end
 --- For each lane and mark, how much of each column it fills. The host is lane 0.
 ---@param events cudalab.Events
 ---@param duration number
+---@param width integer
 ---@return table<integer, table<string, number[]>>
-local function coverage(events, duration)
-  local lanes, marks, scale = {}, {}, WIDTH / duration
+local function coverage(events, duration, width)
+  local lanes, marks, scale = {}, {}, width / duration
   for index = 1, events.count do
     local kind, name = events.kind[index], events.name[index]
     marks[kind] = marks[kind] or {}
@@ -41,7 +43,7 @@ local function coverage(events, duration)
       local filled = lanes[lane][mark] or {}
       lanes[lane][mark] = filled
       local from, to = events.start[index] * scale, events.finish[index] * scale
-      for column = math.floor(from), math.min(math.floor(to), WIDTH - 1) do
+      for column = math.floor(from), math.min(math.floor(to), width - 1) do
         filled[column] = (filled[column] or 0) + math.min(to, column + 1) - math.max(from, column)
       end
     end
@@ -50,10 +52,11 @@ local function coverage(events, duration)
 end
 
 ---@param filled table<string, number[]>
+---@param width integer
 ---@return string
-local function draw(filled)
+local function draw(filled, width)
   local cells = {}
-  for column = 0, WIDTH - 1 do
+  for column = 0, width - 1 do
     local top, most, all = " ", 0, 0
     for _, mark in ipairs(MARKS) do
       local share = filled[mark] and filled[mark][column] or 0
@@ -71,14 +74,15 @@ end
 ---@return string
 function timeline.text(trace)
   local duration = trace.duration or trace.estimate --[[@as number]]
-  local lanes = coverage(trace.events, duration)
-  local rows = { { "host", draw(lanes[0] or {}) } }
+  local width = math.min(WIDEST, terminal.width() - MARGIN) --[[@as integer]]
+  local lanes = coverage(trace.events, duration, width)
+  local rows = { { "host", draw(lanes[0] or {}, width) } }
   for stream = 1, math.min(trace.streams, MOST_STREAMS) do
     local last = stream == MOST_STREAMS and trace.streams > stream and "–" .. trace.streams or ""
-    rows[#rows + 1] = { "stream " .. stream .. last, draw(lanes[stream]) }
+    rows[#rows + 1] = { "stream " .. stream .. last, draw(lanes[stream], width) }
   end
   local label = format.seconds(duration) .. (trace.estimate and " (estimate)" or "")
-  rows[#rows + 1] = { "", "0" .. (" "):rep(WIDTH + 1 - utf8.len(label)) .. label }
+  rows[#rows + 1] = { "", "0" .. (" "):rep(width + 1 - utf8.len(label)) .. label }
   return format.table(rows, "ll") .. "\n" .. LEGEND
 end
 

@@ -3,6 +3,7 @@
 local format = require "cudalab.report.format"
 local parts = require "cudalab.report.parts"
 local tables = require "cudalab.runtime.tables"
+local texts = require "cudalab.report.text"
 local timeline = require "cudalab.report.timeline"
 
 local MOST_ROWS, LONGEST_NAME, GAPS_SHOWN = 5, 48, 3
@@ -13,14 +14,6 @@ local LISTS = {
   { "calls", "call" },
   { "ranges", "range" },
 }
-
----@param name string
----@return string
-local function shorten(name)
-  name = name:gsub("%c", " ")
-  return (utf8.len(name) or 0) > LONGEST_NAME and name:sub(1, utf8.offset(name, LONGEST_NAME) - 1) .. "…"
-    or name
-end
 
 ---@param tally cudalab.Tally
 ---@return string
@@ -42,7 +35,7 @@ local function summaries(trace)
       local tally = tallies[index]
       rows[#rows + 1] = {
         index == 1 and list[2] or "",
-        shorten(tally.name),
+        texts.shorten(texts.line(tally.name), LONGEST_NAME),
         format.count(tally.count),
         format.seconds(tally.total),
         format.seconds(tally.mean),

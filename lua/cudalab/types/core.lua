@@ -140,6 +140,11 @@
 ---@field push_range fun(name: string)
 ---@field pop_range fun(recorder: cudalab.Recorder?, name: string, start: integer)
 ---
+---@field terminal_width fun(): integer?
+---@field toolkit_root fun(): string?
+---@field toolkit_library fun(name: string): string?, string?
+---@field driver_library fun(): string?
+---
 ---@field now fun(): number
 ---@field real_path fun(path: string): string?
 ---@field cache_folder fun(): string?

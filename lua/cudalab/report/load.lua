@@ -1,0 +1,17 @@
+--- lab.load
+
+local document = require "cudalab.report.document"
+local errors = require "cudalab.runtime.errors"
+local paths = require "cudalab.runtime.paths"
+
+---@param path string
+---@return table saved a result, or a list of them
+local function run(path)
+  if type(path) ~= "string" then
+    errors.raise("lab.load takes the path of a .json file, got %s", errors.show(path))
+  end
+  local saved, problem = document.read(paths.read(path))
+  return saved or error(errors.raise("%s %s", path, problem))
+end
+
+return { run = run }

@@ -1,0 +1,63 @@
+/* What surrounds the process: its terminal, the toolkit and the driver. None of this touches a device. */
+#include <dlfcn.h>
+#include <limits.h>
+#include <link.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/toolkit.h"
+#include "binding/binding.h"
+
+/* core.terminal_width() -> the columns of standard output: 0 where it does not say, nil for no terminal */
+static int core_terminal_width(lua_State *L) {
+    struct winsize size = {0};
+    if (!isatty(STDOUT_FILENO))
+        return 0;
+    lua_pushinteger(L, ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0);
+    return 1;
+}
+
+/* core.toolkit_root() -> folder, or nil */
+static int core_toolkit_root(lua_State *L) {
+    lua_pushstring(L, toolkit_root());
+    return 1;
+}
+
+/* core.toolkit_library(name) -> the path without links, which ends in the version; or nil and why not */
+static int core_toolkit_library(lua_State *L) {
+    const char *name = luaL_checkstring(L, 1);
+    char real[PATH_MAX];
+    Text path = {0};
+    bool listed = toolkit_library(name, &path) == STATUS_OK;
+    bool found = listed && realpath(text_string(&path), real);
+    if (listed && !found)
+        set_failure_message("%s is a broken link", text_string(&path));
+    text_free(&path);
+    lua_pushstring(L, found ? real : NULL);
+    lua_pushstring(L, found ? NULL : failure_message());
+    return 2;
+}
+
+/* core.driver_library() -> the same for the driver, or nil unless it is loaded already */
+static int core_driver_library(lua_State *L) {
+    char real[PATH_MAX];
+    struct link_map *map = NULL;
+    void *library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    bool found = library && dlinfo(library, RTLD_DI_LINKMAP, &map) == 0 && realpath(map->l_name, real);
+    if (library)
+        dlclose(library);
+    lua_pushstring(L, found ? real : NULL);
+    return 1;
+}
+
+void open_environment(lua_State *L) {
+    static const luaL_Reg functions[] = {
+        {"terminal_width", core_terminal_width},
+        {"toolkit_root", core_toolkit_root},
+        {"toolkit_library", core_toolkit_library},
+        {"driver_library", core_driver_library},
+        {NULL, NULL},
+    };
+    luaL_setfuncs(L, functions, 0);
+}
