@@ -1,0 +1,213 @@
+--- The charts that are bars: times, shares of a peak, stalls and hot lines.
+
+local bars = require "cudalab.report.chart.bars"
+local format = require "cudalab.report.format"
+local parts = require "cudalab.report.parts"
+local scale = require "cudalab.report.chart.scale"
+local sweep = require "cudalab.report.chart.sweep"
+local tables = require "cudalab.runtime.tables"
+
+local figures = {}
+
+local MOST_BARS, STALL_COLOURS = 20, 6
+local NOTE = { colour = "soft", size = 11 }
+local UNITS = { dram = "DRAM", l1 = "L1 and shared", l2 = "L2", fp16 = "FP16", fp32 = "FP32", fp64 = "FP64" }
+
+--- What a warp in each state is waiting for.
+local STALLS = {
+  barrier = "the other warps, at a barrier",
+  branch_resolving = "the target of a branch",
+  drain = "its stores, before it exits",
+  imc_miss = "the constant cache",
+  lg_throttle = "room in the queue of global and local accesses",
+  long_scoreboard = "a load from global or local memory",
+  math_pipe_throttle = "a busy arithmetic pipe",
+  membar = "a memory fence",
+  mio_throttle = "room in the queue of shared accesses and special functions",
+  no_instruction = "the instruction cache",
+  not_selected = "its turn; it is ready",
+  selected = "nothing; it is issuing",
+  short_scoreboard = "shared memory or a special function",
+  tex_throttle = "room in the texture queue",
+  wait = "an instruction of fixed latency",
+}
+
+---@generic T
+---@param items T[]
+---@return T[]
+local function first_few(items)
+  return table.move(items, 1, math.min(#items, MOST_BARS), 1, {})
+end
+
+---@param canvas cudalab.Canvas
+---@param count integer
+---@param what string
+local function note_rest(canvas, count, what)
+  if count > MOST_BARS then
+    canvas:paragraph(("The %s %d of %s."):format(what, MOST_BARS, format.count(count)), NOTE)
+  end
+end
+
+--- The rows in their own order where all fit, and otherwise the fastest and the baseline.
+---@param canvas cudalab.Canvas
+---@param experiment { rows: cudalab.Row[], best?: cudalab.Row, baseline?: cudalab.Row, simulated: boolean }
+---@param rows cudalab.Row[]
+function figures.times(canvas, experiment, rows)
+  local shown, high, whiskers = first_few(#rows > MOST_BARS and parts.sorted(rows, parts.seconds) or rows), 0, false
+  shown[#shown + 1] = not tables.set(shown)[experiment.baseline] and experiment.baseline or nil
+  local list = tables.map(shown, function(row)
+    local seconds, time, baseline = parts.seconds(row), row.time or {}, row == experiment.baseline
+    local ratio = baseline and "baseline" or row.speedup and format.short(row.speedup) .. "×"
+    high, whiskers = math.max(high, seconds or 0), whiskers or time.low ~= nil
+    return {
+      name = row.name,
+      value = seconds,
+      low = time.low,
+      high = time.high,
+      text = seconds and format.seconds(seconds) .. (ratio and ", " .. ratio or "") or "× " .. (row.time and "no time" or row.status),
+      tip = sweep.tip(row),
+      colour = row == experiment.best and "c2" or baseline and "c7" or "c1",
+      strong = row == experiment.best,
+    }
+  end)
+  local unit, size = scale.time_unit(high)
+  bars.draw(canvas, list, {
+    title = ("%s (%s)"):format(experiment.simulated and "estimate" or "time", unit),
+    show = scale.in_units(size),
+    hollow = experiment.simulated,
+  })
+  canvas:paragraph("Shorter is faster." .. (whiskers and " Whiskers are 95% intervals." or ""), NOTE)
+  note_rest(canvas, #rows, "fastest")
+end
+
+--- For work without FLOPs, which has no place on the roofline.
+---@param canvas cudalab.Canvas
+---@param roofs cudalab.Roofs
+---@param named cudalab.NamedPoint[]
+function figures.bandwidths(canvas, roofs, named)
+  local list = tables.map(first_few(named), function(entry)
+    local rate = entry.point.bytes / (entry.point.time or entry.point.estimate)
+    local text = ("%s, %s"):format(format.bandwidth(rate), format.percent(rate / roofs.dram))
+    return { name = entry.name, value = rate, text = text }
+  end)
+  bars.draw(canvas, list, {
+    title = roofs.simulated and "estimated GB/s" or "GB/s",
+    show = scale.in_units(1e9),
+    high = roofs.dram,
+    mark = roofs.dram,
+    hollow = roofs.simulated,
+  })
+  canvas:paragraph(("The dashed line is the DRAM roof, %s."):format(format.bandwidth(roofs.dram)), NOTE)
+  note_rest(canvas, #named, "first")
+end
+
+--- The names of a map of shares, the largest first.
+---@param shares table<string, number>
+---@return string[]
+local function by_share(shares)
+  local names = tables.map(tables.sorted_keys(shares), function(name)
+    return format.is_positive(shares[name]) and name or nil
+  end)
+  return parts.sorted(names, function(name)
+    return -shares[name]
+  end)
+end
+
+---@param canvas cudalab.Canvas
+---@param profile cudalab.Profile
+function figures.units(canvas, profile)
+  local shares = profile.utilization or profile.estimated_utilization --[[@as table]]
+  local limiter = profile.limiter == "shared" and "l1" or profile.limiter
+  local list = tables.map(by_share(shares), function(name, index)
+    return (index == 1 or shares[name] >= 0.005)
+        and {
+          name = UNITS[name] or name,
+          value = shares[name],
+          text = format.percent(shares[name]),
+          colour = name == limiter and "c2" or "c1",
+          strong = name == limiter,
+        }
+      or nil
+  end)
+  local title = (profile.utilization and "" or "estimated ") .. "share of the unit's peak"
+  bars.draw(canvas, list, { title = title, show = format.percent, high = 1, hollow = not profile.utilization })
+end
+
+---@class cudalab.Stalled
+---@field name string
+---@field stalls? table<string, number> in any unit
+---@field share? number the bar's length, where it is not the whole
+
+--- The reasons that get a colour, and each entry's reasons as shares of its own.
+---@param entries cudalab.Stalled[]
+---@return string[]
+---@return table<string, number>[]
+local function main_reasons(entries)
+  local totals = {}
+  local all = tables.map(entries, function(entry)
+    local names, sum, shares = by_share(entry.stalls or {}), 0, {}
+    for _, name in ipairs(names) do
+      sum = sum + entry.stalls[name]
+    end
+    for _, name in ipairs(names) do
+      shares[name] = entry.stalls[name] / sum
+      totals[name] = (totals[name] or 0) + shares[name] * (entry.share or 1)
+    end
+    return shares
+  end)
+  return table.move(by_share(totals), 1, STALL_COLOURS, 1, {}), all
+end
+
+---@param reason string
+---@return string
+local function meaning(reason)
+  return STALLS[reason] and "\nwaits for " .. STALLS[reason] or ""
+end
+
+--- A bar for each entry, divided by what its warps wait for.
+---@param canvas cudalab.Canvas
+---@param all cudalab.Stalled[]
+---@param title string
+function figures.stalls(canvas, all, title)
+  local entries = first_few(all)
+  local reasons, shares = main_reasons(entries)
+  local list = tables.map(entries, function(entry, row)
+    local length, rest = entry.share or 1, 1
+    local function piece(name, share, colour)
+      local label = name .. " " .. format.percent(share)
+      local tip = entry.name .. "\n" .. label .. meaning(name)
+      return { value = share * length, colour = colour, label = entry.share and name or label, tip = tip }
+    end
+    local pieces = tables.map(reasons, function(name, index)
+      rest = rest - (shares[row][name] or 0)
+      return shares[row][name] and piece(name, shares[row][name], "c" .. index)
+    end)
+    pieces[#pieces + 1] = rest > 1e-6 and piece("other", rest, "c7") or nil
+    local text = entry.share and format.percent(entry.share) or ""
+    return { name = entry.name, value = length, text = text, pieces = next(shares[row]) and pieces or nil }
+  end)
+  bars.draw(canvas, list, { title = title, show = format.percent })
+  local legend = tables.map(reasons, function(name, index)
+    return { label = name, paint = { fill = "c" .. index, tip = name .. meaning(name) } }
+  end)
+  legend[#legend + 1] = #reasons == STALL_COLOURS and { label = "other", paint = { fill = "c7" } } or nil
+  canvas:legend(legend)
+  note_rest(canvas, #all, "first")
+end
+
+--- A bar for each reason of one kernel.
+---@param canvas cudalab.Canvas
+---@param stalls table<string, number>
+function figures.reasons(canvas, stalls)
+  local names = by_share(stalls)
+  local list = tables.map(names, function(name)
+    local text = format.percent(stalls[name])
+    return stalls[name] >= 0.005 and { name = name, value = stalls[name], text = text, tip = name .. " " .. text .. meaning(name) } or nil
+  end)
+  bars.draw(canvas, list, { title = "share of the warps' time", show = format.percent })
+  if STALLS[names[1]] then
+    canvas:paragraph(("In %s a warp waits for %s."):format(names[1], STALLS[names[1]]), NOTE)
+  end
+end
+
+return figures

@@ -1,0 +1,293 @@
+--- The roofline: roofs, the ridge and labelled points, on logarithmic axes.
+
+local Canvas = require "cudalab.report.chart.canvas"
+local Labels = require "cudalab.report.chart.labels"
+local format = require "cudalab.report.format"
+local parts = require "cudalab.report.parts"
+local placement = require "cudalab.report.placement"
+local scale = require "cudalab.report.chart.scale"
+local tables = require "cudalab.runtime.tables"
+
+local roofline = {}
+
+---@class cudalab.NamedPoint
+---@field name string
+---@field point cudalab.Point
+
+---@class cudalab.DrawnRoof
+---@field name string
+---@field value number
+---@field sloped boolean
+---@field main boolean
+---@field label string
+---@field crowded_above? boolean
+---@field crowded_below? boolean
+
+local MOST_LABELS, MOST_POINTS = 12, 300
+local STYLES = {
+  { "memory-bound", "circle", "c1" },
+  { "compute-bound", "square", "c6" },
+  { "latency-bound", "triangle", "c3" },
+  { "overhead-bound", "diamond", "c4" },
+  { "no verdict", "circle", "c7" },
+}
+
+--- With points, only the roofs that bear on them, for more would crowd them.
+---@param roofs cudalab.Roofs
+---@param points table[]
+---@return cudalab.DrawnRoof[]
+local function choose_roofs(roofs, points)
+  local main, wanted = { dram = true, fp32 = #points == 0 }, { fp32 = true, fp64 = true }
+  for _, entry in ipairs(points) do
+    main[entry.place.precision] = true
+    for level in pairs(#points == 1 and entry.point.levels or {}) do
+      wanted[level] = true
+    end
+  end
+  local is_sloped = tables.set(placement.BANDWIDTHS)
+  return tables.map(tables.join(placement.BANDWIDTHS, placement.PRECISIONS), function(name)
+    local value, theoretical = placement.roof(roofs, name)
+    if value and (main[name] or wanted[name] or #points == 0) then
+      local label = ("%s %s%s"):format(
+        placement.name(name),
+        (is_sloped[name] and format.bandwidth or format.flop_rate)(value),
+        theoretical and not roofs.simulated and " (in theory)" or ""
+      )
+      return { name = name, value = value, sloped = is_sloped[name] or false, main = main[name], label = label }
+    end
+  end)
+end
+
+--- One kernel also gets a point for each cache, at the intensity of that cache's traffic.
+---@param points table[]
+---@return { name: string, intensity: number }[]
+local function levels_of(points)
+  return tables.map({ "l2", "l1" }, function(name)
+    local level = #points == 1 and (points[1].point.levels or {})[name]
+    return level and format.is_positive(level.intensity) and { name = name, intensity = level.intensity } or nil
+  end)
+end
+
+---@class cudalab.RoofFrame
+---@field x cudalab.Scale
+---@field y cudalab.Scale
+---@field labels cudalab.Labels
+---@field peak number the highest flat roof
+---@field widest number the highest sloped roof
+
+---@param canvas cudalab.Canvas
+---@param roofs cudalab.Roofs
+---@param drawn cudalab.DrawnRoof[]
+---@param points table[]
+---@return cudalab.RoofFrame
+local function draw_frame(canvas, roofs, drawn, points)
+  local peak, floor, widest = 0, math.huge, roofs.dram
+  for _, roof in ipairs(drawn) do
+    widest = roof.sloped and math.max(widest, roof.value) or widest
+    peak, floor = math.max(peak, not roof.sloped and roof.value or 0), math.min(floor, roof.sloped and floor or roof.value)
+  end
+  local reach = peak > 0 and peak or roofs.dram
+  local left, right, bottom, top = 0.1, reach / roofs.dram * (canvas.narrow and 100 or 20), floor / 3, reach
+  for _, entry in ipairs(points) do
+    left, right = math.min(left, entry.place.intensity / 2), math.max(right, entry.place.intensity * 3)
+    bottom, top = math.min(bottom, entry.place.rate / 2.5), math.max(top, entry.place.rate)
+  end
+  for _, level in ipairs(levels_of(points)) do
+    left, right = math.min(left, level.intensity / 2), math.max(right, level.intensity * 3)
+  end
+  bottom = math.min(bottom, roofs.dram * left)
+  local x0, x1, y0 = 62, canvas.width - Canvas.MARGIN - 2, canvas.y + 6
+  local y1 = y0 + (canvas.narrow and 300 or 380)
+  local x, y = scale.log(left, right, x0, x1, 40), scale.log(bottom, top * 2.2, y1, y0, 24)
+  local unit, size = "TFLOP/s", 1e12
+  if bottom < 1e9 then
+    unit, size = "GFLOP/s", 1e9
+  end
+  local title = (roofs.simulated and #points > 0 and "estimated " or "") .. unit
+  scale.draw_y(canvas, y, x0, x1, title, scale.in_units(size))
+  local bytes = #levels_of(points) > 0 or #points == 0
+  scale.draw_x(canvas, x, y0, y1, bytes and "FLOPs per byte" or "FLOPs per DRAM byte", format.tick)
+  canvas:line({ x0, y0, x0, y1, x1, y1 }, { stroke = "soft" })
+  return { x = x, y = y, labels = Labels.new(canvas, { x0 + 1, y0, x1 + 3, y1 }), peak = peak, widest = widest }
+end
+
+--- A roof's two ends on the canvas.
+---@param frame cudalab.RoofFrame
+---@param roof cudalab.DrawnRoof
+---@param bandwidth number where a flat one starts
+---@param peak number where a sloped one ends
+---@return number[]
+local function ends_of(frame, roof, bandwidth, peak)
+  local x, y = frame.x, frame.y
+  if roof.sloped then
+    local last = math.min((peak > 0 and peak or y.high) / roof.value, x.high)
+    local first = math.min(math.max(x.low, y.low / roof.value), last)
+    return { x.at(first), y.at(first * roof.value), x.at(last), y.at(last * roof.value) }
+  end
+  return { x.at(math.max(roof.value / bandwidth, x.low)), y.at(roof.value), x.to, y.at(roof.value) }
+end
+
+---@param frame cudalab.RoofFrame
+---@param roof cudalab.DrawnRoof
+---@return boolean placed
+local function name_roof(frame, roof)
+  local style = { colour = roof.main and "ink" or "soft", bold = roof.main, size = not roof.main and 11 or nil }
+  local x1, y1, x2, y2 = table.unpack(ends_of(frame, roof, frame.widest, frame.peak))
+  local half, length = Canvas.measure(roof.label, style) / 2, math.sqrt((x2 - x1) ^ 2 + (y2 - y1) ^ 2)
+  local dx, dy, spots = (x2 - x1) / length, (y2 - y1) / length, {}
+  for offset = half + (roof.sloped and 24 or 2), length - half, 16 do
+    local along = roof.sloped and offset or length - offset
+    for _, side in ipairs { 10, -10 } do
+      local spot = { x = x1 + dx * along + dy * side, y = y1 + dy * along - dx * side }
+      spot.angle = roof.sloped and math.deg(math.atan(dy, dx)) or nil
+      -- A label that is nearer to another roof would be taken for that one's.
+      spots[#spots + 1] = not (side > 0 and roof.crowded_above or side < 0 and roof.crowded_below) and spot or nil
+    end
+  end
+  return frame.labels:place(roof.label, spots, style) ~= nil
+end
+
+---@param canvas cudalab.Canvas
+---@param frame cudalab.RoofFrame
+---@param drawn cudalab.DrawnRoof[]
+---@param roofs cudalab.Roofs
+---@return cudalab.DrawnRoof? top the highest flat roof that the points are held against
+local function draw_roofs(canvas, frame, drawn, roofs)
+  local top
+  for _, roof in ipairs(drawn) do
+    top = roof.main and not roof.sloped and (not top or roof.value > top.value) and roof or top
+    for _, other in ipairs(drawn) do
+      local gap = frame.y.at(roof.value) - frame.y.at(other.value)
+      if other ~= roof and other.sloped == roof.sloped and math.abs(gap) < 19 then
+        local above = gap > 0 or (gap == 0 and other.name < roof.name)
+        roof[above and "crowded_above" or "crowded_below"] = true
+      end
+    end
+  end
+  if top then
+    local slope = ends_of(frame, drawn[1], roofs.dram, top.value)
+    local corners = tables.join(slope, { frame.x.to, slope[4], frame.x.to, frame.y.from, slope[1], frame.y.from })
+    canvas:line(corners, { fill = "c1", opacity = 0.06 })
+  end
+  for _, roof in ipairs(drawn) do
+    local whole = ends_of(frame, roof, frame.widest, frame.peak)
+    canvas:line(whole, { stroke = "c7", width = 1.2, dashed = not roof.main, tip = roof.label })
+    frame.labels:avoid_line(whole, true)
+    if roof.main then
+      local bound = ends_of(frame, roof, roofs.dram, top and top.value or 0)
+      canvas:line(bound, { stroke = "ink", width = 2.2, tip = roof.label })
+      frame.labels:avoid_line(bound)
+    end
+  end
+  return top
+end
+
+---@param entry table
+---@param simulated boolean
+---@return string
+local function tip_of(entry, simulated)
+  local point, lines = entry.point, { entry.name }
+  lines[2] = ("%s%s at %s FLOP/byte"):format(
+    format.flop_rate(entry.place.rate),
+    simulated and " (estimate)" or "",
+    format.short(entry.place.intensity)
+  )
+  lines[#lines + 1] = parts.duration(point.time, point.estimate)
+  lines[#lines + 1] = point.findings and parts.verdict(point)
+  return table.concat(lines, "\n")
+end
+
+---@param canvas cudalab.Canvas
+---@param frame cudalab.RoofFrame
+---@param points table[]
+---@param simulated boolean
+---@return table[] legend
+local function draw_points(canvas, frame, points, simulated)
+  local used, levels = {}, levels_of(points)
+  for _, level in ipairs(levels) do
+    local y = frame.y.at(points[1].place.rate)
+    local line = { frame.x.at(level.intensity), y, frame.x.at(points[1].place.intensity), y }
+    canvas:line(line, { stroke = "soft", dashed = true })
+    frame.labels:avoid_line(line)
+  end
+  for _, level in ipairs(levels) do
+    local x, y = frame.x.at(level.intensity), frame.y.at(points[1].place.rate)
+    local tip = ("%s FLOPs per byte of %s traffic"):format(format.short(level.intensity), level.name:upper())
+    canvas:marker("circle", x, y, 4, { fill = "paper", stroke = "soft", width = 1.5, tip = tip })
+    frame.labels:avoid_point(x, y, 5)
+  end
+  for index = #points, 1, -1 do
+    local entry, style = points[index], STYLES[#STYLES]
+    for _, candidate in ipairs(STYLES) do
+      style = candidate[1] == entry.point.verdict and candidate or style
+    end
+    entry.x, entry.y, used[style] = frame.x.at(entry.place.intensity), frame.y.at(entry.place.rate), true
+    canvas:marker(style[2], entry.x, entry.y, 6, { fill = style[3], stroke = "paper", tip = tip_of(entry, simulated) })
+    frame.labels:avoid_point(entry.x, entry.y, 6)
+  end
+  return tables.map(STYLES, function(style)
+    return used[style] and { label = style[1], shape = style[2], paint = { fill = style[3] } }
+  end)
+end
+
+---@param names string[]
+---@return string
+local function some_of(names)
+  return table.concat(names, ", ", 1, math.min(#names, 4)) .. (#names > 4 and (" and %d more"):format(#names - 4) or "")
+end
+
+--- The points come in the order in which they deserve a label.
+---@param canvas cudalab.Canvas
+---@param roofs cudalab.Roofs
+---@param named cudalab.NamedPoint[]
+function roofline.draw(canvas, roofs, named)
+  local points, absent = {}, {}
+  for _, entry in ipairs(named) do
+    local place = placement.of(entry.point)
+    table.insert(place and points or absent, place and { name = entry.name, point = entry.point, place = place } or entry.name)
+  end
+  local placeable = #points
+  points = table.move(points, 1, math.min(placeable, MOST_POINTS), 1, {})
+  local drawn = choose_roofs(roofs, points)
+  local frame = draw_frame(canvas, roofs, drawn, points)
+  local top = draw_roofs(canvas, frame, drawn, roofs)
+  local ridge = top and top.value / roofs.dram
+  if top then
+    local line = { frame.x.at(ridge), frame.y.at(top.value), frame.x.at(ridge), frame.y.from }
+    canvas:line(line, { stroke = "soft", dashed = true })
+    frame.labels:avoid_line(line, true)
+  end
+  local legend, labelled, count = draw_points(canvas, frame, points, roofs.simulated), {}, 0
+  local unnamed = tables.map(
+    parts.sorted(drawn, function(roof)
+      return roof.main and 0 or 1
+    end),
+    function(roof)
+      return not name_roof(frame, roof) and roof.label or nil
+    end
+  )
+  for _, entry in ipairs(points) do
+    if not labelled[entry.name] and count < MOST_LABELS then
+      labelled[entry.name], count = true, count + 1
+      frame.labels:name_point(Canvas.fit(entry.name, canvas.narrow and 130 or 220), entry.x, entry.y, {})
+    end
+  end
+  for _, level in ipairs(levels_of(points)) do
+    frame.labels:name_point(level.name:upper(), frame.x.at(level.intensity), points[1].y, { colour = "soft" })
+  end
+  if ridge then
+    local label, spots = ("ridge %s"):format(format.short(ridge)), {}
+    for index = 0, 15 do
+      local side = (index % 2 == 0 and 1 or -1) * (Canvas.measure(label) / 2 + 5)
+      spots[index + 1] = { x = frame.x.at(ridge) + side, y = frame.y.from - 11 - index // 2 * 16 }
+    end
+    frame.labels:place(label, spots, { colour = "soft" })
+  end
+  canvas:legend(legend)
+  local notes = { #unnamed > 0 and ("Unlabelled roofs: %s."):format(table.concat(unnamed, ", ")) or nil }
+  notes[#notes + 1] = #absent > 0 and ("Not shown, for want of FLOPs or DRAM bytes: %s."):format(some_of(absent)) or nil
+  notes[#notes + 1] = placeable > #points and ("The first %d of %s points."):format(#points, format.count(placeable)) or nil
+  canvas:paragraph(table.concat(notes, " "), { colour = "soft", size = 11 })
+end
+
+return roofline

@@ -1,0 +1,67 @@
+--- A sweep in T4, the Open Autotuning Results Schema 1.0.0.
+
+local json = require "cudalab.report.json"
+local tables = require "cudalab.runtime.tables"
+
+local t4 = {}
+
+local INVALIDITY = {
+  ok = "correct",
+  wrong = "correctness",
+  compile_error = "compile",
+  launch_error = "runtime",
+  fault = "runtime",
+  timeout = "timeout",
+}
+
+--- The name, the unit, the factor to that unit, and where a row keeps the figure. Autotuners count time in
+--- milliseconds.
+-- stylua: ignore
+local MEASUREMENTS = {
+  { "time", "ms", 1e3, "time", "median" }, { "time_low", "ms", 1e3, "time", "low" },
+  { "time_high", "ms", 1e3, "time", "high" }, { "estimate", "ms", 1e3, "time", "estimate" },
+  { "bandwidth", "B/s", 1, "time", "bytes_per_second" }, { "arithmetic", "FLOP/s", 1, "time", "flops_per_second" },
+  { "bank_conflicts", "", 1, "profile", "bank_conflicts" }, { "global_sectors", "", 1, "profile", "global_sectors" },
+}
+
+---@param row cudalab.Row
+---@param objective string
+---@return table
+local function entry_of(row, objective)
+  local measurements = tables.map(MEASUREMENTS, function(measurement)
+    local name, unit, factor, holder, field = table.unpack(measurement)
+    local value = row[holder] and row[holder][field]
+    return value and value - value == 0 and { name = name, value = value * factor, unit = unit } or nil
+  end)
+  return {
+    configuration = json.object(tables.copy(row.params or {})),
+    -- A row keeps a summary of its samples, so the median is its one run time.
+    times = { runtimes = { row.time and row.time.median and row.time.median * 1e3 } },
+    invalidity = INVALIDITY[row.status] or "runtime",
+    correctness = row.status == "ok" and 1 or 0,
+    measurements = measurements,
+    objectives = { objective },
+  }
+end
+
+---@param sweep cudalab.Experiment
+---@param write fun(text: string)
+function t4.write(sweep, write)
+  json.write({
+    schema_version = "1.0.0",
+    metadata = {
+      timeunit = "milliseconds",
+      device = sweep.device.name,
+      simulated = sweep.simulated,
+      checked = sweep.checked,
+      method = sweep.method,
+      software = sweep.software,
+    },
+    results = tables.map(sweep.rows, function(row)
+      return entry_of(row, sweep.simulated and "estimate" or "time")
+    end),
+  }, write, true)
+  write "\n"
+end
+
+return t4
