@@ -146,6 +146,7 @@ void open_deadlines(lua_State *);
 void open_bound(lua_State *);
 void open_console(lua_State *);
 void open_system(lua_State *);
+void open_environment(lua_State *);
 void open_host(lua_State *);
 void open_files(lua_State *);
 

@@ -2,6 +2,7 @@
 
 local format = require "cudalab.report.format"
 local tables = require "cudalab.runtime.tables"
+local texts = require "cudalab.report.text"
 
 local parts = {}
 
@@ -16,7 +17,7 @@ function parts.heading(result, ...)
   for index = 1, select("#", ...) do
     words[#words + 1] = select(index, ...)
   end
-  return table.concat(words, ", ")
+  return texts.line(table.concat(words, ", "))
 end
 
 --- A measured time, or an estimate that says so.
@@ -48,7 +49,66 @@ end
 function parts.finding(finding)
   local gain = (finding.speedup or 1) >= 1.005
     and (" Room to gain: %s×."):format(format.short(finding.speedup))
-  return ("%s (%s).\n  %s%s"):format(finding.message, finding.evidence, finding.advice, gain or "")
+  return ("%s (%s).\n  %s%s"):format(texts.line(finding.message), finding.evidence, finding.advice, gain or "")
+end
+
+--- "transpose.cu:14", or what stands for a line that the compiler did not name.
+---@param line { file?: string, line?: integer }
+---@return string
+function parts.place(line)
+  return line.file and line.line and format.place(line.file, line.line) or "(no line)"
+end
+
+--- The rows with the baseline, which a sweep keeps apart.
+---@param experiment cudalab.Experiment
+---@return cudalab.Row[]
+function parts.all_rows(experiment)
+  local baseline = experiment.baseline
+  for _, row in ipairs(experiment.rows) do
+    baseline = baseline and row.name ~= baseline.name and baseline or nil
+  end
+  return tables.join({ baseline }, experiment.rows)
+end
+
+--- A row's time or estimate, if it has one that can be ranked.
+---@param row cudalab.Row
+---@return number?
+function parts.seconds(row)
+  local seconds = row.time and (row.time.median or row.time.estimate)
+  return format.is_positive(seconds) and seconds or nil
+end
+
+--- The items by a number, the least first. Equal ones keep their order.
+---@generic T
+---@param items T[]
+---@param rank fun(item: T): number? nil and NaN come last
+---@return T[]
+function parts.sorted(items, rank)
+  local keyed = tables.map(items, function(item, index)
+    local key = rank(item)
+    return { item = item, index = index, key = key == key and key or math.huge }
+  end)
+  table.sort(keyed, function(a, b)
+    return a.key < b.key or (a.key == b.key and a.index < b.index)
+  end)
+  return tables.map(keyed, function(entry)
+    return entry.item
+  end)
+end
+
+--- All rows: the fastest first, and the failures last.
+---@param experiment cudalab.Experiment
+---@return cudalab.Row[]
+function parts.ranked_rows(experiment)
+  return parts.sorted(parts.all_rows(experiment), parts.seconds)
+end
+
+--- A point for each kernel, or the one for the whole work where its amounts were declared.
+---@param roofline cudalab.Roofline
+---@return cudalab.Point[]
+function parts.points(roofline)
+  local declared = roofline.declared or {}
+  return (#roofline.points <= 1 or declared.flops or declared.bytes) and { roofline } or roofline.points
 end
 
 --- Labels beside values. A pair without a value is left out.

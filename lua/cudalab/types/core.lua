@@ -179,6 +179,10 @@
 ---@field missed fun(deadline: userdata): boolean
 ---@field launch_arguments fun(launch: cudalab.Launch): string[]
 ---@field terminal_columns fun(): integer?
+---@field terminal_width fun(): integer?
+---@field toolkit_root fun(): string?
+---@field toolkit_library fun(name: string): string?, string?
+---@field driver_library fun(): string?
 ---
 ---@field now fun(): number
 ---@field real_path fun(path: string): string?

@@ -1,0 +1,194 @@
+--- A result's figures as tables, for any format.
+
+local columns = require "cudalab.report.columns"
+local events_module = require "cudalab.analyze.events"
+local format = require "cudalab.report.format"
+local parts = require "cudalab.report.parts"
+local placement = require "cudalab.report.placement"
+local tables = require "cudalab.runtime.tables"
+
+local sheets = {}
+
+---@class cudalab.Sheet
+---@field title string
+---@field items any[]
+---@field columns cudalab.Column[]
+
+local TALLIES = { "kernels", "copies", "memsets", "calls", "ranges" }
+local MOST_METRIC_COLUMNS = 3
+
+---@param experiment cudalab.Experiment
+---@param for_people boolean
+---@return cudalab.Sheet[]
+local function of_experiment(experiment, for_people)
+  local is_sweep, ties = experiment.kind == "sweep", tables.set(experiment.ties)
+  local rows = for_people and is_sweep and parts.ranked_rows(experiment) or parts.all_rows(experiment)
+  local function standing(row)
+    local rank = row == experiment.best and "best" or ties[row] and "tie" or nil
+    return row == experiment.baseline and (rank and "baseline, " .. rank or "baseline") or rank
+  end
+  local name, status = table.unpack(columns.ROW_NAME)
+  local parameters = columns.spread(rows, "params", format.parameter)
+  return {
+    {
+      title = is_sweep and "Configurations" or "Variants",
+      items = rows,
+      columns = tables.join(
+        { not (for_people and #parameters > 0) and name or nil },
+        parameters,
+        { status },
+        columns.define { { "standing", "standing", from = standing } },
+        columns.ROW
+      ),
+    },
+  }
+end
+
+---@param profile cudalab.Profile
+---@param for_people boolean
+---@return cudalab.Sheet[]
+local function of_profile(profile, for_people)
+  local metrics = columns.spread(profile.metrics and profile.kernels or {}, "metrics", columns.metric)
+  if for_people and #metrics > MOST_METRIC_COLUMNS then
+    local items = {}
+    for _, kernel in ipairs(profile.kernels) do
+      for _, metric in ipairs(metrics) do
+        items[#items + 1] = { kernel = kernel.name, metric = metric.label, value = metric.get(kernel) }
+      end
+    end
+    local list = { { "kernel", "kernel" }, { "metric", "metric" }, { "value", "value", columns.metric } }
+    return { { title = "Metrics", items = items, columns = columns.define(list) } }
+  end
+  local list = tables.join(columns.KERNEL, metrics)
+  for _, name in ipairs { "utilization", "estimated_utilization", "stalls" } do
+    list = tables.join(list, columns.spread(profile.kernels, name))
+  end
+  return { { title = "Kernels", items = profile.kernels, columns = list } }
+end
+
+---@param roofs cudalab.Roofs
+---@return cudalab.Sheet[]
+local function of_roofs(roofs)
+  local is_bandwidth = tables.set(placement.BANDWIDTHS)
+  local items = tables.map(tables.join(placement.BANDWIDTHS, placement.PRECISIONS), function(name)
+    return placement.roof(roofs, name)
+      and {
+        roof = name,
+        label = placement.name(name),
+        measured = not roofs.simulated and roofs[name] or nil,
+        theoretical = roofs.theoretical[name] or roofs.simulated and roofs[name] or nil,
+        unit = is_bandwidth[name] and "bytes/s" or "FLOP/s",
+        ridge = (roofs.ridge or {})[name],
+      }
+  end)
+  local function rate(value, item)
+    return (is_bandwidth[item.roof] and format.bandwidth or format.flop_rate)(value)
+  end
+  local list = columns.define {
+    { "roof" },
+    { false, "roof", from = "label" },
+    { "measured", "measured", rate },
+    { "theoretical", "theoretical", rate },
+    { "unit" },
+    { "ridge", "ridge (FLOP/byte)", format.short },
+  }
+  return { { title = "Roofs", items = items, columns = list } }
+end
+
+--- A row for each event. Its item is the event's index.
+---@param events cudalab.Events
+---@return cudalab.Sheet
+local function of_events(events)
+  local indices, on_device = {}, events_module.ON_DEVICE
+  for index = 1, events.count do
+    indices[index] = index
+  end
+  local list = tables.map({ "kind", "name", "start", "finish", "bytes" }, function(name)
+    local column = events[name]
+    return {
+      key = name,
+      get = function(index)
+        return column[index]
+      end,
+    }
+  end)
+  for _, name in ipairs { "stream", "thread" } do
+    list[#list + 1] = {
+      key = name,
+      get = function(index)
+        return (on_device[events.kind[index]] and "stream" or "thread") == name and events.lane[index] or nil
+      end,
+    }
+  end
+  return { title = "Events", items = indices, columns = list }
+end
+
+---@type table<string, fun(result: any, for_people: boolean): cudalab.Sheet[]>
+local KINDS = {
+  compare = of_experiment,
+  sweep = of_experiment,
+  profile = of_profile,
+  roofs = of_roofs,
+  time = function(time)
+    return { { title = "Time", items = { time }, columns = columns.TIME } }
+  end,
+  roofline = function(roofline)
+    return { { title = "Points", items = parts.points(roofline), columns = columns.POINT } }
+  end,
+  hotspots = function(hotspots)
+    local list = tables.join(columns.LINE, columns.spread(hotspots.lines, "stalls"))
+    return { { title = "Lines", items = hotspots.lines, columns = list } }
+  end,
+  trace = function(trace, for_people)
+    return not for_people and { of_events(trace.events) }
+      or tables.map(TALLIES, function(name)
+        return { title = name:gsub("^.", string.upper), items = trace[name] or {}, columns = columns.TALLY }
+      end)
+  end,
+}
+
+--- Only the columns that have the field `name`, and a value.
+---@param sheet cudalab.Sheet
+---@param name "key"|"label"
+---@return cudalab.Sheet
+local function narrow(sheet, name)
+  sheet.columns = tables.map(sheet.columns, function(column)
+    for _, item in ipairs(column[name] and sheet.items or {}) do
+      if column.get(item) ~= nil then
+        return column
+      end
+    end
+  end)
+  return sheet
+end
+
+--- The one table of raw figures.
+---@param result cudalab.Result
+---@return cudalab.Sheet
+function sheets.for_programs(result)
+  return narrow(KINDS[result.kind](result, false)[1], "key")
+end
+
+---@param result cudalab.Result
+---@return cudalab.Sheet[]
+function sheets.for_people(result)
+  return tables.map(KINDS[result.kind](result, true), function(sheet)
+    sheet.title = sheet.title .. (result.simulated and " (simulated)" or "")
+    return #sheet.items > 0 and narrow(sheet, "label") or nil
+  end)
+end
+
+--- A cell as people read it, and its value.
+---@param column cudalab.Column
+---@param item any
+---@return string
+---@return any
+function sheets.cell(column, item)
+  local value = column.get(item)
+  if type(value) == "number" and column.show then
+    return column.show(value, item), value
+  end
+  return value == nil and "" or format.parameter(value), value
+end
+
+return sheets

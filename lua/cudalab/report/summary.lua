@@ -1,0 +1,212 @@
+--- What a reader of a result should learn first: its verdict and its findings.
+
+local format = require "cudalab.report.format"
+local parts = require "cudalab.report.parts"
+local placement = require "cudalab.report.placement"
+local tables = require "cudalab.runtime.tables"
+
+local summary = {}
+
+summary.SIMULATED = "Simulated: counts are exact, but times, and all that follows from them, are estimates."
+
+local MOST_FAILURES, MOST_FINDINGS = 8, 24
+--- In a longer experiment only the findings of the winner and the baseline are of use.
+local MOST_ADVISED_ROWS = 24
+
+---@class cudalab.Remark
+---@field tone "bad"|"advice"|"good"
+---@field subject? string the row that it is about
+---@field message string
+---@field evidence? string
+---@field advice? string
+
+---@class cudalab.Outline
+---@field title string
+---@field verdict string
+---@field setting string the device and the method
+---@field remarks cudalab.Remark[]
+
+---@param findings? table[]
+---@param subject? string
+---@return cudalab.Remark[]
+local function remarks_of(findings, subject)
+  return tables.map(findings or {}, function(finding)
+    local gain = finding.gain
+      and (" It could save about %s%s."):format(
+        format.seconds(finding.gain),
+        finding.speedup and (" (%s×)"):format(format.short(finding.speedup)) or ""
+      )
+    return {
+      tone = finding.id == "at_roof" and "good" or "advice",
+      subject = subject,
+      message = finding.message,
+      evidence = finding.evidence,
+      advice = finding.advice .. (gain or ""),
+    }
+  end)
+end
+
+---@param remarks cudalab.Remark[]
+---@param most integer
+---@param what string
+---@return cudalab.Remark[]
+local function at_most(remarks, most, what)
+  if #remarks <= most then
+    return remarks
+  end
+  local rest = { tone = remarks[most + 1].tone, message = ("and %s more %s"):format(format.count(#remarks - most), what) }
+  return tables.join(table.move(remarks, 1, most, 1, {}), { rest })
+end
+
+---@param experiment cudalab.Experiment
+---@return cudalab.Remark[]
+local function experiment_remarks(experiment)
+  local rows, advice = parts.all_rows(experiment), {}
+  local failures = tables.map(rows, function(row)
+    local reason = row.error and ": " .. row.error:match "^[^\n]*\n?[^\n]*" or ""
+    return row.status ~= "ok" and { tone = "bad", subject = row.name, message = row.status .. reason } or nil
+  end)
+  for _, row in ipairs(rows) do
+    local judged = row.roofline or row.profile
+    local leads = row == experiment.best or row == experiment.baseline
+    for _, remark in ipairs(judged and remarks_of(judged.findings, row.name) or {}) do
+      local wanted = row == experiment.best or (remark.tone ~= "good" and (leads or #rows <= MOST_ADVISED_ROWS))
+      advice[#advice + 1] = wanted and remark or nil
+    end
+  end
+  return tables.join(at_most(failures, MOST_FAILURES, "failures"), at_most(advice, MOST_FINDINGS, "findings"))
+end
+
+---@param experiment cudalab.Experiment
+---@return string
+local function experiment_verdict(experiment)
+  local best, baseline, ties = experiment.best, experiment.baseline, #experiment.ties
+  if not best or not best.time then
+    return "No row passed"
+  end
+  local words = {
+    ("%s %s: %s"):format(
+      best.name,
+      experiment.simulated and "has the best estimate" or "is fastest",
+      format.seconds(best.time.median or best.time.estimate)
+    ),
+  }
+  if baseline and best ~= baseline and best.speedup then
+    words[2] = ("%s%s× the speed of %s"):format(
+      experiment.simulated and "an estimated " or "",
+      format.short(best.speedup),
+      baseline.params and baseline.name or experiment.kind == "sweep" and "the baseline" or baseline.name
+    )
+  end
+  words[#words + 1] = ties > 0 and "tied with " .. (ties == 1 and experiment.ties[1].name or ties .. " others")
+    or nil
+  return table.concat(words, ", ")
+end
+
+---@param judged table a profile or a roofline
+---@param name? string
+---@return string
+local function kernel_verdict(judged, name)
+  local words = { parts.verdict(judged) }
+  words[#words + 1] = parts.duration(judged.time, judged.estimate)
+  if judged.roof_share and judged.roof then
+    words[#words + 1] = ("%s%s of the %s roof"):format(
+      judged.simulated and "an estimated " or "",
+      format.percent(judged.roof_share),
+      placement.name(judged.roof)
+    )
+  end
+  return (name and name .. ": " or "") .. table.concat(words, ", ")
+end
+
+--- Each kind's title and verdict.
+---@type table<string, fun(result: any): string, string>
+local KINDS = {
+  time = function(time)
+    local interval = time.low and (" (95%%: %s to %s)"):format(format.seconds(time.low), format.seconds(time.high))
+    return "Time", (parts.duration(time.median, time.estimate) or "No time") .. (interval or "")
+  end,
+  profile = function(profile)
+    local longest, count = profile.kernels[profile.longest], #profile.kernels
+    if not longest then
+      local launches = format.count(count) .. (count == 1 and " launch" or " launches")
+      return "Profile", profile.unavailable and "No counters: " .. profile.unavailable or "Metrics of " .. launches
+    end
+    return "Profile of " .. longest.name .. (count > 1 and (" and %s more"):format(format.count(count - 1)) or ""),
+      kernel_verdict(longest, longest.name)
+  end,
+  roofs = function(roofs)
+    local words = { "DRAM " .. format.bandwidth(roofs.dram) }
+    words[2] = roofs.fp32
+      and ("FP32 %s, ridge at %s FLOP/byte"):format(format.flop_rate(roofs.fp32), format.short(roofs.fp32 / roofs.dram))
+    return "Roofs", table.concat(words, ", ")
+  end,
+  roofline = function(roofline)
+    return "Roofline" .. (roofline.name and " of " .. roofline.name or ""), kernel_verdict(roofline, roofline.name)
+  end,
+  hotspots = function(hotspots)
+    local line = hotspots.lines[1]
+    return "Hot lines",
+      line and ("%s is the hottest line%s%s"):format(
+        parts.place(line),
+        line.share and (", with %s%s"):format(hotspots.simulated and "an estimated " or "", format.percent(line.share)) or "",
+        line.stall and ", mostly in " .. line.stall or ""
+      ) or "No line was sampled"
+  end,
+  trace = function(trace)
+    local duration = trace.duration or trace.estimate
+    return "Trace",
+      ("%s: %s, with the GPU busy for %s of it"):format(
+        trace.verdict,
+        parts.duration(trace.duration, trace.estimate),
+        format.percent(duration > 0 and trace.busy / duration or 0)
+      )
+  end,
+  compare = function(experiment)
+    local names = tables.map(experiment.rows, function(row)
+      return row.name
+    end)
+    return "Comparison of " .. (#names <= 3 and table.concat(names, ", ") or #names .. " variants"),
+      experiment_verdict(experiment)
+  end,
+  sweep = function(experiment)
+    local names = tables.sorted_keys((experiment.rows[1] or {}).params or {})
+    return "Sweep over " .. (#names > 0 and #names <= 4 and table.concat(names, ", ") or #names .. " parameters"),
+      experiment_verdict(experiment)
+  end,
+}
+
+---@param experiment cudalab.Experiment
+---@return string?
+local function check_text(experiment)
+  local wrong = #tables.map(experiment.rows, function(row)
+    return row.status == "wrong" or nil
+  end)
+  return wrong > 0 and wrong .. " wrong" or experiment.checked and experiment.best and "outputs agree" or nil
+end
+
+--- "cudalab 0.1.0, CUDA 13.0.88, driver 580.65.06"
+---@param result cudalab.Result
+---@return string?
+function summary.software(result)
+  local software = result.software or {}
+  local words = { software.cudalab and "cudalab " .. software.cudalab }
+  words[#words + 1] = software.toolkit and "CUDA " .. software.toolkit
+  words[#words + 1] = software.driver and "driver " .. software.driver
+  return words[1] and table.concat(words, ", ")
+end
+
+---@param result any
+---@return cudalab.Outline
+function summary.of(result)
+  local title, verdict = KINDS[result.kind](result)
+  return {
+    title = result.title or title,
+    verdict = verdict,
+    setting = parts.heading(result, result.method, result.rows and check_text(result)),
+    remarks = result.rows and experiment_remarks(result)
+      or at_most(remarks_of(result.findings), MOST_FINDINGS, "findings"),
+  }
+end
+
+return summary
