@@ -55,7 +55,7 @@ include src/tools/lint.mk
 
 # Set-up. What all the goals need is gathered first, so that one command installs it.
 
-needs.test := busted luarocks
+needs.test := busted luarocks mpirun
 NEEDS := $(sort $(foreach goal,$(GOALS),$(needs.$(goal))))
 SETTINGS := $(foreach name,CC CUDA_HOME LUA LUA_INCDIR LUA_LIBDIR SETUP,$(name)=$(call quote,$($(name))))
 

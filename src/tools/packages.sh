@@ -12,6 +12,7 @@ packages_for() {
 	busted) has_lua_module busted.runner || echo lua-busted ;;
 	luacheck) have luacheck || echo lua-check ;;
 	luarocks | clang-format | clang-tidy | shellcheck) have "$1" || echo "$1" ;;
+	mpirun) have mpirun || echo openmpi-bin ;;
 	stylua) have stylua || have npm || echo npm ;;
 	esac
 }

@@ -67,17 +67,18 @@ VISITORS["an array"] = function(walk, part)
   visit(walk, { part.type, #part, part.memory, address - core.extent(root), contents[root], root })
 end
 
---- Addresses differ from run to run, so each gives way to the arrays that start there.
+--- Addresses differ from run to run, so each gives way to the arrays that start there, and so does a
+--- texture's handle.
 ---@param walk cudalab.Walk
 ---@param packed string[]
----@param uses table<cudalab.Array, string>
+---@param uses table<any, string> arrays and textures
 local function visit_arguments(walk, packed, uses)
-  local arrays, at_address = tables.sorted_keys(uses), {}
-  table.sort(arrays, function(a, b)
-    return a.serial < b.serial
+  local used, at_address = tables.sorted_keys(uses), {}
+  table.sort(used, function(a, b)
+    return (a.array or a).serial < (b.array or b).serial
   end)
-  for _, part in ipairs(arrays) do
-    local address = ("<i8"):pack((core.extent(part)))
+  for _, part in ipairs(used) do
+    local address = ("<i8"):pack(part.handle or (core.is_alive(part) and core.extent(part) or 0))
     at_address[address] = tables.join(at_address[address] or {}, { part })
   end
   for _, bytes in ipairs(packed) do
@@ -86,7 +87,11 @@ local function visit_arguments(walk, packed, uses)
       visit(walk, at_address[word] or word)
     end
   end
-  visit(walk, arrays)
+  for _, part in ipairs(used) do
+    if not walk.seen[part] then -- it is reached through a pointer in memory
+      visit(walk, part)
+    end
+  end
 end
 
 VISITORS["a launch"] = function(walk, launch)
@@ -115,6 +120,11 @@ VISITORS["a call"] = function(walk, call)
   walk.opaque = walk.opaque or not call.packed
   visit(walk, call.host)
   visit_arguments(walk, call.packed or {}, call.uses)
+end
+
+VISITORS["a texture"] = function(walk, texture)
+  walk.opaque = walk.opaque or not texture.sampling
+  visit(walk, { texture.array, texture.sampling })
 end
 
 VISITORS["a stream"] = function() end

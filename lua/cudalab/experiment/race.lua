@@ -21,6 +21,7 @@ local timing = require "cudalab.analyze.timing"
 ---@field clock "device"|"wall"
 ---@field leader? cudalab.Entry
 ---@field sampler? cudalab.Sampler
+---@field is_sampling? boolean
 ---@field conditions cudalab.Conditions[] the latest, if they are known
 ---@field asked number when
 local Race = {}
@@ -101,15 +102,17 @@ local function scaled(pace, factor)
   return { median = factor * pace.median, low = factor * pace.low, high = factor * pace.high }
 end
 
+--- A sampler that a failure left in mid-round holds samples that are nobody's now, and is replaced.
 ---@param self cudalab.Race
----@param subjects cudalab.Subject[]
 ---@return cudalab.Sampler
-local function warm_sampler(self, subjects)
-  if not self.sampler then
-    self.sampler = sample.open(self.rig, self.clock)
-    sample.warm_up(self.sampler, subjects)
+---@return boolean is_new
+local function begin_sampling(self)
+  if self.is_sampling then
+    self:rest()
   end
-  return self.sampler
+  local is_new = not self.sampler
+  self.sampler, self.is_sampling = self.sampler or sample.open(self.rig, self.clock), true
+  return self.sampler, is_new
 end
 
 --- Gives the entry its time and its pace. The leader, if any, must have its subject.
@@ -122,7 +125,11 @@ function Race:screen(entry)
     return
   end
   local subjects, samples = { entry.subject, leader and leader.subject }, { {}, {} }
-  local sampler, start = warm_sampler(self, subjects), core.now()
+  local sampler, is_new = begin_sampling(self)
+  if is_new then
+    sample.warm_up(sampler, subjects)
+  end
+  local start = core.now()
   local function take(rounds)
     sample.rounds(sampler, subjects, rounds, samples)
     if core.now() - self.asked > SECONDS_BETWEEN_CONDITIONS then
@@ -140,6 +147,7 @@ function Race:screen(entry)
   if has_time and not given.samples and self:is_contender(entry) then
     take(MORE_ROUNDS)
   end
+  self.is_sampling = false
 end
 
 --- Those that may be best, the most promising first. After a final, that is judged by its times, and a row that
@@ -170,10 +178,11 @@ function Race:final(entries)
     return entry.subject
   end)
   local plan = { clock = self.clock, samples = self.given.samples, max_time = self.given.max_time }
-  self.sampler = self.sampler or (self.rig.device.can.time and sample.open(self.rig, self.clock) or nil)
-  for index, figures in ipairs(time.measure(self.rig, subjects, plan, self.sampler)) do
+  local sampler = self.rig.device.can.time and begin_sampling(self) or nil
+  for index, figures in ipairs(time.measure(self.rig, subjects, plan, sampler)) do
     entries[index].final = figures
   end
+  self.is_sampling = false
 end
 
 --- What turns a pace into seconds of the final. Nil before there has been one.

@@ -41,11 +41,16 @@ end
 local function shown_rows(experiment)
   local rows = experiment.rows
   if #rows > MOST_ROWS then
-    rows = tables.map(rows, function(row)
+    local place = {}
+    rows = tables.map(rows, function(row, index)
+      place[row] = row == experiment.best and 0 or index
       return row.time and row
     end)
     table.sort(rows, function(a, b)
-      return ranking.seconds(a) < ranking.seconds(b)
+      if ranking.score(a) == ranking.score(b) then
+        return place[a] < place[b]
+      end
+      return ranking.score(a) < ranking.score(b)
     end)
     rows = table.move(rows, 1, MOST_ROWS, 1, {})
   end
@@ -113,12 +118,52 @@ local function winner(experiment)
   )
 end
 
+---@param parameter cudalab.Importance
+---@return string
+local function weight(parameter)
+  local facts = { format.percent(parameter.share) .. " of the variance" }
+  facts[2] = parameter.penalty and ("up to +%s alone"):format(format.percent(parameter.penalty))
+  return ("%s (%s)"):format(parameter.name, table.concat(facts, ", "))
+end
+
+--- Which parameters mattered, where there was more than one to choose between.
+---@param parameters cudalab.Importance[]
+---@return string?
+local function importance(parameters)
+  local weighty, idle = {}, {}
+  for _, parameter in ipairs(parameters) do
+    table.insert(parameter.matters and weighty or idle, parameter.matters and weight(parameter) or parameter.name)
+  end
+  local sentences = { #weighty > 0 and "what mattered: " .. table.concat(weighty, "; ") or nil }
+  sentences[#sentences + 1] = #idle > 0 and "little effect seen: " .. table.concat(idle, ", ") or nil
+  return #parameters > 1 and table.concat(sentences, "\n") or nil
+end
+
+--- How much of the space a sweep covers, unless that is all.
+---@param experiment cudalab.Experiment
+---@return string?
+local function coverage(experiment)
+  local search, shard = experiment.search, experiment.shard
+  if not search or (not shard and #experiment.rows == search.allowed) then
+    return nil
+  end
+  return ("%s%s search%s: %s of %s"):format(
+    shard and ("shard %d of %d; "):format(shard.index, shard.count) or "",
+    search.strategy == "learn" and "learning" or search.strategy,
+    search.strategy == "exhaustive" and "" or " with seed " .. search.seed,
+    format.count(#experiment.rows),
+    search.allowed and format.count(search.allowed) .. " configurations" or format.count(search.points) .. " points"
+  )
+end
+
 --- Failures, and what to change. In a long sweep only the winner's findings are of use.
 ---@param experiment cudalab.Experiment
 ---@param rows cudalab.Row[]
 ---@return string[]
 local function remarks(experiment, rows)
   local lines, failures = { winner(experiment) }, 0
+  lines[#lines + 1] = importance(experiment.parameters or {})
+  lines[#lines + 1] = coverage(experiment)
   for _, row in ipairs(experiment.rows) do
     failures = failures + (row.error and 1 or 0)
     if row.error and failures <= MOST_FAILURES then
