@@ -3,7 +3,7 @@
 local lab = require "cudalab"
 
 local device = lab.device()
-local steps, most = device.simulated and 16 or 256, device.sm_count * device.max_threads_per_sm // 32
+local steps, most = device.simulated and 48 or 256, device.sm_count * device.max_threads_per_sm // 32
 local module = lab.compile { file = "../kernels/chase.cu" }
 local vectors = 32 * most * steps
 local chain, counts = lab.array("int", 4 * vectors), lab.array("int", 32 * most)

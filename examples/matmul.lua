@@ -3,7 +3,7 @@
 local lab = require "cudalab"
 
 local simulated = lab.device().simulated
-local n = simulated and 256 or 4096
+local n = simulated and 256 or 4096 -- the simulator's size is quick, but too small to fill a GPU
 local a, b, c =
   lab.array("float", n * n):random(), lab.array("float", n * n):random(), lab.array("float", n * n)
 local args = { a, b, c, n }

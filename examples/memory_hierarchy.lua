@@ -25,7 +25,7 @@ local entries = lab.array("float", 4096):random()
 module:symbol("constant_table", "float"):copy(entries)
 for spread, access in ipairs { "a warp reads one entry", "each thread reads its own entry" } do
   local variants = {}
-  for index, memory in ipairs { "global", "constant", "shared" } do
+  for index, memory in ipairs(small and { "global", "shared" } or { "global", "constant", "shared" }) do
     variants[index] = { memory, bind("from_" .. memory, entries, sums, spread - 1) }
   end
   print("\n" .. access .. ":")
@@ -33,7 +33,7 @@ for spread, access in ipairs { "a warp reads one entry", "each thread reads its 
 end
 
 if small then
-  print "\nskipped: textures, and the cost of constant memory, which need a GPU"
+  print "\nskipped: constant memory and textures, whose costs need a GPU"
 else
   local image = lab.texture(entries, { width = 64, filter = "linear" })
   print "\nsampling an image:"

@@ -14,6 +14,30 @@ describe("the examples", function()
     assert.matches("transpose.cu:20 accesses shared memory with 32%-way", output)
   end)
 
+  -- stylua: ignore
+  local LESSONS = {
+    launch_overhead = { "verdict +overhead%-bound", "lab%.graph", "outputs agree", "best[ a-z]*: graph" },
+    overlap = { "outputs agree", "best[ a-z]*: streams", "serial:.*one after another.*pageable:.*pageable memory",
+      "streams:.*verdict +transfer%-bound\n$" },
+    roofline = { "SAXPY +0%.1[67]%d", "matmul [^\n]*compute +memory%-bound %(shared%)",
+      "steps=4 [^\n]*memory%-bound %(dram%)", "steps=256 [^\n]*compute%-bound %(fp32%)" },
+    coalescing = { "outputs agree", "thread per row [^\n]* 32%.0 ", "warp per row [^\n]* 4%.00 " },
+    hotspots = { "hottest: row_sum.cu:10" },
+    matmul = { "outputs agree", "registers [^\n]*compute%-bound %(fp32%)", "cuBLAS" },
+    registers = { "outputs agree", "\n +32 +[1-9]%d+ +%d+%%", "\n +%d+ +0 +%d+%%" },
+    memory_hierarchy = { "kilobytes=16 ", "own entry:\n[^\n]*outputs agree", "texture" },
+    latency_vs_bandwidth = { "\n +1 [^\n]*latency%-bound", "memory%-bound\n$" },
+    optimization_loop = { "no_overlap: ", "uncoalesced: ", "launch_overhead: ", "outputs agree" },
+  }
+  for _, name in ipairs(require("cudalab.runtime.tables").sorted_keys(LESSONS)) do
+    it(name .. " teaches what it says", function()
+      local output = run(name)
+      for _, pattern in ipairs(LESSONS[name]) do
+        assert.matches(pattern, output)
+      end
+    end)
+  end
+
   it("block_size tells small blocks from good ones", function()
     local output = run "block_size"
     assert.matches("\nblock=32 [^\n]*latency%-bound\n", output)

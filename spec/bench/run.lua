@@ -2,7 +2,7 @@
 local lab = require "cudalab"
 local process = require "spec.support.process"
 
-local ALL = { "startup", "launch", "timing", "roofs", "trace", "overlap", "simulator" }
+local ALL = { "startup", "launch", "timing", "roofs", "trace", "overlap", "profile", "simulator" }
 
 local failed = false
 local first = lab.devices()[1]

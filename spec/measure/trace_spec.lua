@@ -111,9 +111,10 @@ describe("lab.trace", function()
     local result = process.cudalab({
       "-e",
       [[
-      local annotated = assert(package.loadlib(os.getenv "CUDALAB_BUILD" .. "/spec/nvtx_user.so", "annotated"))
+      local annotated = package.loadlib(os.getenv "CUDALAB_BUILD" .. "/spec/nvtx_user.so", "annotated")
       local launch = require("spec.support.reference").tiny_add()
-      for _, event in ipairs(lab.trace(function() annotated(function() lab.range("own", launch) end) end).events) do
+      local trace = lab.trace(function() annotated(function() lab.range("own", launch) end) end)
+      for _, event in ipairs(trace.events) do
         io.write(event.kind == "range" and event.name .. ";" or "")
       end
     ]],
@@ -162,6 +163,38 @@ describe("lab.trace", function()
       end)
     end
   end
+
+  it("takes in a whole program, through its main #gpu", function()
+    local program = lab.host {
+      name = "main",
+      source = [[
+      #include <nvtx3/nvToolsExt.h>
+      __global__ void step(float *x) { x[threadIdx.x] += 1; }
+      int main() {
+        float *x, result[32];
+        cudaMalloc(&x, sizeof result);
+        nvtxRangePushA("loop");
+        for (int i = 0; i < 50; i++) {
+          step<<<1, 32>>>(x);
+          cudaDeviceSynchronize();
+        }
+        nvtxRangePop();
+        cudaMemcpy(result, x, sizeof result, cudaMemcpyDeviceToHost);
+        return cudaFree(x);
+      }]],
+    }
+    local trace, counts = lab.trace(program:bind {}), {}
+    for _, call in ipairs(trace.calls) do
+      counts[call.name] = call.count
+    end
+    assert.same({ 50, 50, 1 }, { counts.cudaLaunchKernel, counts.cudaDeviceSynchronize, counts.cudaMalloc })
+    assert.same(
+      { "step", 50, "device to pageable" },
+      { trace.kernels[1].name, trace.kernels[1].count, trace.copies[1].name }
+    )
+    assert.same({ "loop", "overhead-bound" }, { trace.ranges[1].name, trace.verdict })
+    assert.near(trace.kernels[1].total, trace.ranges[1].device_time, 1e-9)
+  end)
 
   it("says why it cannot work without CUPTI #gpu", function()
     local script = "lab.trace(require('spec.support.reference').tiny_add())"

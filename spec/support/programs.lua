@@ -68,19 +68,24 @@ local function thinking()
   end
 end
 
+local function launches()
+  return times(200, reference.tiny_add())
+end
+
 --- `first` is the finding that must rank first; `without` must not appear. The simulator gives the host's own
 --- code no time, and has no tracing to pay for, so it does not run those marked `gpu`.
 -- stylua: ignore
 programs.cases = {
-  { name = "launches", verdict = "overhead-bound", first = "launch_overhead", without = { "needless_sync", "host_time" },
-    build = function() return times(200, reference.tiny_add()) end },
+  { name = "launches", verdict = "overhead-bound", first = "launch_overhead",
+    without = { "needless_sync", "host_time" }, build = launches },
   { name = "graph", verdict = "kernel-bound", without = { "launch_overhead", "host_time" },
-    build = function() return lab.graph(times(200, reference.tiny_add())) end },
+    build = function() return lab.graph(launches()) end },
   { name = "one_kernel", verdict = "kernel-bound", first = "profile_next", build = reference.saxpy },
   { name = "serial", verdict = "transfer-bound", first = "no_overlap", without = { "pageable_copy" },
     build = pipeline("pinned", 1) },
   { name = "pageable", verdict = "transfer-bound", first = "pageable_copy", build = pipeline("pageable", 8) },
-  { name = "streams", without = { "no_overlap", "pageable_copy", "launch_overhead" }, build = pipeline("pinned", 8) },
+  { name = "streams", without = { "no_overlap", "pageable_copy", "launch_overhead" },
+    build = pipeline("pinned", 8) },
   { name = "waiting", verdict = "overhead-bound", first = "needless_sync", build = waiting },
   { name = "allocating", verdict = "overhead-bound", first = "allocation_in_loop", build = allocating },
   { name = "thinking", verdict = "overhead-bound", first = "host_time", gpu = true, build = thinking },
@@ -102,7 +107,7 @@ end
 
 local COSTS = { "launch", "graph_launch", "per_launch", "pinned_bandwidth" }
 
---- A line of figures, then one for each event: kind, start and finish in nanoseconds, lane, call, bytes, name.
+--- A line of figures, then one for each event: kind, start and finish in ns, lane, call, bytes and name.
 function programs.spell(recording)
   local columns, head = recording.columns, { ("%.9f"):format(recording.returned), recording.columns.thread }
   for _, name in ipairs(COSTS) do

@@ -64,6 +64,12 @@ local function polynomial(small)
   }
 end
 
+local function sgemm(small)
+  local n = small and 256 or 4096
+  local args = { floats(n * n), floats(n * n), lab.array("float", n * n), n }
+  return kernel("sgemm.cu", "matmul_registers"):bind { grid = { n / 128, n / 128 }, block = 128, args = args }
+end
+
 local function chase()
   local links = lab.array("int", 1 << 22):random { max = (1 << 22) - 1, seed = 1 }
   return kernel("extremes.cu", "chase"):bind {
@@ -93,6 +99,8 @@ reference.cases = {
   { name = "matmul_tiled", build = matmul "matmul_tiled", region = "compute", verdict = "memory-bound",
     limiter = "shared", findings = {}, only = true },
   { name = "polynomial", build = polynomial, region = "compute", verdict = "compute-bound", limiter = "fp32",
+    findings = {} },
+  { name = "sgemm", build = sgemm, region = "compute", verdict = "compute-bound", limiter = "fp32",
     findings = {} },
   { name = "chase", build = chase, region = "memory", verdict = "latency-bound", limiter = "latency",
     findings = { "small_grid" } },

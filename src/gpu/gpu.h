@@ -39,6 +39,7 @@ typedef struct {
     Stream *capturing;      /* where the present capture began, or NULL */
     CUevent capture_origin; /* recorded at its start */
     bool watched;           /* CUPTI is attached */
+    bool kernels_cost;      /* each one that is launched now would be profiled */
     Timeline *timeline;     /* while it is traced */
     ModuleHandle *builtin_module;
     CUfunction builtins[BUILTIN_COUNT];

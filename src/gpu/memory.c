@@ -7,6 +7,7 @@ enum {
     PAGE_BYTES = 4096,
     THREADS_PER_SM = 8192, /* of a kernel that loops over an array: a few waves */
     FLUSH_BLOCK_BYTES = 16 * BUILTIN_THREADS,
+    FLUSH_COPY_BYTES = 2 << 20,
     FLUSH_MULTIPLE = 3, /* of L2's size: eviction is not strictly by age */
 };
 
@@ -113,6 +114,17 @@ Status gpu_compare(Device *device, View actual, View expected, Tolerance toleran
     return wait_for_stream(gpu, gpu->service);
 }
 
+/* A profiler charges milliseconds for each kernel and nothing for a copy. Copying every piece of the buffer
+ * onto the first reads it all, and leaves only that piece dirty. */
+static Status flush_by_copies(Gpu *gpu, Stream *stream, size_t bytes) {
+    TRY(use_stream(gpu, stream));
+    for (size_t from = FLUSH_COPY_BYTES; from + FLUSH_COPY_BYTES <= bytes; from += FLUSH_COPY_BYTES)
+        TRY_CUDA(
+            cu.MemcpyAsync(gpu->flush_buffer, gpu->flush_buffer + from, FLUSH_COPY_BYTES, stream->handle),
+            "flush L2");
+    return STATUS_OK;
+}
+
 Status gpu_flush_cache(Device *device, StreamHandle *stream) {
     Gpu *gpu = gpu_of(device);
     IN_CONTEXT(gpu);
@@ -127,6 +139,8 @@ Status gpu_flush_cache(Device *device, StreamHandle *stream) {
         TRY(status);
         gpu->flush_buffer = address;
     }
+    if (gpu->kernels_cost && device->info.l2_bytes >= 16 * FLUSH_COPY_BYTES)
+        return flush_by_copies(gpu, stream_of(stream), blocks * FLUSH_BLOCK_BYTES);
     return launch_builtin(gpu, stream_of(stream), BUILTIN_FLUSH, blocks * BUILTIN_THREADS,
                           (void *[]){&gpu->flush_buffer});
 }

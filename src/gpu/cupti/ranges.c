@@ -1,6 +1,6 @@
 /* Hardware counters, through the range profiler: a range for each kernel, and the caller replays the passes.
  * Stopping the profiler ends a pass, so it runs from the first wanted launch to the last, and whatever is
- * launched between them, a flush of L2 too, takes a range. A first pass without it finds out how many. */
+ * launched between them takes a range. A first pass without it finds out how many. */
 #include <stdlib.h>
 
 #include "base/list.h"
@@ -55,6 +55,7 @@ static Status before_launch(Watch *watch, size_t index) {
 
 static Status after_launch(Watch *watch, size_t index) {
     Ranges *self = (Ranges *)watch;
+    watch->gpu->kernels_cost = index + 1 < watch->count;
     return self->running && index + 1 == watch->count ? stop(self) : STATUS_OK;
 }
 
@@ -188,6 +189,7 @@ static Status read_records(Collector *collector, const Record **records, size_t 
 static void close_ranges(Collector *collector) {
     Ranges *self = (Ranges *)collector;
     IN_CONTEXT(self->watch.gpu);
+    self->watch.gpu->kernels_cost = false;
     if (self->running)
         stop(self);
     PARAMS(CUpti_RangeProfiler_Disable_Params, disable, pRangeProfilerObject,

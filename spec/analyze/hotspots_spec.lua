@@ -1,0 +1,47 @@
+local hotspots = require "cudalab.analyze.hotspots"
+local listing = require "cudalab.analyze.listing"
+local process = require "spec.support.process"
+
+describe("a listing", function()
+  -- From `nvdisasm -c -gi -hex`, for kernels/chase.cu on sm_90.
+  local code = listing.parse(process.read_file "spec/fixtures/chase_sm90.sass")._Z6followPK4int4Pii
+
+  it("has each instruction with its line", function()
+    assert.same({ 0, 16 }, { code[1].offset, code[2].offset })
+    for _, instruction in ipairs(code) do
+      assert.is_true(not instruction.text:find "^LDG" or instruction.line == 13)
+    end
+  end)
+
+  it("ties each use of a loaded value to its load", function()
+    local uses = 0
+    for position, instruction in ipairs(code) do
+      local awaited = listing.awaited(code, position, "long_scoreboard")
+      if awaited and instruction.text:find "^IADD3" and instruction.line == 14 then
+        local first = awaited.text:match "^LDG%S+ R(%d+)"
+        assert.matches("R" .. first .. "%f[%D]", instruction.text:match ",.*")
+        uses = uses + 1
+      end
+      assert.is_nil(listing.awaited(code, position, "barrier"))
+    end
+    assert.is_true(uses > 3)
+  end)
+end)
+
+describe("hot lines", function()
+  it("take the blame for a queue that their waste fills", function()
+    local function tick(line, fields)
+      fields.file, fields.line, fields.kernel, fields.counts = "k.cu", line, "k", fields.counts or {}
+      return fields
+    end
+    local lines = hotspots.rank({
+      tick(1, { stall = "mio_throttle", samples = 60 }),
+      tick(1, { stall = "long_scoreboard", samples = 20 }),
+      tick(2, { stall = "selected", samples = 20 }),
+      tick(1, { counts = { shared_wavefronts = 10, shared_wavefronts_ideal = 10 } }),
+      tick(2, { counts = { shared_wavefronts = 30, shared_wavefronts_ideal = 10 } }),
+    }, false, false)
+    assert.same({ 0.5, 0.5 }, { lines[1].share, lines[2].share })
+    assert.same({ 2, 20, "mio_throttle" }, { lines[2].line, lines[2].samples, lines[2].stall })
+  end)
+end)
