@@ -1,5 +1,5 @@
---- Where a count is known to differ from the H100's: patterns for the names of those counts, and the source line
---- of an access pattern. Outputs never differ. doc/simulator.md explains each reason.
+--- Where a count is known to differ from the H100's: patterns for the names of those counts, and the source
+--- line of an access pattern. Outputs never differ. doc/simulator.md explains each reason.
 
 local SPARSE_WIDE_LOAD = { "^shared_wavefronts", line = 33 }
 
