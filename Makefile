@@ -24,7 +24,7 @@ record = mkdir -p $(@D); echo $(call quote,$1) | cmp -s - $@ || echo $(call quot
 
 MODULE := $(BUILD)/lib/lua/5.4/cudalab/core.so
 INTERPRETER := $(BUILD)/bin/cudalab
-MODULE_SOURCES := $(call files,$(addprefix src/,base binding compile gpu sim),*.c)
+MODULE_SOURCES := $(call files,$(addprefix src/,base binding compile gpu sim trace),*.c)
 CLI_SOURCES := $(call files,src/cli,*.c)
 MODULE_OBJECTS := $(MODULE_SOURCES:src/%.c=$(BUILD)/obj/%.o)
 CLI_OBJECTS := $(CLI_SOURCES:src/%.c=$(BUILD)/obj/%.o)
@@ -90,6 +90,7 @@ $(BUILD)/obj/%.o: src/%.c $(COMPILE_INPUTS)
 # The assembler embeds these.
 $(BUILD)/obj/gpu/builtin.o: src/base/element_math.h kernels/builtin/device.cu
 $(BUILD)/obj/binding/system.o: kernels/builtin/roofs.cu
+$(BUILD)/obj/binding/host.o: kernels/builtin/host.cu
 
 # lua_close must not unload the module while CUPTI holds its callbacks.
 $(MODULE): $(MODULE_OBJECTS) $(BUILD)/link-command

@@ -26,9 +26,11 @@ local lab = {
   messages = errors.set_messages,
 
   array = array.new,
+  read_array = array.read,
   allclose = allclose.test,
   kernel = module.kernel,
   compile = module.compile,
+  host = instrument "cudalab.compile.host",
 
   stream = stream.new,
   on = work.on,
@@ -40,6 +42,11 @@ local lab = {
   profile = instrument "cudalab.measure.profile",
   roofs = instrument "cudalab.measure.roofs",
   roofline = instrument "cudalab.measure.roofline",
+  hotspots = instrument "cudalab.measure.hotspots",
+  texture = instrument "cudalab.runtime.texture",
+  trace = instrument "cudalab.measure.trace",
+  range = work.range,
+  save = instrument "cudalab.report.save",
   compare = instrument "cudalab.experiment.compare",
   sweep = instrument "cudalab.experiment.sweep",
 }

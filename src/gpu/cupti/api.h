@@ -16,7 +16,7 @@
 
 // clang-format off
 #define CUPTI_FUNCTIONS(X) \
-    X(GetResultString) X(GetTimestamp) X(GetCallbackName) X(ActivityEnableDriverApi) X(Subscribe) \
+    X(GetResultString) X(GetCallbackName) X(ActivityEnableDriverApi) X(Subscribe) \
     X(Unsubscribe) X(EnableCallback) X(Finalize) X(ActivityRegisterCallbacks) X(ActivityEnable) \
     X(ActivityDisable) X(ActivityFlushAll) X(ActivityGetNextRecord) X(ActivityGetNumDroppedRecords) \
     X(ProfilerInitialize) X(ProfilerDeInitialize) X(DeviceGetChipName) X(ProfilerGetCounterAvailability) \
@@ -27,7 +27,10 @@
     X(RangeProfilerSetConfig) X(RangeProfilerStart) X(RangeProfilerStop) X(RangeProfilerDecodeData) \
     X(RangeProfilerGetCounterDataInfo) X(SassMetricsGetNumOfMetrics) X(SassMetricsGetMetrics) \
     X(SassMetricsSetConfig) X(SassMetricsEnable) X(SassMetricsDisable) X(SassMetricsGetDataProperties) \
-    X(SassMetricsFlushData) X(GetCubinCrc) X(GetSassToSourceCorrelation)
+    X(SassMetricsFlushData) X(GetCubinCrc) X(GetSassToSourceCorrelation) \
+    X(ActivityRegisterTimestampCallback) X(ProfilerHostGetBaseMetrics) X(PCSamplingEnable) \
+    X(PCSamplingDisable) X(PCSamplingGetNumStallReasons) X(PCSamplingGetStallReasons) X(PCSamplingStart) \
+    X(PCSamplingSetConfigurationAttribute) X(PCSamplingStop) X(PCSamplingGetData)
 // clang-format on
 
 #define CUPTI_FIELD(name) __typeof__(cupti##name) *(name);
@@ -42,7 +45,7 @@ extern Cupti cupti;
 #define PARAMS(Type, name, last, ...)                                                                        \
     Type name = {.structSize = offsetof(Type, last) + sizeof(__typeof__(((Type *)0)->last)), __VA_ARGS__}
 
-/* Fills in `cupti`. The caller holds the attachment's lock. */
+/* Fills in `cupti`. */
 Status cupti_load(void);
 
 Status cupti_failure(CUptiResult, const char *action);

@@ -92,6 +92,8 @@ static Status subscribe(void) {
 }
 
 static Status wake(void) {
+    if (state.listener.clock)
+        TRY_CUPTI(cupti.ActivityRegisterTimestampCallback(state.listener.clock), "take our clock");
     TRY_CUPTI(cupti.ActivityRegisterCallbacks(lend_buffer, take_buffer), "attach");
     /* After an earlier detach, the profiler does not start until an activity has been turned on. */
     TRY_CUPTI(cupti.ActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL), "attach");
@@ -118,14 +120,16 @@ Status cupti_attach(Gpu *gpu, Listener listener) {
     return status;
 }
 
+Status cupti_keep_context(Gpu *gpu) {
+    CUcontext kept;
+    return driver_check(cu.DevicePrimaryCtxRetain(&kept, gpu->handle), "keep the GPU open");
+}
+
 Status cupti_start_profiler(Gpu *gpu, const char **chip) {
     PARAMS(CUpti_Profiler_Initialize_Params, start, pPriv, .pPriv = NULL);
     TRY_CUPTI(cupti.ProfilerInitialize(&start), "start its profiler");
     state.profiling = true;
-    /* Destroying a context that has been profiled crashes, even after a detach, so this one is never let go.
-     */
-    CUcontext kept;
-    TRY_CUDA(cu.DevicePrimaryCtxRetain(&kept, gpu->handle), "keep the GPU open");
+    TRY(cupti_keep_context(gpu));
     PARAMS(CUpti_Device_GetChipName_Params, name, pChipName, .deviceIndex = (size_t)gpu->handle);
     TRY_CUPTI(cupti.DeviceGetChipName(&name), "name the chip");
     *chip = name.pChipName;

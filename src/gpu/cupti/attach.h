@@ -13,10 +13,14 @@ typedef struct {
     void (*on_launch)(void *context, const CUpti_CallbackData *);
     /* On any thread, one call at a time, in no order. */
     void (*on_activity)(void *context, const CUpti_Activity *);
+    /* Nanoseconds, in place of CUPTI's own clock. */
+    uint64_t (*clock)(void);
 } Listener;
 
 /* Waits for its turn. STATUS_FORBIDDEN says that CUPTI is missing, turned off, or held by another tool. */
 Status cupti_attach(Gpu *, Listener);
+/* Destroying a context that has been profiled crashes, even after a detach, so this holds it for good. */
+Status cupti_keep_context(Gpu *);
 /* Starts the profiler, which counters need and activity records do not. */
 Status cupti_start_profiler(Gpu *, const char **chip);
 /* Returns once the listener has heard of all that was issued. `dropped` is what it will never hear of. */
