@@ -152,26 +152,47 @@ static void drop_repeats(const Body *body, Op *load) {
             op->counted_bytes = 0;
 }
 
-/* Merges into `first` the later accesses that fill the aligned `bytes` around it. */
-static bool merge(const Body *body, Op *first, unsigned bytes) {
+/* Of the accesses narrower than a word, only those of halves are merged. */
+static bool moves_half(const Body *body, const Op *access) {
+    if (op_access_bytes(access) != 2)
+        return false;
+    const Op *source = register_of(body, access->in[1])->definition;
+    if (!is_load(access))
+        return source && source->type == TYPE_F16;
+    for (const Op *op = access + 1; op < body->end && op < access + MERGE_WINDOW; op++)
+        for (unsigned i = 0; i < MAX_INPUTS; i++)
+            if (op->in[i] == access->out[0])
+                return (op->source_type ? op->source_type : op->type) == TYPE_F16;
+    return false;
+}
+
+/* The bytes of the elements that an access can be merged as, or 0. */
+static unsigned element_of(const Body *body, const Op *access) {
+    return access->counted_bytes >= 4 ? 4 : moves_half(body, access) ? 2 : 0;
+}
+
+/* Merges into `first` the later accesses that fill the 2 or 4 aligned elements around it. */
+static bool merge(const Body *body, Op *first, unsigned elements) {
+    unsigned element = element_of(body, first), bytes = elements * element;
+    if (first->counted_bytes >= bytes)
+        return false;
     Address address = address_of(body, first);
     Alignment alignment = alignment_of(body, first);
-    if (!is_aligned(alignment, bytes) || alignment.step % (int32_t)bytes || first->counted_bytes >= bytes ||
-        first->counted_bytes < 4)
+    if (!is_aligned(alignment, bytes) || alignment.step % (int32_t)bytes)
         return false;
     uint64_t shift = (uint64_t)alignment.offset % bytes;
-    Op *members[WIDEST_ACCESS / 4] = {0};
-    unsigned count = 0, words = 0;
+    Op *members[4] = {0};
+    unsigned count = 0, filled = 0;
     for (Op *op = first; op; op = next_companion(body, first, op)) {
         uint64_t place = (uint64_t)(address_of(body, op).offset - address.offset) + shift;
-        if (op->counted_bytes >= 4 && place < bytes && !(words >> place / 4 & 1)) {
-            words |= ((1U << op->counted_bytes / 4) - 1) << place / 4;
+        if (place < bytes && element_of(body, op) == element && !(filled >> place / element & 1)) {
+            filled |= ((1U << op->counted_bytes / element) - 1) << place / element;
             members[count++] = op;
         }
     }
-    /* A load may fetch one word that nothing needs. */
-    unsigned spare = is_load(first) && bytes == WIDEST_ACCESS;
-    if (lane_count(words) + spare < bytes / 4)
+    /* A load may fetch one element that nothing needs. */
+    unsigned spare = is_load(first) && elements == 4;
+    if (lane_count(filled) + spare < elements)
         return false;
     for (unsigned i = 0; i < count; i++)
         members[i]->counted_bytes = 0;
@@ -236,8 +257,8 @@ void merge_accesses(const Body *body) {
             op->flags |= FLAG_COMBINES;
     }
     for (Op *op = body->first; op < body->end; op++)
-        if (is_mergeable(op) && !merge(body, op, WIDEST_ACCESS))
-            merge(body, op, WIDEST_ACCESS / 2);
+        if (is_mergeable(op) && !merge(body, op, 4))
+            merge(body, op, 2);
     for (Op *op = body->first; op < body->end; op++)
         if (is_load(op) && op->space == SPACE_SHARED && !(op->flags & FLAG_STRONG) && !op->guard &&
             !merge_trips(body, op, WIDEST_ACCESS))
