@@ -28,8 +28,9 @@ private:
   float hidden;
 };
 __global__ void options(double *out, Options o) {
-  double all[] = {(double)o.tag, (double)o.letter, o.grid[1][0], o.span.data[o.span.count - 1], (double)(int)o.mode,
-                  __half2float(o.scale), (double)o.low, (double)o.high, (double)o.on, o.part, (double)o.corner.y, o.secret()};
+  double all[] = {(double)o.tag, (double)o.letter, o.grid[1][0], o.span.data[o.span.count - 1],
+                  (double)(int)o.mode, __half2float(o.scale), (double)o.low, (double)o.high, (double)o.on,
+                  o.part, (double)o.corner.y, o.secret()};
   for (int i = 0; i < 12; i++) out[i] = all[i];
 }
 __global__ void vectors(double *out, float4 f, dim3 d, uchar3 u, __half2 h) {
@@ -40,6 +41,7 @@ __global__ void odd(long long *out, Mode m, Small s, char16_t c, __int128 wide) 
   out[0] = (int)m, out[1] = (int)s, out[2] = c;
   memcpy(out + 3, &wide, 16);
 }
+__global__ void reference(double *out, const float &value) { *out = value; }
 struct Node { float weight; Node *next; };
 __global__ void walk(float *out, const Node *nodes, int n) {
   for (int i = 0; i < n; i++)
@@ -54,7 +56,12 @@ for compiler, spec in pairs { nvrtc = describe, nvcc = needs.nvcc and describe o
   spec("arguments, with " .. compiler, function()
     local module
     setup(function()
-      module = lab.compile { source = SOURCE, compiler = compiler, kernels = { "odd" } }
+      module = lab.compile {
+        source = SOURCE,
+        compiler = compiler,
+        kernels = { "odd" },
+        options = { compiler == "nvrtc" and "--device-int128" or nil },
+      }
     end)
 
     local function run(name, out, ...)
@@ -129,6 +136,11 @@ for compiler, spec in pairs { nvrtc = describe, nvcc = needs.nvcc and describe o
       assert.same({ 5, 255, 65535, -3, -1 }, odd("Mode::forth", "top"))
       fails("got 128, which is out of range", odd, 128, 0)
       fails("got -1, which is out of range", odd, 0, -1)
+    end)
+
+    it("take an array for a reference", function()
+      assert.same({ 3 }, run("reference", lab.array("double", 1), lab.array("float", { 3 })))
+      fails("got 3", run, "reference", false, 3)
     end)
 
     it("take a table for a pointer to structs", function()

@@ -1,6 +1,7 @@
 /* Compile jobs. */
 #include "binding/binding.h"
 #include "compile/compile.h"
+#include "compile/places.h"
 
 #define JOB_TYPE "cudalab.job"
 
@@ -39,6 +40,17 @@ static int job_release(lua_State *L) {
         compile_release(*job);
     *job = NULL;
     return 0;
+}
+
+void set_source_path(lua_State *L, const char *key, const char *path) {
+    if (!path || !strchr(path, '\\')) {
+        set_string(L, key, path);
+        return;
+    }
+    size_t bytes = strlen(path) + 1;
+    lua_pushstring(L, restore_path(memcpy(lua_newuserdatauv(L, bytes, 0), path, bytes)));
+    lua_setfield(L, -3, key);
+    lua_pop(L, 1);
 }
 
 static void set_text(lua_State *L, const char *key, const Text *text) {

@@ -16,10 +16,12 @@
 /* What would end the process or its use of the GPU goes to kernels/builtin/host.cu instead. Nothing but
  * cudalab's entries is exported, so two builds of one source share no variable. */
 static const char LINKER_OPTIONS[] =
-    "--wrap=exit --wrap=_exit --wrap=_Exit --wrap=quick_exit --wrap=abort --wrap=__assert_fail\n"
-    "--wrap=cudaDeviceReset --wrap=cudaThreadExit --wrap=cudaSetDevice\n"
-    "--version-script=exports --gc-sections --no-undefined\n";
+    "-Wl,--wrap=exit,--wrap=_exit,--wrap=_Exit,--wrap=quick_exit,--wrap=abort,--wrap=__assert_fail\n"
+    "-Wl,--wrap=cudaDeviceReset,--wrap=cudaThreadExit,--wrap=cudaSetDevice\n"
+    "-Wl,--version-script=exports,--gc-sections,--no-undefined\n";
 static const char EXPORTS[] = "{ global: __cudalab_*; local: *; };\n";
+/* The object goes in the response file, ahead of its libraries, and nvcc insists on an input of its own. */
+static const char EMPTY_ARCHIVE[] = "!<arch>\n";
 
 typedef struct {
     const CompileRequest *request;
@@ -60,11 +62,18 @@ static Status step(Build *build, const char *const *words) {
     size_t count = 0, own = build->command.words.count;
     while (words[count])
         count++;
-    const char **all = (const char **)calloc(count + own + 4, sizeof *all), **next = all;
+    const char **all = (const char **)calloc(count + own + 6, sizeof *all), **next = all;
     if (!all)
         return fail_no_memory();
     *next++ = text_string(&build->program);
+    /* Given -arch sm_90a alone, nvcc would build for plain compute_90 as well. */
+    char virtual[32];
+    snprintf(virtual, sizeof virtual, "compute%s", strchrnul(build->request->arch, '_'));
     *next++ = "-arch";
+    if (build->request->compiler != COMPILER_PTXAS) {
+        *next++ = virtual;
+        *next++ = "-code";
+    }
     *next++ = build->request->arch;
     for (size_t i = 0; i < count + own; i++)
         *next++ = i < count ? words[i] : build->command.words.items[i - count];
@@ -118,28 +127,33 @@ static Status build_module(Build *build) {
     if (strncmp(build->request->arch, "sm_", 3) != 0)
         return STATUS_OK;
     TRY(write_text(build, PTX, &parts[PART_PTX]));
-    TRY(step(build, (const char *[]){"-cubin", "-Xptxas", "-v", PTX, "-o", CUBIN, NULL}));
+    const char *link = build->command.relocatable ? "-dlink" : NULL;
+    TRY(step(build, (const char *[]){"-cubin", "-Xptxas", "-v", PTX, "-o", CUBIN, link, NULL}));
     return fetch(build, CUBIN, PART_CUBIN);
 }
 
 static Status build_library(Build *build) {
     Text linker = {0};
-    text_format(&linker, "%s" OBJECT "\n%s", LINKER_OPTIONS, text_string(&build->command.linker));
+    text_format(&linker, "%s%s\n%s", LINKER_OPTIONS, build->command.relocatable ? "" : OBJECT,
+                text_string(&build->command.linker));
     Status status = write_text(build, "linker", &linker);
     text_free(&linker);
     TRY(status);
+    TRY(scratch_write(&build->folder, "empty.a", EMPTY_ARCHIVE, strlen(EMPTY_ARCHIVE)));
     TRY(scratch_write(&build->folder, "exports", EXPORTS, strlen(EXPORTS)));
     TRY(write_source(build));
     TRY(step(build, (const char *[]){"-c", "--keep", "-Xcompiler",
                                      "-fPIC,-ffunction-sections,-fdata-sections,@compiler", SOURCE, "-o",
                                      OBJECT, NULL}));
-    TRY(step(build,
-             (const char *[]){"-shared", "--no-device-link", "-Xlinker", "@linker", "-o", "library", NULL}));
+    bool links = build->command.relocatable;
+    TRY(step(build, (const char *[]){"-shared", "-Xcompiler", "@linker", "-o", "library",
+                                     links ? OBJECT : "empty.a", links ? NULL : "--no-device-link", NULL}));
     TRY(fetch(build, OBJECT, PART_OBJECT));
     TRY(fetch(build, "library", PART_LIBRARY));
     char cubin[64];
     snprintf(cubin, sizeof cubin, "cudalab_unit.%s.cubin", build->request->arch);
-    fetch(build, cubin, PART_CUBIN); /* for its line information; options can give it another name */
+    if (fetch(build, cubin, PART_CUBIN) != STATUS_OK) /* for its line information, so it may be missed */
+        fetch(build, CUBIN, PART_CUBIN);
     return STATUS_OK;
 }
 
