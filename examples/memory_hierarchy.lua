@@ -4,12 +4,15 @@ local lab = require "cudalab"
 
 local device = lab.device()
 local small = device.simulated
-local module = lab.compile { file = "../kernels/memories.cu" }
 local threads, reads = small and 1 << 15 or device.sm_count * device.max_threads_per_sm, small and 16 or 512
 local data, sums = lab.array("float", small and 1 << 22 or 1 << 28):fill(1), lab.array("float", threads)
 
+local entries = lab.array("float", 4096):random()
+
 local function bind(name, ...)
-  return module:kernel(name):bind { threads = threads, block = 256, args = { ... } }
+  local kernel = lab.kernel { file = "../kernels/memories.cu", name = name }
+  kernel.module:symbol("constant_table", "float"):copy(entries)
+  return kernel:bind { threads = threads, block = 256, args = { ... } }
 end
 
 print(lab.sweep {
@@ -21,12 +24,10 @@ print(lab.sweep {
   bytes = 16 * threads * reads,
 })
 
-local entries = lab.array("float", 4096):random()
-module:symbol("constant_table", "float"):copy(entries)
-for spread, access in ipairs { "a warp reads one entry", "each thread reads its own entry" } do
+for case, access in ipairs { "a warp reads one entry", "each thread reads its own entry" } do
   local variants = {}
   for index, memory in ipairs(small and { "global", "shared" } or { "global", "constant", "shared" }) do
-    variants[index] = { memory, bind("from_" .. memory, entries, sums, spread - 1) }
+    variants[index] = { memory, bind(("from_%s<%s>"):format(memory, case == 2), entries, sums) }
   end
   print("\n" .. access .. ":")
   print(lab.compare { variants = variants, check = { sums } })

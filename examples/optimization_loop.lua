@@ -1,9 +1,9 @@
 -- Measure, change one thing, measure again. A pipeline copies matrices in, sums their rows, and adjusts the sums
--- in many small steps. Each round applies the fix for the finding that cudalab ranks highest.
+-- in many small steps. Each round measures again, and applies a fix if cudalab's findings call for it.
 local lab = require "cudalab"
 
 local small = lab.device().simulated
-local chunks, rows, columns, steps = 8, small and 256 or 512, small and 1024 or 8192, small and 6 or 80
+local chunks, rows, columns, steps = 8, small and 256 or 512, small and 1024 or 8192, small and 16 or 80
 local size = rows * columns
 local host = lab.array("float", chunks * size, { memory = "pinned" }):fill(1)
 local matrices, sums = lab.array("float", chunks * size), lab.array("float", chunks * rows)
@@ -41,20 +41,22 @@ local function pipeline(fixed)
   return fixed.launch_overhead and lab.graph(work) or work
 end
 
-local FIXES = { no_overlap = "streams", uncoalesced = "coalesced", launch_overhead = "graph" }
 local fixed, variants = {}, { { "first try", pipeline {} } }
-for _ = 1, 3 do
-  local work, chosen = variants[#variants][2], nil
-  for _, found in ipairs { lab.trace(work), lab.profile(work, { limit = 1 }) } do
-    for _, finding in ipairs(found.findings) do
-      chosen = chosen or FIXES[finding.id] and not fixed[finding.id] and finding
+for _, fix in ipairs {
+  { "no_overlap", "streams" },
+  { "uncoalesced", "coalesced" },
+  { "launch_overhead", "graph" },
+} do
+  local id, work = fix[1], variants[#variants][2]
+  local result = id == "uncoalesced" and lab.profile(work, { limit = 1 }) or lab.trace(work)
+  for _, finding in ipairs(result.findings) do
+    if finding.id == id then
+      print(("%s: %s.\n  %s"):format(id, finding.message, finding.advice))
+      fixed[id] = true
+      variants[#variants + 1] = { "+ " .. fix[2], pipeline(fixed) }
     end
-  end
-  if chosen then
-    print(("%s: %s.\n  %s"):format(chosen.id, chosen.message, chosen.advice))
-    fixed[chosen.id] = true
-    variants[#variants + 1] = { "+ " .. FIXES[chosen.id], pipeline(fixed) }
   end
 end
 print()
+sums:fill(0) -- a trace runs its work for real
 print(lab.compare { variants = variants, check = { [sums] = columns + chunks * steps } })

@@ -12,33 +12,34 @@ __global__ void sweep_span(const float4 *data, float *sums, unsigned span, int r
     sums[index] = sum;
 }
 
-// Look-ups in a small table. With `spread` 0 the threads of a warp all ask for the same entry, and with 1
-// each asks for another, far from its neighbour's.
+// Look-ups in a small table. Either all threads go through its first entries in step, as through a filter's
+// coefficients, or each asks for entries of its own, far from its neighbour's.
 constexpr int ENTRIES = 4096, LOOKUPS = 256;
 
 __constant__ float constant_table[ENTRIES];
 
-template <class Table> __device__ void look_up(Table table, float *sums, int spread) {
-    float sum = 0;
+template <bool SCATTERED> __device__ void look_up(const float *table, float *sums) {
+    float sum = 0, x = threadIdx.x / 512.0f;
+#pragma unroll
     for (int i = 0; i < LOOKUPS; i++)
-        sum += table((blockIdx.x + 7 * i + 33 * spread * threadIdx.x) % ENTRIES);
+        sum = sum * x + table[SCATTERED ? (7 * i + 33 * threadIdx.x) % ENTRIES : i];
     sums[blockDim.x * blockIdx.x + threadIdx.x] = sum;
 }
 
-__global__ void from_global(const float *table, float *sums, int spread) {
-    look_up([=](int i) { return table[i]; }, sums, spread);
+template <bool SCATTERED> __global__ void from_global(const float *table, float *sums) {
+    look_up<SCATTERED>(table, sums);
 }
 
-__global__ void from_constant(const float *, float *sums, int spread) {
-    look_up([](int i) { return constant_table[i]; }, sums, spread);
+template <bool SCATTERED> __global__ void from_constant(const float *, float *sums) {
+    look_up<SCATTERED>(constant_table, sums);
 }
 
-__global__ void from_shared(const float *table, float *sums, int spread) {
+template <bool SCATTERED> __global__ void from_shared(const float *table, float *sums) {
     __shared__ float copy[ENTRIES];
-    for (int i = threadIdx.x; i < ENTRIES; i += blockDim.x)
+    for (int i = threadIdx.x; i < (SCATTERED ? ENTRIES : LOOKUPS); i += blockDim.x)
         copy[i] = table[i];
     __syncthreads();
-    look_up([](int i) { return copy[i]; }, sums, spread);
+    look_up<SCATTERED>(copy, sums);
 }
 
 // Samples an image of side x side between its texels, along a diagonal: four reads and three blends for each

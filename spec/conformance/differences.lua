@@ -43,12 +43,7 @@ return {
 
   -- ptxas moves a load or an addition across a branch, and unrolls a ragged loop its own way.
   arg_max = { "^global_load", "^global_sectors", "^global_lines", "^shared" },
-  matrix_vector = { "^flops_fp32", "^global_store_sectors" },
-
-  -- The hardware's counter of stored sectors is not exact. The counts by line agree with the simulator.
-  register_blocked_product = { "^global_store_sectors" },
-  half_product = { "^global_store_sectors" },
-  game_of_life = { "^global_store_sectors" },
+  matrix_vector = { "^flops_fp32" },
 
   -- A 16-byte shared load by an irregular part of the warp takes one wavefront more or less.
   ["packed/f0f0f0f"] = SPARSE_WIDE_LOAD,

@@ -47,7 +47,9 @@ describe("lab.trace", function()
       { "add", 1, 0, "cuLaunchKernel" },
       { "device to pinned", 2, 4096, "cuMemcpyAsync" },
     }, seen)
-    assert.same({ 2, 0, 6 }, { trace.streams, trace.dropped, #of_kind(trace, "call") })
+    assert.same({ 2, 0 }, { trace.streams, trace.dropped })
+    local calls = of_kind(trace, "call")
+    assert.same({ "cuEventRecord", "cuStreamWaitEvent" }, { calls[#calls - 2].name, calls[#calls - 1].name })
     assert.near(0, trace.overlap, 1e-9)
     assert.near(trace.duration or trace.estimate, trace.busy + trace.idle, 1e-12)
   end)

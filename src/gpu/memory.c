@@ -140,7 +140,7 @@ Status gpu_flush_cache(Device *device, StreamHandle *stream) {
         gpu->flush_buffer = address;
     }
     if (gpu->kernels_cost && device->info.l2_bytes >= 16 * FLUSH_COPY_BYTES)
-        return flush_by_copies(gpu, stream_of(stream), blocks * FLUSH_BLOCK_BYTES);
+        return flush_by_copies(gpu, stream_of(stream), 2 * (size_t)device->info.l2_bytes);
     return launch_builtin(gpu, stream_of(stream), BUILTIN_FLUSH, blocks * BUILTIN_THREADS,
                           (void *[]){&gpu->flush_buffer});
 }

@@ -7,6 +7,8 @@ local activity = {}
 local LONGEST_GAPS = 5
 --- An operation that starts this soon after the call that issued it was being waited for.
 local DELIVERY_SECONDS = 15e-6
+--- The device takes less than this to get from one queued kernel to the next.
+local CHANGEOVER_SECONDS = 3e-6
 
 ---@class cudalab.Gap
 ---@field start number
@@ -24,6 +26,7 @@ local DELIVERY_SECONDS = 15e-6
 ---@field idle number
 ---@field idle_in table<string, number> the part of it that each class of call takes
 ---@field starved integer operations, outside graphs, that the device was waiting for
+---@field queued number the short gaps before kernels that were already waiting, which a graph closes
 ---@field graph_launches integer during which the device was idle
 ---@field inside_graphs number the idle time between the operations of one graph
 ---@field after_waits number the idle time that begins with a wait and ends with more work
@@ -58,7 +61,7 @@ local function sweep_device(events, duration)
     end
   end
   local gap_start, gap_finish, ended_by, count = {}, {}, {}, 0
-  local front, idle, serial, starved, inside_graphs = 0, 0, 0, 0, 0
+  local front, idle, serial, starved, inside_graphs, queued = 0, 0, 0, 0, 0, 0
   for index = 1, events.count do
     local kind = kinds[index]
     if on_device[kind] then
@@ -76,6 +79,8 @@ local function sweep_device(events, duration)
           inside_graphs = inside_graphs + math.max(start - math.max(front, finishes[call]), 0)
         elseif call > 0 and start - finishes[call] < DELIVERY_SECONDS then
           starved = starved + 1
+        elseif kind == "kernel" and start - front < CHANGEOVER_SECONDS then
+          queued = queued + start - front
         end
       end
       front, serial = finish > front and finish or front, serial + finish - start
@@ -85,7 +90,7 @@ local function sweep_device(events, duration)
     gap_start[count + 1], gap_finish[count + 1], idle = front, duration, idle + duration - front
   end
   totals.idle, totals.busy, totals.serial = idle, math.max(duration - idle, 0), serial
-  totals.starved, totals.inside_graphs = starved, inside_graphs
+  totals.starved, totals.inside_graphs, totals.queued = starved, inside_graphs, queued
   return totals, { start = gap_start, finish = gap_finish, ended_by = ended_by }
 end
 

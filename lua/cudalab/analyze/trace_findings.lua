@@ -33,9 +33,9 @@ local RULES = {
     "launch_overhead",
     function(trace, found, idle)
       local count = total(trace.kernels, "count")
-      if found.starved >= LOOP * LOOP and count > 0 then
-        return math.min(idle - found.after_waits, found.starved * trace.cost.launch),
-          "the GPU waits for the host to issue its launches",
+      if count >= LOOP * LOOP then
+        return math.min(idle - found.after_waits, found.starved * trace.cost.launch + found.queued),
+          "the GPU is idle between launches that are too short",
           ("%s kernels of %s on average, and a launch takes %s to issue"):format(
             format.count(count),
             format.seconds(total(trace.kernels, "total") / count),
@@ -112,7 +112,8 @@ local RULES = {
         + found.idle_in.allocation
         + found.idle_in.other
         + found.idle_in.graph
-      local own = math.min(idle, found.idle - in_calls - found.idle_in.tracing - found.inside_graphs)
+      local own =
+        math.min(idle, found.idle - in_calls - found.idle_in.tracing - found.inside_graphs - found.queued)
       if own > in_calls then
         return own,
           "the GPU is idle while the host runs its own code",

@@ -69,7 +69,8 @@ end
 ---@return cudalab.KernelFigures
 local function describe(device, record, launch, cache)
   local source = launch and launch.kernel
-  local registers = source and source.registers or record.registers
+  -- The driver allots at least 16, and Nsight reports that. A simulated device allots none.
+  local registers = math.max(record.registers, source and source.registers or 0)
   local shared_bytes = launch and launch.kernel.shared_bytes + launch.shared or record.shared_bytes
   local theoretical, limiter = kernel.occupancy(device, {
     threads = record.block[1] * record.block[2] * record.block[3],

@@ -42,8 +42,9 @@ local AMOUNTS = {
   active_lanes = { 1, "smsp__thread_inst_executed_per_inst_executed.ratio" },
 }
 
---- These replace the patched kernel's own counts, which miss generic accesses and include an instruction
---- whose lanes are all switched off.
+--- The patched kernel's own counts miss generic accesses, and include an instruction whose lanes are all
+--- switched off. These do neither, but the counter of stored sectors is a few percent out at times. So they
+--- stand in where the two disagree on the requests.
 local COUNTS = {
   global_load_requests = "l1tex__t_requests_pipe_lsu_mem_global_op_ld.sum",
   global_load_sectors = "l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum",
@@ -150,8 +151,11 @@ function metrics.interpret(kernel, values)
     local value = values[amount[2]] or values[amount[3] or ""]
     kernel[field] = value and amount[1] * value
   end
-  for count, name in pairs(COUNTS) do
-    kernel.counts[count] = values[name] or kernel.counts[count]
+  for _, access in ipairs { "global_load", "global_store" } do
+    local requests, sectors = access .. "_requests", access .. "_sectors"
+    if values[COUNTS[requests]] and values[COUNTS[requests]] ~= kernel.counts[requests] then
+      kernel.counts[requests], kernel.counts[sectors] = values[COUNTS[requests]], values[COUNTS[sectors]]
+    end
   end
   kernel.flops_by_precision, kernel.stalls = flops_of(values, kernel.half_lanes), stalls_of(values)
 end

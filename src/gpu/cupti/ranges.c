@@ -7,6 +7,9 @@
 #include "gpu/cupti/collectors.h"
 #include "gpu/cupti/watch.h"
 
+/* Up to this many, each flush of L2 between them is the exact one, and is paid for as a range. */
+enum { FEW_LAUNCHES = 16 };
+
 typedef struct {
     Watch watch;
     size_t metric_count;
@@ -55,7 +58,7 @@ static Status before_launch(Watch *watch, size_t index) {
 
 static Status after_launch(Watch *watch, size_t index) {
     Ranges *self = (Ranges *)watch;
-    watch->gpu->kernels_cost = index + 1 < watch->count;
+    watch->gpu->kernels_cost = watch->count > FEW_LAUNCHES && index + 1 < watch->count;
     return self->running && index + 1 == watch->count ? stop(self) : STATUS_OK;
 }
 
