@@ -87,6 +87,14 @@ cudaError_t __wrap_cudaSetDevice(int device) {
 template <int index, class Function, class Result, unsigned long long... codes>
 __attribute__((used, noinline)) void __cudalab_host_signature() {}
 
+// The libraries' own headers may or may not follow, so their functions are declared under other names.
+struct cublasContext;
+struct cublasLtContext;
+struct cudnnContext;
+int __cudalab_create(cublasContext **) __asm__("cublasCreate_v2");
+int __cudalab_create(cublasLtContext **) __asm__("cublasLtCreate");
+int __cudalab_create(cudnnContext **) __asm__("cudnnCreate");
+
 namespace __cudalab {
 
 // A reference that may be written comes as a pointer, and any other as the value.
@@ -108,6 +116,20 @@ template <class T> struct Passed<T &> {
         return **static_cast<T **>(bytes);
     }
 };
+
+// A library's handle is made once, by the first call that takes one.
+template <class Context> struct Handle {
+    using Type = Context *;
+    static Type from(void *) {
+        static Type handle;
+        if (int status = handle ? 0 : __cudalab_create(&handle))
+            __cudalab_leave("handle", status, "");
+        return handle;
+    }
+};
+template <> struct Passed<cublasContext *> : Handle<cublasContext> {};
+template <> struct Passed<cublasLtContext *> : Handle<cublasLtContext> {};
+template <> struct Passed<cudnnContext *> : Handle<cudnnContext> {};
 
 // Bytes cannot stand for an object that owns something, such as a std::vector. Its code is 0.
 template <class T, bool = std::is_trivially_destructible<T>::value> struct Plain {

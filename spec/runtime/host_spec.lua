@@ -45,11 +45,14 @@ void stop(int how, int *nowhere) {
   assert(how != 3);
   *nowhere = 1;
 }
+Range *make_range(int from) { return from ? new Range{from, 0} : nullptr; }
+int start_of(const Range *range) { return range->from; }
 ]]
 -- stylua: ignore
 local NAMES = {
   "twice", "on_stream", "uncoalesced", "misshapen", "reset", "refused", "reference", "ns::doubled<short>",
   "ns::doubled<__half>", "size(int)", "size(const char *)", "span", "count", "counted", "stop",
+  "make_range", "start_of",
 }
 
 local function build()
@@ -123,6 +126,17 @@ with_nvcc("lab.host", function()
     fails("refused failed: it returned 1", bind "refused")
   end)
 
+  it("takes a pointer that another function returned", function()
+    local range = bind("make_range", 6)()
+    assert.same({ 6, false }, { bind("start_of", range)(), bind("make_range", 0)() })
+    fails("is 'int *', got a 'Range *'", bind, "stop", 9, range)
+  end)
+
+  it("names the library that a handle needs, in C++11 too", function()
+    local source = "struct cublasContext; int f(cublasContext *, int x) { return x; }"
+    fails('Add to link: { "cublas" }', lab.host, { source = source, name = "f", options = { "-std=c++11" } })
+  end)
+
   it("shares variables within one build, and not between two", function()
     bind "count"()
     assert.same({ 1, 0 }, { bind "counted"(), build().counted:bind()() })
@@ -155,11 +169,6 @@ with_nvcc("lab.host", function()
   it("explains what it cannot build", function()
     fails("no one host function named 'g'", lab.host, { source = "void f() {}", name = { "f", "g" } })
     fails("(source):2: error", lab.host, { source = "\nvoid f() { missing(); }", name = "f" })
-    fails(
-      'Add to link: { "cublas" }',
-      lab.host,
-      { source = 'extern "C" void cublasSgemm_v2(); void f() { cublasSgemm_v2(); }', name = "f" }
-    )
     fails(
       "which Lua cannot make",
       lab.host,
@@ -264,9 +273,7 @@ with_nvcc("lab.host", function()
       local axpy = lab.host {
         source = [[
           #include <cublas_v2.h>
-          cublasStatus_t axpy(float a, const float *x, float *y, int n) {
-            static cublasHandle_t handle;
-            if (!handle) cublasCreate(&handle);
+          cublasStatus_t axpy(cublasHandle_t handle, float a, const float *x, float *y, int n) {
             return cublasSaxpy(handle, n, &a, x, 1, y, 1);
           }]],
         name = "axpy",

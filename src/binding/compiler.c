@@ -43,7 +43,7 @@ static int job_release(lua_State *L) {
 }
 
 void set_source_path(lua_State *L, const char *key, const char *path) {
-    if (!path || !strchr(path, '\\')) {
+    if (!path) {
         set_string(L, key, path);
         return;
     }

@@ -24,7 +24,7 @@ typedef struct {
 
 /* How a call ended, where it did not simply return. */
 typedef struct {
-    char how[8]; /* "", "exit", "abort", "assert", "throw", "signal" or "cuda" */
+    char how[8]; /* "", "exit", "abort", "assert", "throw", "signal", "handle" or "cuda" */
     int code;
     char detail[1024];
     bool other_device; /* it asked for another GPU, and stayed on this one */

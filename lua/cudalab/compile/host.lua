@@ -20,6 +20,8 @@ local host = {}
 local KEYS = { "name", "link", "uses_cuda" }
 local ENTRY = "__cudalab_call_%d"
 local STREAM = "CUstream_st *"
+--- The parameters that cudalab fills in.
+local SUPPLIED = tables.set { STREAM, "cublasContext *", "cublasLtContext *", "cudnnContext *" }
 
 --- How the functions of each library start. A function that can reach none of them runs on the CPU alone.
 -- stylua: ignore
@@ -46,7 +48,8 @@ local CUDA_FUNCTIONS = {
 ---@field uses_cuda boolean
 ---@field cuda_function? string one that it can reach
 ---@field result cudalab.Parameter of size 0 where there is none to return
----@field streams integer[] the positions of its cudaStream_t parameters, which `signature` leaves out
+---@field supplied integer[] the positions of streams and handles, which `signature` leaves out
+---@field takes_stream? boolean
 ---@field entry string
 ---@field code cudalab.HostCode
 ---@field freed? boolean
@@ -187,12 +190,12 @@ end
 ---@param source cudalab.Unit
 ---@param all cudalab.Parameter[]
 local function set_parameters(self, source, all)
-  local function without_streams(list)
+  local function without_supplied(list)
     return tables.map(list, function(parameter, position)
-      return all[position].type ~= STREAM and parameter or nil
+      return not SUPPLIED[all[position].type] and parameter or nil
     end)
   end
-  self.streams = tables.map(all, function(parameter, position)
+  self.supplied = tables.map(all, function(parameter, position)
     if parameter.size == 0 then
       errors.raise(
         "parameter %d of %s is '%s', which Lua cannot make; call it from a function that takes pointers",
@@ -201,15 +204,16 @@ local function set_parameters(self, source, all)
         parameter.type
       )
     end
-    return parameter.type == STREAM and position or nil
+    self.takes_stream = self.takes_stream or parameter.type == STREAM
+    return SUPPLIED[parameter.type] and position or nil
   end)
-  self.signature = without_streams(all)
+  self.signature = without_supplied(all)
   self.parameters = tables.map(self.signature, function(parameter)
     return parameter.type
   end)
   local layouts = layout.on_demand(source, self.name)
   function self.layouts()
-    return without_streams(layouts())
+    return without_supplied(layouts())
   end
 end
 

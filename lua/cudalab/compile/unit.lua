@@ -79,7 +79,11 @@ local function compiler_options(given)
   if given.max_registers then
     list[#list + 1] = "--maxrregcount=" .. options.whole(given.max_registers, "max_registers", 1)
   end
-  return tables.join(list, options.strings(given.options, "options"))
+  for _, option in ipairs(options.strings(given.options, "options")) do
+    -- What cudalab puts ahead of the source is C++14, which takes all that C++11 does.
+    list[#list + 1] = option:find "^%-[DI]" and option or option:gsub("c%+%+11$", "c++14")
+  end
+  return list
 end
 
 --- The path of a header reaches ptxas as it is, and a double quote in it would stop the compile.

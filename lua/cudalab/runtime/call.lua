@@ -6,6 +6,7 @@ local core = require "cudalab.core"
 local errors = require "cudalab.runtime.errors"
 local options = require "cudalab.runtime.options"
 local tables = require "cudalab.runtime.tables"
+local values = require "cudalab.runtime.values"
 
 local call = {}
 
@@ -42,6 +43,9 @@ local ENDINGS = {
   cuda = function(ending)
     return ("left CUDA error %d: %s"):format(ending.code, ending.detail)
   end,
+  handle = function(ending)
+    return ("needs a library's handle, and making that failed with status %d"):format(ending.code)
+  end,
   signal = function(ending, host)
     local hint = host.uses_cuda and 'If it reads an array on the host, make that with memory = "pinned"'
       or "Check the lengths of its arrays"
@@ -71,6 +75,8 @@ local function unpack_result(result, bytes)
   local element = result.element or ""
   if result.class == "bool" then
     return bytes ~= "\0"
+  elseif result.class == "pointer" then
+    return values.pointer(result.type, (("<i8"):unpack(bytes)))
   elseif element == "half" then
     return from_half(("<I2"):unpack(bytes))
   elseif element == "bfloat16" then
@@ -144,7 +150,7 @@ local function check_callable(self)
       errors.raise "this call uses an array that has been freed"
     end
   end
-  if self.device.capture and not (host.uses_cuda and #host.streams > 0) then
+  if self.device.capture and not (host.uses_cuda and host.takes_stream) then
     errors.raise(
       "cannot capture %s in a graph: %s",
       host.name,
@@ -235,9 +241,11 @@ local function pack_arguments(self, given)
   })
   self.uses = uses
   for part in pairs(uses) do
-    self.waits = self.waits or part.memory == "pageable" or (part.memory == "pinned" and #host.streams == 0)
+    self.waits = self.waits
+      or part.memory == "pageable"
+      or (part.memory == "pinned" and not host.takes_stream)
   end
-  for _, position in ipairs(host.streams) do
+  for _, position in ipairs(host.supplied) do
     table.insert(packed, position, "")
   end
   return packed

@@ -33,9 +33,27 @@ function values.is_plain_table(value)
   return core.describe(value) == "a table"
 end
 
+local POINTER = {
+  __name = "cudalab.pointer",
+  __tostring = function(self)
+    return ("(%s)0x%x"):format(self.type, self.address)
+  end,
+}
+
+--- What a host function returned, for another function to take. Null is false.
+---@param spelling string
+---@param address integer
+---@return { type: string, address: integer }|false
+function values.pointer(spelling, address)
+  return address ~= 0 and setmetatable({ type = spelling, address = address }, POINTER)
+end
+
 ---@param value any
 ---@return string
 local function describe(value)
+  if getmetatable(value) == POINTER then
+    return ("a '%s'"):format(value.type)
+  end
   return core.kind(value) == "array" and "an array of " .. value.type or errors.show(value)
 end
 
@@ -199,6 +217,11 @@ function PACKERS.pointer(wanted, value, packing)
     return ("<i8"):pack(0)
   elseif core.kind(value) == "array" and (not wanted.elements or wanted.elements[value.type]) then
     return pack_address(wanted, value, packing)
+  elseif getmetatable(value) == POINTER then
+    local fits = wanted.type == value.type
+      or wanted.type == "const " .. value.type
+      or wanted.type:find "void %*$"
+    return fits and ("<i8"):pack(value.address) or nil, describe(value)
   elseif type(value) == "string" and wanted.type:find "^const char %*$" then
     bytes = value .. "\0"
   elseif

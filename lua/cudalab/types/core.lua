@@ -8,7 +8,7 @@
 ---@class cudalab.PreparedCall: userdata
 
 ---@class cudalab.Ending
----@field how? "exit"|"abort"|"assert"|"throw"|"signal"|"cuda"
+---@field how? "exit"|"abort"|"assert"|"throw"|"signal"|"handle"|"cuda"
 ---@field code integer
 ---@field detail string
 ---@field other_device boolean
