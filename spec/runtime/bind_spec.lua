@@ -117,6 +117,13 @@ describe("bind", function()
     )
   end)
 
+  it("refuses a kernel that synchronises its grid", function()
+    local source =
+      "#include <cooperative_groups.h>\n__global__ void k() { cooperative_groups::this_grid().sync(); }"
+    local kernel = lab.kernel { source = source }
+    fails("k synchronises its grid", kernel.bind, kernel, { grid = 2, block = 32 })
+  end)
+
   it("checks the shape against the device and the kernel", function()
     local function try(given)
       given.args = { false }

@@ -1,5 +1,6 @@
-/* PTX spells each byte beyond ASCII as \ooo, and ptxas keeps that spelling. CUPTI then turns each backslash into
- * a slash and each run of slashes into one, so that only the disk can tell where a folder's name ended. */
+/* PTX spells each byte beyond ASCII as \ooo, and ptxas keeps that spelling. CUPTI then turns each backslash
+ * into a slash and each run of slashes into one, so that only the disk can tell where a folder's name ended.
+ */
 #include "compile/places.h"
 
 #include <string.h>

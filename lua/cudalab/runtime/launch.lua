@@ -3,6 +3,7 @@
 local arguments = require "cudalab.runtime.arguments"
 local class = require "cudalab.runtime.class"
 local core = require "cudalab.core"
+local errors = require "cudalab.runtime.errors"
 local options = require "cudalab.runtime.options"
 local shape = require "cudalab.runtime.shape"
 local tables = require "cudalab.runtime.tables"
@@ -21,6 +22,13 @@ local KEYS = { "grid", "threads", "block", "shared", "carveout", "args" }
 ---@return cudalab.Launch
 function launch.bind(kernel, given)
   given = options.check(given, "bind", KEYS)
+  if kernel.cooperative then -- in a plain launch it would trap, and take the GPU with it
+    errors.raise_as(
+      "launch_error",
+      "%s synchronises its grid; launch it cooperatively, through lab.host",
+      kernel.name
+    )
+  end
   local checked = shape.check(kernel, given) --[[@as table]]
   local packed, uses =
     arguments.pack(kernel, given.args, { device = kernel.module.device, memory = "device" })
