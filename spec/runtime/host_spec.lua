@@ -249,6 +249,9 @@ with_nvcc("lab.host", function()
         lines[finding.id] = finding.line
       end
       assert.equal(10, lines.uncoalesced)
+      local x = lab.array("float", 1 << 24)
+      local line = lab.hotspots(bind("twice", x, #x)).lines[1].line
+      assert.is_true(line == 7 or line == 8, tostring(line))
     end)
 
     it("passes the current stream, and only then joins a graph", function()

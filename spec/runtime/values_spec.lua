@@ -60,7 +60,7 @@ for compiler, spec in pairs { nvrtc = describe, nvcc = needs.nvcc and describe o
         source = SOURCE,
         compiler = compiler,
         kernels = { "odd" },
-        options = { compiler == "nvrtc" and "--device-int128" or nil },
+        options = { "-Xptxas", "-O2", compiler == "nvrtc" and "--device-int128" or nil },
       }
     end)
 

@@ -140,9 +140,8 @@ local function field_of(reader, member)
 end
 
 READERS[STRUCT] = function(reader, entry, result)
-  local known = signature.parameter(result.type, result.size)
-  if known.class == "number" or known.fields then
-    result.class, result.element, result.fields = known.class, known.element, known.fields
+  if result.type == "__half" or result.type == "__nv_bfloat16" then
+    result.class, result.element = "number", core.element_type(result.type)
     return
   elseif entry.declaration then
     return
@@ -173,6 +172,19 @@ local function read_parameters(ptx)
   return parameters
 end
 
+--- The assembler refuses -G beside a level of optimisation, and has no say in a layout.
+---@param source cudalab.Unit
+---@return cudalab.Unit
+local function for_debugging(source)
+  local copy = tables.copy(source)
+  copy.options = tables.map(source.options, function(option, index)
+    local before = source.options[index - 1]
+    local is_value = before == "-Xptxas" or before == "--ptxas-options"
+    return not (is_value or option:find "^%-Xptxas" or option:find "^%-%-ptxas%-options") and option or nil
+  end)
+  return copy
+end
+
 --- The parameters of the function of this name, in full.
 ---@param source cudalab.Unit
 ---@param name string
@@ -184,7 +196,7 @@ local function compile_parameters(source, name)
       source.path
     )
   end
-  local job = unit.start(source, {}, {
+  local job = unit.start(for_debugging(source), {}, {
     trailer = PROBE:format(signature.address(name)),
     arch = source.arch:gsub("^sm", "compute"),
     options = { "-G" },
