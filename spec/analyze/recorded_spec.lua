@@ -45,6 +45,21 @@ describe("figures from an H100", function()
     )
   end)
 
+  it("never give more occupancy than a launch has warps for", function()
+    local kernel = recorded.tiny_add.kernel
+    metrics.interpret(kernel, kernel.metrics)
+    kernel.occupancy.achieved = 0.29
+    assert.equal(256 / 2048, profile.of_kernels(roofs.device, { kernel }, 1).occupancy.achieved)
+  end)
+
+  it("keep every level under its roof", function()
+    local levels = place("matmul_tiled", profile_of "matmul_tiled").levels
+    assert.is_true(levels.shared.share > 0.8 and levels.dram.share < 0.02)
+    assert.is_true(
+      levels.dram.intensity > levels.l2.intensity and levels.l2.intensity > levels.shared.intensity
+    )
+  end)
+
   it("put SAXPY near 1/6, far left of the ridge", function()
     local saxpy = place("saxpy", profile_of "saxpy")
     assert.near(1 / 6, saxpy.intensity, 0.05 / 6)

@@ -118,13 +118,39 @@ static Status run(nvrtcProgram program, const CompileRequest *request, Words *op
     return text_status(&result->parts[PART_LOWERED]);
 }
 
-Status nvrtc_compile(const CompileRequest *request, CompileResult *result) {
-    TRY(load());
+static Status attempt(const CompileRequest *request, bool minimal, CompileResult *result) {
     nvrtcProgram program;
     TRY(check(nvrtc.CreateProgram(&program, request->source, request->path, 0, NULL, NULL)));
     Words options = {0};
-    Status status = run(program, request, &options, result);
+    Status status = minimal ? LIST_PUSH(&options, "--minimal") : STATUS_OK;
+    if (status == STATUS_OK)
+        status = run(program, request, &options, result);
     LIST_FREE(&options);
     nvrtc.DestroyProgram(&program);
     return status;
+}
+
+/* Without its declarations of textures and of the runtime, NVRTC is a third faster. A source that does not
+ * name them cannot miss them, unless through a header or a pasted token, and then it fails to compile. */
+static bool may_be_minimal(const CompileRequest *request) {
+    static const char *const marks[] = {"include", "CUDA", "tex", "surf"};
+    for (size_t i = 0; i < LENGTH(marks); i++) {
+        if (strstr(request->source, marks[i]))
+            return false;
+    }
+    for (const char *at = strstr(request->source, "cuda"); at; at = strstr(at + 1, "cuda")) {
+        if (strncmp(at, "cudalab", strlen("cudalab")) != 0)
+            return false;
+    }
+    return true;
+}
+
+Status nvrtc_compile(const CompileRequest *request, CompileResult *result) {
+    TRY(load());
+    if (may_be_minimal(request))
+        TRY(attempt(request, true, result));
+    if (result->compiled)
+        return STATUS_OK;
+    text_free(&result->parts[PART_LOG]);
+    return attempt(request, false, result);
 }

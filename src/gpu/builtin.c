@@ -1,4 +1,5 @@
-/* The kernels of kernels/builtin/device.cu, compiled for this GPU when one is first needed. */
+/* The kernels of kernels/builtin/device.cu, compiled while the GPU opens and loaded when one is first needed.
+ */
 #include "base/embed.h"
 #include "compile/compile.h"
 #include "gpu/gpu.h"
@@ -25,19 +26,17 @@ static Status load_compiled(Gpu *gpu, CompileJob *job) {
                            &gpu->builtin_module);
 }
 
+Status start_builtins(const Gpu *gpu, CompileJob **job) {
+    char arch[16];
+    snprintf(arch, sizeof arch, "sm_%d%d", gpu->device.info.major, gpu->device.info.minor);
+    const char *const none[] = {NULL};
+    return compile_start(
+        &(CompileRequest){COMPILER_NVRTC, builtin_source, "cudalab_builtin.cu", arch, none, none, none}, job);
+}
+
 Status load_builtins(Gpu *gpu) {
-    if (!gpu->builtin_module) {
-        char arch[16];
-        snprintf(arch, sizeof arch, "sm_%d%d", gpu->device.info.major, gpu->device.info.minor);
-        const char *const none[] = {NULL};
-        CompileJob *job;
-        TRY(compile_start(
-            &(CompileRequest){COMPILER_NVRTC, builtin_source, "cudalab_builtin.cu", arch, none, none, none},
-            &job));
-        Status status = load_compiled(gpu, job);
-        compile_release(job);
-        TRY(status);
-    }
+    if (!gpu->builtin_module)
+        TRY(load_compiled(gpu, gpu->builtin_job));
     for (int i = 0; i < BUILTIN_COUNT && !gpu->builtins[BUILTIN_COUNT - 1]; i++) {
         KernelHandle *kernel;
         TRY(gpu_find_kernel(&gpu->device, gpu->builtin_module, builtin_names[i], &kernel));

@@ -72,6 +72,8 @@ static void close_gpu(Device *device) {
     Gpu *gpu = gpu_of(device);
     if (gpu->cublas)
         release_cublas(gpu);
+    if (gpu->builtin_job)
+        compile_release(gpu->builtin_job);
     if (gpu->builtin_module)
         gpu_unload_module(device, gpu->builtin_module);
     if (gpu->comparison)
@@ -137,7 +139,12 @@ static const DeviceOps operations = {
 static Status start(Gpu *gpu, int index) {
     TRY(describe(index, &gpu->device.info));
     TRY_CUDA(cu.DeviceGet(&gpu->handle, index), "find the GPU");
-    TRY_CUDA(cu.DevicePrimaryCtxRetain(&gpu->context, gpu->handle), "open the GPU");
+    TRY(start_builtins(gpu, &gpu->builtin_job));
+    CUresult opened = cu.DevicePrimaryCtxRetain(&gpu->context, gpu->handle);
+    /* No compile may outlast this, for the process might end under it. A failure shows where it matters. */
+    const CompileResult *unused;
+    compile_wait(gpu->builtin_job, (Interrupt){0}, &unused);
+    TRY_CUDA(opened, "open the GPU");
     StreamHandle *service;
     TRY(gpu_create_stream(&gpu->device, &service));
     gpu->service = stream_of(service);

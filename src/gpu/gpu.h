@@ -2,6 +2,7 @@
 #ifndef CUDALAB_GPU_GPU_H
 #define CUDALAB_GPU_GPU_H
 
+#include "compile/compile.h"
 #include "device.h"
 #include "gpu/driver.h"
 
@@ -41,6 +42,7 @@ typedef struct {
     bool watched;           /* CUPTI is attached */
     bool kernels_cost;      /* each one that is launched now would be profiled */
     Timeline *timeline;     /* while it is traced */
+    CompileJob *builtin_job;
     ModuleHandle *builtin_module;
     CUfunction builtins[BUILTIN_COUNT];
     void *cublas; /* its handle, once it is needed */
@@ -123,6 +125,7 @@ void gpu_destroy_texture(Device *, uint64_t);
 /* builtin.c */
 enum { BUILTIN_THREADS = 256 };
 extern const char *const builtin_names[BUILTIN_COUNT];
+Status start_builtins(const Gpu *, CompileJob **);
 Status load_builtins(Gpu *);
 Status launch_builtin(Gpu *, Stream *, Builtin, size_t threads, void **arguments);
 

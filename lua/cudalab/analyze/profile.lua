@@ -89,6 +89,17 @@ local function derive(target)
     and target.dram_read_bytes + target.dram_write_bytes
 end
 
+--- Warps and cycles are counted in different passes. For a kernel of a microsecond those differ enough to give
+--- more warps than the launch has.
+---@param kernel cudalab.KernelFigures
+---@param info cudalab.DeviceInfo
+local function bound_occupancy(kernel, info)
+  local grid, block, occupancy = kernel.grid, kernel.block, kernel.occupancy
+  local blocks = math.ceil(1.0 * grid[1] * grid[2] * grid[3] / info.sm_count)
+  local resident = blocks * math.ceil(block[1] * block[2] * block[3] / 32) * 32 / info.max_threads_per_sm
+  occupancy.achieved = occupancy.achieved and math.min(occupancy.achieved, occupancy.theoretical, resident)
+end
+
 --- The sum of a field, be it a number or a table of them. Nil unless every kernel has it.
 ---@param kernels cudalab.KernelFigures[]
 ---@param get fun(kernel: table): any
@@ -156,6 +167,7 @@ function profile.of_kernels(info, figures, launches)
   for _, kernel in ipairs(kernels) do
     kernel.lines = kernel.lines and merge_lines(kernel.lines)
     derive(kernel)
+    bound_occupancy(kernel, info)
     kernel.verdict, kernel.limiter, kernel.limiter_utilization = verdict.of(kernel)
     kernel.findings = findings.of(kernel, info)
     for _, finding in ipairs(kernel.findings) do

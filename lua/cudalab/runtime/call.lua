@@ -13,6 +13,7 @@ local call = {}
 ---@class cudalab.BoundCall: cudalab.Call
 ---@field host cudalab.HostFunction
 ---@field prepared cudalab.PreparedCall
+---@field packed string[] the arguments
 ---@field mirrors table<cudalab.Array, cudalab.Array> the host's copy of each allocation on the device
 ---@field waits boolean the function may touch an array at once, so nothing else may be using it
 ---@field kept? cudalab.Array what argv points to
@@ -278,6 +279,7 @@ function call.bind(host, given)
     -- The runtime loads its own copy. This one lets a profiler find the source lines.
     code.image = code.image or select(2, pcall(core.load_module, device.session, code.cubin))
   end
+  self.packed = packed
   self.prepared = core.prepare_call(code.library, host.entry, packed, host.result.size, host.uses_cuda)
   return self
 end

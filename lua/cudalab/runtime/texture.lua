@@ -10,6 +10,7 @@ local texture = {}
 
 ---@class cudalab.Texture: userdata
 ---@field array cudalab.Array
+---@field sampling any[] all its options, which tell it from another over the same array
 ---@field handle integer the cudaTextureObject_t
 
 local KEYS = { "width", "channels", "address", "filter", "normalized", "read" }
@@ -77,6 +78,7 @@ function texture.run(source, given)
   local created, handle = core.texture(source, width, channels, address, interpolates, normalized, fractions)
   local fields = core.fields(created)
   fields.array, fields.handle = source, handle
+  fields.sampling = { width, channels, address, interpolates, normalized or false, fractions }
   return created
 end
 
