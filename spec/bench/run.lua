@@ -2,7 +2,19 @@
 local lab = require "cudalab"
 local process = require "spec.support.process"
 
-local ALL = { "startup", "launch", "timing", "roofs", "trace", "overlap", "profile", "sweep", "ties", "search", "simulator" }
+local ALL = {
+  "startup",
+  "launch",
+  "timing",
+  "roofs",
+  "trace",
+  "overlap",
+  "profile",
+  "sweep",
+  "ties",
+  "search",
+  "simulator",
+}
 
 local failed = false
 local first = lab.devices()[1]

@@ -12,7 +12,15 @@ for _, divisor in ipairs { 10, 20, 40 } do
       regrets[seed] = 100 * recorded.regret(strategy, seed, trials)
     end
     local median, worst = statistics.median(regrets), math.max(table.unpack(regrets))
-    print(("%-6s %4d trials: %4.1f%% above the best at the median of %d seeds, %4.1f%% at worst"):format(strategy, trials, median, SEEDS, worst))
+    print(
+      ("%-6s %4d trials: %4.1f%% above the best at the median of %d seeds, %4.1f%% at worst"):format(
+        strategy,
+        trials,
+        median,
+        SEEDS,
+        worst
+      )
+    )
   end
 end
 print "target: learn within 3% with a tenth of the trials"

@@ -6,7 +6,8 @@ describe("the parameters of a sweep", function()
     local rows = { { name = "broken", params = { a = 9, b = 9, c = 9, fixed = 1 }, status = "wrong" } }
     for point = 0, 26 do
       local p = { a = point // 9, b = point // 3 % 3, c = point % 3, fixed = 1 }
-      rows[#rows + 1] = { name = "row " .. point, params = p, status = "ok", time = { estimate = seconds(p) } }
+      rows[#rows + 1] =
+        { name = "row " .. point, params = p, status = "ok", time = { estimate = seconds(p) } }
     end
     return standings.rank({ name = "test", simulated = true }, { rows = rows, checked = true, notes = {} })
   end

@@ -116,11 +116,12 @@ describe("a sweep's journal", function()
         local result = sweep {
           space = { times = { 0, 2 } },
           build = function(p)
-            return p.times == 0 and launch or wrap(function()
-              for _ = 1, p.times do
-                launch()
-              end
-            end)
+            return p.times == 0 and launch
+              or wrap(function()
+                for _ = 1, p.times do
+                  launch()
+                end
+              end)
           end,
         }
         assert.same({ "wall", "wall" }, { result.rows[1].time.clock, result.rows[2].time.clock })
@@ -129,6 +130,18 @@ describe("a sweep's journal", function()
       assert.same({ "nn", "rr", "nn" }, found)
       os.remove(path)
     end
+  end)
+
+  it("sees the arguments of a host function", function()
+    local host = lab.host { source = "void set(float *x, float to) { x[0] = to; }", name = "set" }
+    local x = lab.array("float", 1, { memory = "pageable" })
+    local found = tables.map({ 1, 1, 2 }, function(value)
+      local function build()
+        return host:bind { args = { x, value } }
+      end
+      return reuse(sweep { space = { only = { 1 } }, build = build, check = { x } })
+    end)
+    assert.same({ "n", "r", "n" }, found)
   end)
 
   it("survives being cut at any byte", function()
@@ -223,13 +236,17 @@ describe("a sweep's journal", function()
         before, kills = text:match "^.*\n", kills + (ended.status == 137 and 1 or 0)
       end
       assert.equal("40\n", run().stdout)
-      assert.same({ 40, 40, true }, { #journalled(), #tables.sorted_keys(tables.set(journalled())), kills > 0 })
+      assert.same(
+        { 40, 40, true },
+        { #journalled(), #tables.sorted_keys(tables.set(journalled())), kills > 0 }
+      )
     end)
 
     it("goes on with a full disk, and resumes from what found room", function()
       local script = folder:write("sweep.lua", SCRIPT)
       local command = { "sh", "-c", 'ulimit -f 8; exec "$@"', "sh", process.interpreter, script }
-      local full = process.run(command, { cwd = folder.path, env = { CUDALAB_DEVICE = "sim", CUDALAB_CACHE = 0 } })
+      local full =
+        process.run(command, { cwd = folder.path, env = { CUDALAB_DEVICE = "sim", CUDALAB_CACHE = 0 } })
       assert.same({ 0, "40\n" }, { full.status, full.stdout })
       helpers.contains(full.stderr, "cannot write the journal")
       local saved = #journalled()
@@ -239,7 +256,10 @@ describe("a sweep's journal", function()
 
     it("shows the rows so far on Ctrl-C", function()
       local script = folder:write("sweep.lua", (SCRIPT:gsub("os.execute(%b())", "io.popen%1:close()")))
-      local ended = process.cudalab({ script, "INT", 3, 0 }, { cwd = folder.path, env = { CUDALAB_DEVICE = "sim" } })
+      local ended = process.cudalab(
+        { script, "INT", 3, 0 },
+        { cwd = folder.path, env = { CUDALAB_DEVICE = "sim" } }
+      )
       assert.same({ 130, "" }, { ended.status, ended.stdout })
       assert.matches("the rows so far:.*\nk=3 .*interrupted!", ended.stderr)
       assert.equal(3, #journalled())

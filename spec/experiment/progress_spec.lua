@@ -5,7 +5,8 @@ local process = require "spec.support.process"
 local text = require "cudalab.report.progress"
 
 describe("a sweep's progress", function()
-  local facts = { done = 12, total = 60, failed = 1, spent = 3, best = { name = "PAD=1", time = { median = 43e-6 } } }
+  local facts =
+    { done = 12, total = 60, failed = 1, spent = 3, best = { name = "PAD=1", time = { median = 43e-6 } } }
 
   it("has what is done, the total, the time left and the best so far", function()
     assert.equal("sweep: 12 of 60, 1 failed, 12 s left, best 43.0 µs (PAD=1)", text.line(facts))
@@ -40,8 +41,12 @@ describe("a sweep's progress", function()
       lab.sweep { space = { k = { 1, 2 } }, build = function() return kernel:bind { grid = 1, block = 1, args = { x } } end }]]
     )
     local function shown(quiet)
-      local env = { CUDALAB_DEVICE = "sim", TERM = "xterm", CUDALAB_QUIET = quiet, PROGRAM = process.interpreter }
-      return process.run({ "script", "-qec", '"$PROGRAM" sweep.lua', "/dev/null" }, { cwd = folder.path, env = env }).stdout
+      local env =
+        { CUDALAB_DEVICE = "sim", TERM = "xterm", CUDALAB_QUIET = quiet, PROGRAM = process.interpreter }
+      return process.run(
+        { "script", "-qec", '"$PROGRAM" sweep.lua', "/dev/null" },
+        { cwd = folder.path, env = env }
+      ).stdout
     end
     assert.matches("^\r\27%[Ksweep: 1 of 2, %d+ s left, best [^\n]*%(k=1%)[^\n]*\r\27%[K$", shown(false))
     assert.equal("", shown(1))

@@ -30,7 +30,10 @@ describe("the timing of a sweep", function()
         rows, seen[subject] = rows + (seen[subject] and 0 or 1), true
         local cost = cost_of[subject.work]
         cost = type(cost) == "function" and cost(rows) or cost
-        durations[#durations + 1] = 1e-4 * cost * (slowness and slowness(rows) or 1) * (1 + (die(101) - 51) / 1e4)
+        durations[#durations + 1] = 1e-4
+          * cost
+          * (slowness and slowness(rows) or 1)
+          * (1 + (die(101) - 51) / 1e4)
       end
       function sampler.drain()
         local taken = durations
@@ -61,7 +64,9 @@ describe("the timing of a sweep", function()
     for _, k in ipairs { 3, 5 } do
       assert.same({ 6, true }, { result.rows[k].time.samples, result.rows[k].screened })
     end
-    assert.is_true(result.best.time.samples >= 20 and not result.best.screened and not result.rows[6].screened)
+    assert.is_true(
+      result.best.time.samples >= 20 and not result.best.screened and not result.rows[6].screened
+    )
   end)
 
   it("does not favour early rows while the GPU slows down, nor late ones while it speeds up", function()
@@ -94,7 +99,10 @@ describe("the timing of a sweep", function()
       return rows < 3 and 0.5 or require("cudalab.runtime.errors").raise_as("fault", "now and then")
     end
     local result = sweep { 1.1, flaky, 1, 1.3 }
-    assert.same({ 3, "fault", "now and then" }, { result.best.params.k, result.rows[2].status, result.rows[2].error })
+    assert.same(
+      { 3, "fault", "now and then" },
+      { result.best.params.k, result.rows[2].status, result.rows[2].error }
+    )
   end)
 
   it("measures new rows against the journal's leader, on a slower day", function()
@@ -119,6 +127,12 @@ describe("the timing of a sweep", function()
     })
     assert.same({ 3, {} }, { result.best.params.k, result.ties })
     helpers.fails("needs flops", sweep, { 1 }, nil, { objective = "flops_per_second" })
-    helpers.fails("must return a finite number, got nil for k=1", sweep, { 1 }, nil, { objective = function() end })
+    helpers.fails(
+      "must return a finite number, got nil for k=1",
+      sweep,
+      { 1 },
+      nil,
+      { objective = function() end }
+    )
   end)
 end)

@@ -52,7 +52,8 @@ function core.sync(session)
 end
 ]]
 
-local ALL = "ok:ok wrong:wrong fault:fault compile_error:compile_error launch_error:launch_error timeout:timeout last:ok \n"
+local ALL =
+  "ok:ok wrong:wrong fault:fault compile_error:compile_error launch_error:launch_error timeout:timeout last:ok \n"
 local FAULTY = 'KINDS = { "ok", "fault", "last" } '
 
 describe("a sweep with failing configurations", function()
@@ -89,7 +90,8 @@ describe("a sweep with failing configurations", function()
   end)
 
   it("starts the script again after a fault that loses the device, from its first folder", function()
-    local prelude = STICKY .. 'JOURNAL = "j.jsonl" require("lfs").mkdir "in" assert(require("lfs").chdir "in")'
+    local prelude = STICKY
+      .. 'JOURNAL = "j.jsonl" require("lfs").mkdir "in" assert(require("lfs").chdir "in")'
     local ended = run(prelude, "sim")
     assert.same({ 0, "started\nstarted\n" .. ALL }, { ended.status, ended.stdout })
     helpers.contains(ended.stderr, "kind=fault: fault; starting the script again")
@@ -98,7 +100,8 @@ describe("a sweep with failing configurations", function()
   end)
 
   it("gets past the fault though its inputs differ in every run", function()
-    local vary = 'local random = core.generate function core.generate(a, g, s) g.seed = math.random(1 << 40) random(a, g, s) end'
+    local vary =
+      "local random = core.generate function core.generate(a, g, s) g.seed = math.random(1 << 40) random(a, g, s) end"
     local ended = run(STICKY .. FAULTY .. 'JOURNAL = "j.jsonl" ' .. vary, "sim")
     assert.equal("started\nstarted\nok:ok fault:fault last:ok \n", ended.stdout)
   end)
@@ -111,8 +114,14 @@ describe("a sweep with failing configurations", function()
 
   it("without a journal names the configuration, keeps the rows and says how to resume", function()
     local ended = run(STICKY .. FAULTY .. "CATCH = true", "sim")
-    assert.matches("^started\n[^\n]*sweep.lua:%d+: the sweep stops at kind=fault: .*out%-of%-bounds", ended.stdout)
-    assert.matches('lab.partial%(%) has the rows so far. Add journal = .*\nok:ok fault:fault \n$', ended.stdout)
+    assert.matches(
+      "^started\n[^\n]*sweep.lua:%d+: the sweep stops at kind=fault: .*out%-of%-bounds",
+      ended.stdout
+    )
+    assert.matches(
+      "lab.partial%(%) has the rows so far. Add journal = .*\nok:ok fault:fault \n$",
+      ended.stdout
+    )
     helpers.contains(ended.stderr, "the rows so far:")
   end)
 
@@ -120,7 +129,10 @@ describe("a sweep with failing configurations", function()
     local script = folder:write("sweep.lua", STICKY .. FAULTY .. 'JOURNAL = "j.jsonl"\n' .. SWEEP)
     local env = {
       CUDALAB_DEVICE = "sim",
-      LUA_PATH = ("%s/share/lua/5.4/?.lua;%s/share/lua/5.4/?/init.lua;;"):format(process.build, process.build),
+      LUA_PATH = ("%s/share/lua/5.4/?.lua;%s/share/lua/5.4/?/init.lua;;"):format(
+        process.build,
+        process.build
+      ),
       LUA_CPATH = process.build .. "/lib/lua/5.4/?.so;;",
     }
     local command, how = { os.getenv "CUDALAB_SPEC_LUA", script }, { cwd = folder.path, env = env }

@@ -29,7 +29,8 @@ describe("a search", function()
       for _, count in ipairs { 1, 3 } do
         local found = {}
         for index = 1, count do
-          found = tables.join(found, proposals(small, { search = strategy }, { index = index, count = count }))
+          found =
+            tables.join(found, proposals(small, { search = strategy }, { index = index, count = count }))
         end
         table.sort(found)
         assert.same({ 90, all }, { #found, found })
@@ -51,7 +52,13 @@ describe("a search", function()
 
   it("goes through all that where allows of a billion points", function()
     local space = Space.new(VAST, function(p)
-      return p.a == p.b and p.b == p.c and p.c == p.d and p.d == p.e and p.e == p.f and p.f == p.g and p.h + p.i == 3
+      return p.a == p.b
+        and p.b == p.c
+        and p.c == p.d
+        and p.d == p.e
+        and p.e == p.f
+        and p.f == p.g
+        and p.h + p.i == 3
     end)
     assert.equal(20, #proposals(space, {}))
   end)
@@ -64,16 +71,19 @@ describe("a search", function()
     end
   end)
 
-  it("that learns comes within 3% of a recorded space's best in a tenth of the trials, and chance does not", function()
-    local medians = tables.map({ "learn", "random" }, function(strategy)
-      local regrets = {}
-      for seed = 1, 20 do
-        regrets[seed] = recorded.regret(strategy, seed, recorded.count // 10)
-      end
-      return statistics.median(regrets)
-    end)
-    assert.is_true(recorded.count >= 1000 and medians[1] <= 0.03 and medians[2] > 0.03)
-  end)
+  it(
+    "that learns comes within 3% of a recorded space's best in a tenth of the trials, and chance does not",
+    function()
+      local medians = tables.map({ "learn", "random" }, function(strategy)
+        local regrets = {}
+        for seed = 1, 20 do
+          regrets[seed] = recorded.regret(strategy, seed, recorded.count // 10)
+        end
+        return statistics.median(regrets)
+      end)
+      assert.is_true(recorded.count >= 1000 and medians[1] <= 0.03 and medians[2] > 0.03)
+    end
+  )
 
   describe("in lab.sweep", function()
     local function sweep(given)

@@ -57,14 +57,20 @@ describe("a sweep in shards", function()
     assert.equal("9\n", run({ script, "whole.jsonl" }).stdout)
     local merged, whole = merge "split.jsonl", merge "whole.jsonl"
     assert.same(whole, merged)
-    assert.same({ "wrong", "launch_error", "ok" }, { merged.rows[2].status, merged.rows[4].status, merged.best.status })
+    assert.same(
+      { "wrong", "launch_error", "ok" },
+      { merged.rows[2].status, merged.rows[4].status, merged.best.status }
+    )
     local printed = run { "merge", "split.jsonl" }
     assert.same({ 0, tostring(whole) .. "\n" }, { printed.status, printed.stdout })
   end)
 
   it("splits a random search and its budget", function()
     assert.equal("3\n", run({ "--shard", "1/2", script, "j", "random", 5 }).stdout)
-    assert.equal("2\n", run({ script, "j", "random", 5 }, { SLURM_PROCID = 1, SLURM_STEP_NUM_TASKS = 2 }).stdout)
+    assert.equal(
+      "2\n",
+      run({ script, "j", "random", 5 }, { SLURM_PROCID = 1, SLURM_STEP_NUM_TASKS = 2 }).stdout
+    )
     run { script, "whole", "random", 5 }
     assert.same(merge "whole", merge "j")
   end)
@@ -124,6 +130,9 @@ describe("a process's shard", function()
   it("takes its own GPU, unless one is named", function()
     local third = of { CUDALAB_SHARD = "3/4" }
     assert.same({ "gpu:2", "gpu:0" }, { shard.device(third, nil, 4), shard.device(third, "gpu", 1) })
-    assert.same({}, { shard.device(third, "gpu:1", 4), shard.device(third, "sim", 4), shard.device(third, nil, 0) })
+    assert.same(
+      {},
+      { shard.device(third, "gpu:1", 4), shard.device(third, "sim", 4), shard.device(third, nil, 0) }
+    )
   end)
 end)

@@ -76,6 +76,11 @@ describe("lab.sweep", function()
     )
   end)
 
+  it("points out inputs that are all zero", function()
+    input:fill(0)
+    helpers.contains(lab.sweep { space = { block = { 32, 64 } }, build = build, samples = 6 }, "all zero")
+  end)
+
   it("has no winner where nothing runs", function()
     local result = lab.sweep { space = { block = { 2048 } }, build = build }
     assert.same({ false, {} }, { result.ok, result.ties, result.best })

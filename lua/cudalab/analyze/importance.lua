@@ -68,7 +68,8 @@ function importance.of(rows, best, spell)
   local bests, penalties, points = spelled(best), {}, {}
   for _, row in ipairs(rows) do
     if row.status == "ok" then
-      local words, excess = spelled(row), math.max(ranking.score(row) - least, 0) / (least == 0 and 1 or math.abs(least))
+      local words, excess =
+        spelled(row), math.max(ranking.score(row) - least, 0) / (least == 0 and 1 or math.abs(least))
       local changed = only_difference(names, words, bests)
       points[#points + 1] = { words = words, value = math.log(1 + excess) }
       if changed then
@@ -89,7 +90,13 @@ function importance.of(rows, best, spell)
     local matters = (share >= LEAST_SHARE and range > LEAST_EFFECT) or (penalties[name] or 0) > LEAST_EFFECT
     position[name] = index
     return #groups > 1
-        and { name = name, best = best.params[name], share = share, penalty = penalties[name], matters = matters }
+        and {
+          name = name,
+          best = best.params[name],
+          share = share,
+          penalty = penalties[name],
+          matters = matters,
+        }
       or nil
   end)
   table.sort(found, function(a, b)

@@ -20,7 +20,8 @@ end
 ---@param first integer
 ---@return integer status
 local function main(host, argv, first)
-  local parser = argparse("cudalab merge", "Join the journals of a sweep's shards into one result. It needs no GPU.")
+  local parser =
+    argparse("cudalab merge", "Join the journals of a sweep's shards into one result. It needs no GPU.")
   parser:argument("journals", "The sweep's journal as its script names it, or each shard's."):args "+"
   parser:option("-o --output", "Save the result too, as lab.save does."):argname("<file>"):count "*"
   local parsed, options = parser:pparse { table.unpack(argv, first) }

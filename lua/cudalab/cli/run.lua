@@ -60,8 +60,13 @@ local function device_for(spec)
     return spec
   end
   local gpus = #require("cudalab.core").list_devices "gpu"
-  if gpus > 1 and part.seat >= gpus or gpus == 1 and part.seat > 0 and not os.getenv "CUDA_VISIBLE_DEVICES" then
-    require("cudalab.runtime.errors").notice("warning: shard %d has no GPU of its own here; shards that share one disturb each other's times", part.index)
+  if
+    gpus > 1 and part.seat >= gpus or gpus == 1 and part.seat > 0 and not os.getenv "CUDA_VISIBLE_DEVICES"
+  then
+    require("cudalab.runtime.errors").notice(
+      "warning: shard %d has no GPU of its own here; shards that share one disturb each other's times",
+      part.index
+    )
   end
   return shard.device(part, asked, gpus) or spec
 end
@@ -111,7 +116,8 @@ local function main(host, argv, first)
 
   rawset(_G, "arg", table.move(argv, 0, #argv, -(options.script or 0), {}))
   -- Standard input cannot be read a second time.
-  local repeats = options.script and argv[options.script] ~= "-" or not options.script and #options.execute > 0
+  local repeats = options.script and argv[options.script] ~= "-"
+    or not options.script and #options.execute > 0
   sweeps.restart, sweeps.note = repeats and host.restart or nil, host.restart_note()
   local ok, failure = host.call(run_batch, errors.batch_handler(host), host, argv, options)
   sweeps.restart = nil

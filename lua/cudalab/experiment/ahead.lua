@@ -162,7 +162,11 @@ local function rehearse(self, build, params, allowed)
   end)
   self.rehearsal, state.messages, state.said = { thread = thread, allowed = allowed }, false, {}
   local _ <close> = devices.observe(self.device, function(event, item)
-    if event == "launch" or event == "call" or (event == "write" and Snapshot.root_of(item).serial <= newest) then
+    if
+      event == "launch"
+      or event == "call"
+      or (event == "write" and Snapshot.root_of(item).serial <= newest)
+    then
       drop(self)
     elseif event == "replay" and core.kind(item) == "graph" then
       drop(self)

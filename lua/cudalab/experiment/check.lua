@@ -188,7 +188,7 @@ end
 local function run_test(self, label)
   local called, passed, message = pcall(self.test, label)
   local kind = not called and core.failure_kind(passed)
-  if kind == "fault" or (not called and tostring(passed):find "interrupted!$") then
+  if kind == "fault" or kind == "interrupted" or (not called and tostring(passed):find "interrupted!$") then
     error(passed, 0)
   elseif not called then
     return tostring(passed)

@@ -135,7 +135,8 @@ function contest.describe(rig, timed, ceilings)
       row.profile = profiles[index]
       row.roofline = roofline.from(ceilings, row.profile, row.time, entrant.declared)
     end
-    for _, note in ipairs((row.roofline or row.time).notes) do
+    local is_telling = not row.screened or row.time.disturbed or row.roofline -- a loser's few samples may vary
+    for _, note in ipairs(is_telling and (row.roofline or row.time).notes or {}) do
       notes[#notes + 1] = not said[note] and note or nil
       said[note] = true
     end
@@ -174,13 +175,15 @@ function contest.run(device, entrants, given)
   local rows, sound, subjects = {}, {}, {}
   for index, entrant in ipairs(entrants) do
     audition(rig, check, entrant)
-    rows[index], sound[#sound + 1], subjects[#subjects + 1] = entrant.row, entrant.subject and entrant, entrant.subject
+    rows[index], sound[#sound + 1], subjects[#subjects + 1] =
+      entrant.row, entrant.subject and entrant, entrant.subject
   end
   for index, figures in ipairs(time.measure(rig, subjects, given)) do
     sound[index].row.time = figures
   end
   local notes = contest.describe(rig, sound, ceilings)
-  local figures = { rows = rows, baseline = rows[1], checked = check ~= nil, cache = rig.cache, notes = notes }
+  local figures =
+    { rows = rows, baseline = rows[1], checked = check ~= nil, cache = rig.cache, notes = notes }
   return contest.conclude("compare", device.info, figures)
 end
 

@@ -2,7 +2,6 @@
 
 local Snapshot = require "cudalab.measure.snapshot"
 local core = require "cudalab.core"
-local format = require "cudalab.report.format"
 local rollback = require "cudalab.experiment.rollback"
 local tables = require "cudalab.runtime.tables"
 
@@ -32,7 +31,8 @@ local function visit(walk, value)
   if kind == "string" then
     words[#words + 1] = #value .. ":" .. value
   elseif kind == "number" then
-    words[#words + 1] = format.exact(value)
+    words[#words + 1] = math.type(value) == "integer" and ("<c1i8"):pack("i", value)
+      or ("<c1d"):pack("f", value)
   elseif kind == "boolean" or kind == "nil" then
     words[#words + 1] = tostring(value)
   elseif walk.seen[value] then
@@ -117,13 +117,11 @@ VISITORS["a host function"] = function(walk, host)
 end
 
 VISITORS["a call"] = function(walk, call)
-  walk.opaque = walk.opaque or not call.packed
-  visit(walk, call.host)
-  visit_arguments(walk, call.packed or {}, call.uses)
+  visit(walk, { call.host, call.argv })
+  visit_arguments(walk, call.packed, call.uses)
 end
 
 VISITORS["a texture"] = function(walk, texture)
-  walk.opaque = walk.opaque or not texture.sampling
   visit(walk, { texture.array, texture.sampling })
 end
 
@@ -131,17 +129,27 @@ VISITORS["a stream"] = function() end
 
 --- Keys that are objects come last: arrays by their age, and anything else in no order that would repeat.
 VISITORS["a table"] = function(walk, value)
-  local keys, arrays = {}, {}
-  for _, key in ipairs(tables.sorted_keys(value)) do
-    table.insert(core.kind(key) == "array" and arrays or keys, key)
+  local length, others, arrays = 0, {}, {}
+  while rawget(value, length + 1) ~= nil do
+    length = length + 1
+    visit(walk, rawget(value, length))
   end
+  for key in next, value do
+    if core.kind(key) == "array" then
+      arrays[#arrays + 1] = key
+    elseif math.type(key) ~= "integer" or key < 1 or key > length then
+      others[key] = true
+    end
+  end
+  table.insert(walk.words, "named")
   table.sort(arrays, function(a, b)
     return a.serial < b.serial
   end)
-  for _, key in ipairs(tables.join(keys, arrays)) do
+  for _, key in ipairs(tables.join(tables.sorted_keys(others), arrays)) do
     visit(walk, key)
-    visit(walk, value[key])
+    visit(walk, rawget(value, key))
   end
+  table.insert(walk.words, "end")
   visit(walk, getmetatable(value))
 end
 

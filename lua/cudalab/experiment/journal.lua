@@ -44,14 +44,18 @@ Journal.__index = Journal
 
 local VERSION = 1
 local HEADER = json.encode { cudalab_journal = VERSION } .. "\n"
-local STATUSES = { ok = true, wrong = true, compile_error = true, launch_error = true, fault = true, timeout = true }
+local STATUSES =
+  { ok = true, wrong = true, compile_error = true, launch_error = true, fault = true, timeout = true }
 
 --- Plain data. A result within leaves out the device and the software, and an object leaves only its name.
 ---@param value any
 ---@return any
 function Journal.pack(value)
   local kind = type(value)
-  local is_result = kind == "table" and getmetatable(value) and rawget(value, "kind") and rawget(value, "device")
+  local is_result = kind == "table"
+    and getmetatable(value)
+    and rawget(value, "kind")
+    and rawget(value, "device")
   if kind == "number" or kind == "string" or kind == "boolean" then
     return value
   elseif kind ~= "table" or (getmetatable(value) and not is_result) then
@@ -89,11 +93,15 @@ end
 ---@param record any
 ---@return boolean
 local function is_row_record(record)
-  local row = type(record) == "table" and type(record.key) == "string" and type(record.seconds) == "number" and record.row
+  local row = type(record) == "table"
+    and type(record.key) == "string"
+    and type(record.seconds) == "number"
+    and record.row
   if type(row) ~= "table" or not STATUSES[row.status] then
     return false
   end
-  return row.status ~= "ok" or (type(row.time) == "table" and type(record.pace) == "table" and type(record.pace.median) == "number")
+  return row.status ~= "ok"
+    or (type(row.time) == "table" and type(record.pace) == "table" and type(record.pace.median) == "number")
 end
 
 ---@param path string
@@ -104,7 +112,12 @@ local function check_header(path, line)
   if math.type(version) ~= "integer" then
     errors.raise("%s is not a journal of cudalab's, and is left as it is; name another file", path)
   elseif version > VERSION then
-    errors.raise("%s is a journal of version %d, and this cudalab reads up to version %d; upgrade it, or name another file", path, version, VERSION)
+    errors.raise(
+      "%s is a journal of version %d, and this cudalab reads up to version %d; upgrade it, or name another file",
+      path,
+      version,
+      VERSION
+    )
   end
 end
 
@@ -134,7 +147,12 @@ function Journal.read(path)
     end
   end
   if damaged > 0 then
-    errors.notice("warning: %s has %d damaged line%s; what was there is measured again", path, damaged, damaged == 1 and "" or "s")
+    errors.notice(
+      "warning: %s has %d damaged line%s; what was there is measured again",
+      path,
+      damaged,
+      damaged == 1 and "" or "s"
+    )
   end
   return content
 end
@@ -146,7 +164,11 @@ function Journal.result_in(line)
   local record = json.decode(line)
   record = type(record) == "table" and record.result
   local figures = type(record) == "table" and type(record.positions) == "table" and record.figures
-  return type(figures) == "table" and type(figures.rows) == "table" and type(figures.device) == "table" and record or nil
+  return type(figures) == "table"
+      and type(figures.rows) == "table"
+      and type(figures.device) == "table"
+      and record
+    or nil
 end
 
 --- Writes what has not been written. What finds no room waits for the next time.
@@ -194,7 +216,11 @@ end
 local function append(self, line)
   table.insert(self.unwritten, line .. "\n")
   if not self:flush() then
-    errors.notice("warning: cannot write the journal %s: %s. The sweep goes on, and writes its rows once there is room", self.path, self.problem)
+    errors.notice(
+      "warning: cannot write the journal %s: %s. The sweep goes on, and writes its rows once there is room",
+      self.path,
+      self.problem
+    )
   end
 end
 

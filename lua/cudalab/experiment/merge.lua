@@ -23,16 +23,25 @@ local function journals_of(path)
   local found, counts = {}, {}
   local listed, files, listing = pcall(lfs.dir, folder == "" and "." or folder)
   for file in listed and files or next, listed and listing or {} do
-    local count = file:sub(1, #stem) == stem and file:sub(#file - #extension + 1) == extension
+    local count = file:sub(1, #stem) == stem
+      and file:sub(#file - #extension + 1) == extension
       and file:sub(#stem + 1, #file - #extension):match "^%.%d+%-of%-(%d+)$"
     if count then
       found[folder .. file], counts[count] = true, true
     end
   end
   if #tables.sorted_keys(counts) > 1 then
-    errors.raise("%s has shards of %s processes; list the journals that belong together", path, table.concat(tables.sorted_keys(counts), " and of "))
+    errors.raise(
+      "%s has shards of %s processes; list the journals that belong together",
+      path,
+      table.concat(tables.sorted_keys(counts), " and of ")
+    )
   elseif not next(found) and not core.real_path(path) then
-    errors.raise("there is no journal %s, and no shard of it such as %s", path, shard.journal_path(path, { index = 1, count = 2 }))
+    errors.raise(
+      "there is no journal %s, and no shard of it such as %s",
+      path,
+      shard.journal_path(path, { index = 1, count = 2 })
+    )
   end
   return next(found) and tables.sorted_keys(found) or { path }
 end
@@ -78,9 +87,17 @@ local function check_belong_together(parts)
     if model_of(part) ~= model_of(first) then
       errors.raise(
         "%s is from %s and %s from %s. Rows of different models are never ranked together; merge a list of each model's journals",
-        first.path, model_of(first), part.path, model_of(part))
+        first.path,
+        model_of(first),
+        part.path,
+        model_of(part)
+      )
     elseif own.count ~= count or part.identity ~= first.identity then
-      errors.raise("%s and %s are not shards of the same sweep: the code, data, space or options differ. Run them again", first.path, part.path)
+      errors.raise(
+        "%s and %s are not shards of the same sweep: the code, data, space or options differ. Run them again",
+        first.path,
+        part.path
+      )
     elseif taken[own.index] then
       errors.raise("%s and %s are both shard %d of %d", taken[own.index], part.path, own.index, count)
     elseif (clock_of(part) or clock) ~= clock then
@@ -111,18 +128,27 @@ local function gather(parts)
   end
   return tables.map(tables.sorted_keys(by_position), function(position)
     return by_position[position]
-  end), notes
+  end),
+    notes
 end
 
 ---@param given string|string[] a sweep's `journal`, which must have all its shards, or the journals to merge
 ---@return cudalab.Experiment
 function merge.run(given)
   if type(given) ~= "string" and (type(given) ~= "table" or #options.strings(given, "the journals") == 0) then
-    errors.raise("lab.merge takes the path of a sweep's journal, or a list of journals; got %s", errors.show(given))
+    errors.raise(
+      "lab.merge takes the path of a sweep's journal, or a list of journals; got %s",
+      errors.show(given)
+    )
   end
-  local parts = tables.map(type(given) == "string" and journals_of(given) or given --[[@as string[] ]], read_part)
+  local parts =
+    tables.map(type(given) == "string" and journals_of(given) or given --[[@as string[] ]], read_part)
   local missing, figures = check_belong_together(parts), parts[1].figures
-  local lack = ("shard%s %s of %d"):format(#missing == 1 and "" or "s", table.concat(missing, ", "), #missing + #parts)
+  local lack = ("shard%s %s of %d"):format(
+    #missing == 1 and "" or "s",
+    table.concat(missing, ", "),
+    #missing + #parts
+  )
   if #missing > 0 and type(given) == "string" then
     errors.raise("%s lacks %s; run that too, or list the journals to merge without it", given, lack)
   end

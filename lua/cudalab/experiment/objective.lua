@@ -36,7 +36,11 @@ function objective.read(given)
   end
   local amount = NAMED[options.choice(given.objective, "objective", tables.sorted_keys(NAMED)) or "time"]
   if amount and given[amount] == nil then
-    errors.raise("the objective '%s' needs %s, a number or a function of the configuration", given.objective, amount)
+    errors.raise(
+      "the objective '%s' needs %s, a number or a function of the configuration",
+      given.objective,
+      amount
+    )
   end
   return function(row, declared, seconds)
     if amount and (declared[amount] or 0) == 0 then

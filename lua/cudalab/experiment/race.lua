@@ -161,7 +161,8 @@ function Race:finalists(entries)
     best = (entry.final or not scale) and math.min(best, (self:score(entry, entry.final))) or best
   end
   local chosen = tables.map(entries, function(entry, index)
-    lows[entry], order[entry] = entry.final and -math.huge or select(2, self:score(entry, scaled(entry.pace, scale or 1))), index
+    lows[entry], order[entry] =
+      entry.final and -math.huge or select(2, self:score(entry, scaled(entry.pace, scale or 1))), index
     local seemed_faster = scale and self:score(entry, entry.row.time) < best
     return (may_beat(lows[entry], best) or seemed_faster) and entry or nil
   end)

@@ -21,7 +21,9 @@ local state = core.state
 ---@return cudalab.Recovery
 function Recovery.new(journal)
   local origin, stopped, restarts = (host.note or ""):match "^(%x+) (%d+) (%d+)$"
-  state.origin = state.origin or origin or core.digest(("%d %d %p"):format(os.time(), core.trace_clock(), state)):sub(1, 16)
+  state.origin = state.origin
+    or origin
+    or core.digest(("%d %d %p"):format(os.time(), core.trace_clock(), state)):sub(1, 16)
   state.sweeps = (state.sweeps or 0) + 1
   local self = { origin = state.origin, ordinal = state.sweeps, journal = journal, fatal = {} }
   self.run, self.restarts = self.origin .. "." .. self.ordinal, math.tointeger(tonumber(restarts or 0))
@@ -49,7 +51,10 @@ local function obstacle(self)
     return 'Add journal = "sweep.jsonl" and run it again: the sweep then records this row, and goes on past it'
       .. (host.restart and "" or " in the run after that")
   elseif journal.problem then
-    return ("The journal %s cannot be written (%s); make room and run it again"):format(journal.path, journal.problem)
+    return ("The journal %s cannot be written (%s); make room and run it again"):format(
+      journal.path,
+      journal.problem
+    )
   elseif not host.restart then
     return ("The journal %s has this row; run the script again to go on past it"):format(journal.path)
   end
@@ -65,7 +70,13 @@ function Recovery:restart(row)
     advice = ("The script cannot be started again (%s); run it again to go on past this row"):format(problem)
   end
   local kind = row.status --[[@as cudalab.FailureKind]]
-  errors.raise_as(kind, "the sweep stops at %s: %s. lab.partial() has the rows so far. %s", row.name, row.error, advice)
+  errors.raise_as(
+    kind,
+    "the sweep stops at %s: %s. lab.partial() has the rows so far. %s",
+    row.name,
+    row.error,
+    advice
+  )
 end
 
 return Recovery

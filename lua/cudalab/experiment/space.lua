@@ -44,7 +44,8 @@ function Space.new(axes, where)
   if type(axes) ~= "table" or next(axes) == nil then
     errors.raise "lab.sweep needs a space, such as { block = { 64, 128, 256 } }"
   end
-  local self = setmetatable({ names = tables.sorted_keys(axes), values = {}, strides = {}, where = where }, Space)
+  local self =
+    setmetatable({ names = tables.sorted_keys(axes), values = {}, strides = {}, where = where }, Space)
   local size = 1.0
   for axis, name in ipairs(self.names) do
     options.typed(name, "each key of space", "string")

@@ -61,9 +61,11 @@ local function hold_finals(trials)
     end
     if not is_news then
       return
-    elseif revive_all(trials, field) and not trials:guard(field[1], function()
-      race:final(field)
-    end) then
+    elseif
+      revive_all(trials, field) and not trials:guard(field[1], function()
+        race:final(field)
+      end)
+    then
       held = held + 1
     end
   end
@@ -97,7 +99,9 @@ local function drift_note(rows)
   end)
   table.sort(drifts)
   return drifts[1]
-    and ("the GPU's speed drifted by up to %s; ranks and speed-ups allow for that, and the times are as measured"):format(format.percent(drifts[#drifts]))
+    and ("the GPU's speed drifted by up to %s; ranks and speed-ups allow for that, and the times are as measured"):format(
+      format.percent(drifts[#drifts])
+    )
 end
 
 ---@param trials cudalab.Trials
@@ -105,9 +109,7 @@ end
 ---@return table figures
 local function measure(trials, ceilings)
   trials.ahead:cancel()
-  if ceilings then
-    revive_all(trials, sound_entries(trials))
-  end
+  revive_all(trials, ceilings and sound_entries(trials) or { trials.race.leader })
   hold_finals(trials)
   trials.race:rest()
   trials.rig.timeout = nil -- counters slow a kernel down many times
@@ -167,10 +169,18 @@ function standings.final(trials, about, ceilings)
   end)
   if journal and not record then
     ranking.rank(figures.rows, figures.baseline) -- a merge keeps the speed-ups that each shard saw
-    journal:add_result { seal = seal_of(trials, about), identity = about.identity, positions = positions, figures = figures }
+    journal:add_result {
+      seal = seal_of(trials, about),
+      identity = about.identity,
+      positions = positions,
+      figures = figures,
+    }
   end
   if journal and journal.problem then
-    table.insert(figures.notes, ("the journal %s lacks the last rows: %s"):format(journal.path, journal.problem))
+    table.insert(
+      figures.notes,
+      ("the journal %s lacks the last rows: %s"):format(journal.path, journal.problem)
+    )
   end
   return standings.rank(info, figures)
 end

@@ -26,7 +26,11 @@ local work = require "cudalab.runtime.work"
 
 local sweep = {}
 
-local KEYS = tables.join(contest.KEYS, Search.KEYS, { "space", "where", "build", "objective", "journal", "shard", "timeout", "ahead" })
+local KEYS = tables.join(
+  contest.KEYS,
+  Search.KEYS,
+  { "space", "where", "build", "objective", "journal", "shard", "timeout", "ahead" }
+)
 
 --- How many configurations compile ahead of the one that is measured.
 local DEFAULT_AHEAD, MOST_AHEAD = 64, 256
@@ -42,7 +46,10 @@ local DEFAULT_TIMEOUT = 60
 ---@param given table
 local function check_options(given)
   if type(given.build) ~= "function" then
-    errors.raise("lab.sweep needs build, a function from a configuration to work; got %s", errors.show(given.build))
+    errors.raise(
+      "lab.sweep needs build, a function from a configuration to work; got %s",
+      errors.show(given.build)
+    )
   elseif options.amount(given.timeout, "timeout") == 0 then
     errors.raise "timeout is the seconds that one run may take, and must be above 0"
   elseif options.typed(given.journal, "journal", "string") and not given.journal:find "^[^\0]*[^\0/]$" then
@@ -97,7 +104,9 @@ local function agree_with_other_shards(trials, plan)
   trials.rig:restore()
   local space, given = trials.space, trials.given
   return trials.journal
-    and (trials.prints:of { entry and entry.key or "", space.names, space.values, plan, given.objective or "time" })
+    and (
+      trials.prints:of { entry and entry.key or "", space.names, space.values, plan, given.objective or "time" }
+    )
 end
 
 --- Tries configurations until the search or the budget ends.
@@ -143,8 +152,16 @@ local function report_reuse(trials)
     changed = changed + (names[entry.row.name] and not entry.row.reused and 1 or 0)
   end
   if journal and reused + changed > 0 then
-    local rest = ("; %d had other code, arguments, data, options or device, and were run again"):format(changed)
-    errors.notice("%d of %d rows came from %s%s", reused, #trials.entries, journal.path, changed > 0 and rest or "")
+    local rest = ("; %d were run again, for their code, arguments, data, options or device may differ"):format(
+      changed
+    )
+    errors.notice(
+      "%d of %d rows came from %s%s",
+      reused,
+      #trials.entries,
+      journal.path,
+      changed > 0 and rest or ""
+    )
   end
 end
 
@@ -167,7 +184,9 @@ local function conduct(trials, plan, part, ceilings)
   if #trials.entries == 0 and not part then
     errors.raise "where allows no configuration of the space, or too few to find one"
   end
-  about.notes[1] = search.gave_up and "the search ended early, because where allows too few of the points to find more" or nil
+  about.notes[1] = search.gave_up
+      and "the search ended early, because where allows too few of the points to find more"
+    or nil
   report_reuse(trials)
   return standings.final(trials, about, ceilings)
 end
@@ -199,7 +218,11 @@ function sweep.run(given)
   local device = given.baseline and work.device(given.baseline) or devices.current()
   local ceilings = given.profile and roofs.of(device) or nil
   if part and not given.journal then
-    errors.notice("warning: this is shard %d of %d, and without a journal its rows cannot be merged", part.index, part.count)
+    errors.notice(
+      "warning: this is shard %d of %d, and without a journal its rows cannot be merged",
+      part.index,
+      part.count
+    )
   end
   local rig <close> = Rig.open(device, given)
   rig.attends, rig.timeout = true, given.timeout or (device.can.time and DEFAULT_TIMEOUT or nil)

@@ -86,7 +86,13 @@ function Trials:write(entry, restart)
   if self.journal and entry.point then
     self.journal:add_row {
       key = entry.key or "",
-      row = { name = row.name, status = row.status, error = row.error, max_error = row.max_error, time = row.time },
+      row = {
+        name = row.name,
+        status = row.status,
+        error = row.error,
+        max_error = row.max_error,
+        time = row.time,
+      },
       pace = entry.pace,
       seconds = entry.seconds,
       point = entry.point,
@@ -139,7 +145,8 @@ function Trials:guard(suspect, action)
   local kind = core.failure_kind(failure)
   local status, reason = contest.STATUSES[kind], errors.without_place(failure)
   if rig.overdue then
-    status, reason = "timeout", ("a run took more than %s; timeout allows longer"):format(format.seconds(rig.timeout))
+    status, reason =
+      "timeout", ("a run took more than %s; timeout allows longer"):format(format.seconds(rig.timeout))
   elseif not status then
     error(failure, 0)
   end
@@ -151,6 +158,7 @@ function Trials:guard(suspect, action)
     self:write(culprit, self.recovery.restarts + 1)
     self.entries[#self.entries + 1] = not culprit.is_finished and culprit.position and culprit or nil
     self.progress:clear()
+    self.ahead:cancel()
     self.recovery:restart(culprit.row)
   elseif culprit.is_finished then
     self:write(culprit)
@@ -207,12 +215,13 @@ end
 ---@param entry cudalab.Entry
 ---@return boolean
 function Trials:revive(entry)
-  local culprit = not entry.subject and self:guard(entry, function()
-    if not entry.work then
-      build(self, entry)
-    end
-    audition(self, entry)
-  end)
+  local culprit = not entry.subject
+    and self:guard(entry, function()
+      if not entry.work then
+        build(self, entry)
+      end
+      audition(self, entry)
+    end)
   if not culprit and not entry.subject then
     self:write(entry)
   end
@@ -223,7 +232,9 @@ end
 ---@param self cudalab.Trials
 ---@param entry cudalab.Entry
 local function retire_if_lost(self, entry)
-  local is_needed = self.given.profile or (self.rig.device.can.time and self.race:is_contender(entry))
+  local is_needed = self.given.profile
+    or entry == self.race.leader
+    or (self.rig.device.can.time and self.race:is_contender(entry))
   if not is_needed then
     entry.work, entry.subject = nil, nil
   end
@@ -303,7 +314,10 @@ end
 ---@return cudalab.RowRecord?
 local function recall(self, entry)
   local record = self.recovery.fatal[entry.point] or self.journal.by_key[entry.key]
-  if not record or not (record.run == self.recovery.run or (record.reusable and entry.reusable) or record.restart) then
+  if
+    not record
+    or not (record.run == self.recovery.run or (record.reusable and entry.reusable) or record.restart)
+  then
     return nil
   elseif record.timeout and record.timeout ~= self.rig.timeout then
     return nil
@@ -330,7 +344,12 @@ end
 function Trials:examine(point, position)
   local space, check = self.space, self.check
   local row = { name = space:name(point), params = space:params(point) }
-  local entry = { row = row, point = point, position = position, declared = roofline.declared(self.given, space:params(point)) }
+  local entry = {
+    row = row,
+    point = point,
+    position = position,
+    declared = roofline.declared(self.given, space:params(point)),
+  }
   local fatal = self.recovery.fatal[point]
   if fatal and fatal.in_build then
     adopt(self, entry, fatal)

@@ -54,7 +54,8 @@ end
 ---@param sampler? cudalab.Sampler one that is open on that clock
 ---@return cudalab.Time[]
 function time.measure(rig, subjects, given, sampler)
-  local plan = { clock = given.clock or default_clock(subjects), max_time = given.max_time, sampler = sampler }
+  local plan =
+    { clock = given.clock or default_clock(subjects), max_time = given.max_time, sampler = sampler }
   plan.samples = given.samples and math.tointeger(given.samples)
   local info, times = rig.device.info, {}
   if rig.device.can.time then

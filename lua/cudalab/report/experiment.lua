@@ -132,7 +132,10 @@ end
 local function importance(parameters)
   local weighty, idle = {}, {}
   for _, parameter in ipairs(parameters) do
-    table.insert(parameter.matters and weighty or idle, parameter.matters and weight(parameter) or parameter.name)
+    table.insert(
+      parameter.matters and weighty or idle,
+      parameter.matters and weight(parameter) or parameter.name
+    )
   end
   local sentences = { #weighty > 0 and "what mattered: " .. table.concat(weighty, "; ") or nil }
   sentences[#sentences + 1] = #idle > 0 and "little effect seen: " .. table.concat(idle, ", ") or nil
@@ -152,7 +155,8 @@ local function coverage(experiment)
     search.strategy == "learn" and "learning" or search.strategy,
     search.strategy == "exhaustive" and "" or " with seed " .. search.seed,
     format.count(#experiment.rows),
-    search.allowed and format.count(search.allowed) .. " configurations" or format.count(search.points) .. " points"
+    search.allowed and format.count(search.allowed) .. " configurations"
+      or format.count(search.points) .. " points"
   )
 end
 

@@ -38,13 +38,17 @@ end
 ---@return string
 function progress.line(facts, columns)
   local shard, best, left = facts.shard, facts.best, progress.seconds_left(facts)
-  local words = { format.count(facts.done) .. (facts.total and " of " .. format.count(facts.total) or " done") }
+  local words =
+    { format.count(facts.done) .. (facts.total and " of " .. format.count(facts.total) or " done") }
   words[#words + 1] = facts.failed > 0 and format.count(facts.failed) .. " failed" or nil
   words[#words + 1] = left and roughly(left) .. " left"
-  words[#words + 1] = best and ("best %s (%s)"):format(parts.duration(best.time.median, best.time.estimate), best.name)
-  local line = (shard and ("shard %d/%d: "):format(shard.index, shard.count) or "sweep: ") .. table.concat(words, ", ")
+  words[#words + 1] = best
+    and ("best %s (%s)"):format(parts.duration(best.time.median, best.time.estimate), best.name)
+  local line = (shard and ("shard %d/%d: "):format(shard.index, shard.count) or "sweep: ")
+    .. table.concat(words, ", ")
   line = line:gsub("[\0-\31\127]", " ")
-  local cut = columns and (utf8.len(line) and utf8.offset(line, columns + 1) or not utf8.len(line) and columns + 1)
+  local cut = columns
+    and (utf8.len(line) and utf8.offset(line, columns + 1) or not utf8.len(line) and columns + 1)
   return cut and line:sub(1, cut - 1) or line
 end
 
