@@ -205,7 +205,9 @@ describe("a sweep's journal", function()
       local update, done = progress.update, 0
       function progress.update(self, facts)
         done = done + 1
-        if done == tonumber(arg[2]) then os.execute(("(sleep %s; kill -%s %d) %s"):format(arg[3], arg[1], own, arg[4] or "")) end
+        if done == tonumber(arg[2]) then
+          os.execute(("(sleep %s; kill -%s %d) %s"):format(arg[3], arg[1], own, arg[4] or ""))
+        end
         update(self, facts)
       end
       print(#lab.sweep {

@@ -37,8 +37,10 @@ describe("a sweep's progress", function()
     folder:write(
       "sweep.lua",
       [[local lab = require "cudalab"
-      local x, kernel = lab.array("float", 32), lab.kernel { source = "__global__ void k(float *x) { *x = 1; }" }
-      lab.sweep { space = { k = { 1, 2 } }, build = function() return kernel:bind { grid = 1, block = 1, args = { x } } end }]]
+      local x = lab.array("float", 32)
+      local kernel = lab.kernel { source = "__global__ void k(float *x) { *x = 1; }" }
+      local launch = kernel:bind { grid = 1, block = 1, args = { x } }
+      lab.sweep { space = { k = { 1, 2 } }, build = function() return launch end }]]
     )
     local function shown(quiet)
       local env =

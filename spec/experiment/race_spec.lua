@@ -8,15 +8,15 @@ local tables = require "cudalab.runtime.tables"
 
 --- The simulator with a scripted clock, so that the true time of each row is known.
 describe("the timing of a sweep", function()
-  local open, device, scope, x, cost_of = sample.open, nil, nil, nil, nil
+  local open, scope, x, cost_of = sample.open, nil, nil, nil
   before_each(function()
     scope = helpers.using "sim"
-    x, device, cost_of = lab.array("float", 32):fill(1), devices.current(), {}
-    device.can.time = true
+    x, cost_of = lab.array("float", 32):fill(1), {}
+    devices.current().can.time = true
   end)
   after_each(function()
     local _ <close> = scope
-    sample.open, device.can.time = open, false
+    sample.open, devices.current().can.time = open, false
   end)
 
   --- `slowness(rows)` is how much longer everything takes once so many rows have been seen.

@@ -16,7 +16,8 @@ local options = {
   space = { kind = KINDS or { "ok", "wrong", "fault", "compile_error", "launch_error", "timeout", "last" } },
   build = function(p)
     local kernel = lab.kernel {
-      source = SOURCE, compiler = "nvrtc", defines = { KIND = ({ wrong = 1, compile_error = 2 })[p.kind] or 0 },
+      source = SOURCE, compiler = "nvrtc",
+      defines = { KIND = ({ wrong = 1, compile_error = 2 })[p.kind] or 0 },
     }
     return kernel:bind {
       grid = 1, block = p.kind == "launch_error" and 2048 or 64,
@@ -52,8 +53,8 @@ function core.sync(session)
 end
 ]]
 
-local ALL =
-  "ok:ok wrong:wrong fault:fault compile_error:compile_error launch_error:launch_error timeout:timeout last:ok \n"
+local ALL = "ok:ok wrong:wrong fault:fault compile_error:compile_error "
+  .. "launch_error:launch_error timeout:timeout last:ok \n"
 local FAULTY = 'KINDS = { "ok", "fault", "last" } '
 
 describe("a sweep with failing configurations", function()
@@ -100,8 +101,7 @@ describe("a sweep with failing configurations", function()
   end)
 
   it("gets past the fault though its inputs differ in every run", function()
-    local vary =
-      "local random = core.generate function core.generate(a, g, s) g.seed = math.random(1 << 40) random(a, g, s) end"
+    local vary = "core.state.seeds = math.random(1 << 40)"
     local ended = run(STICKY .. FAULTY .. 'JOURNAL = "j.jsonl" ' .. vary, "sim")
     assert.equal("started\nstarted\nok:ok fault:fault last:ok \n", ended.stdout)
   end)

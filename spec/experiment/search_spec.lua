@@ -10,7 +10,7 @@ local fails, TEN = helpers.fails, { 1, 2, 3, 4, 5, 6, 7, 8, 9, 10 }
 local VAST = { a = TEN, b = TEN, c = TEN, d = TEN, e = TEN, f = TEN, g = TEN, h = TEN, i = TEN }
 
 local function proposals(space, given, shard)
-  local search, points = Search.new(space, Search.plan(space, given), shard), {}
+  local search, points = Search.new(space, Search.read_plan(space, given), shard), {}
   for point in search.propose, search do
     points[#points + 1] = point
     search:tell(point, point % 7 ~= 0 and point or nil)

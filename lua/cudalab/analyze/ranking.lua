@@ -84,7 +84,7 @@ end
 ---@param b cudalab.Row
 ---@return boolean
 local function beats(a, b)
-  if not a.screened ~= not b.screened then
+  if a.screened ~= b.screened then
     return not a.screened
   end
   return ranking.score(a) < ranking.score(b)

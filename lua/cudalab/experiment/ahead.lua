@@ -1,9 +1,9 @@
 --- Compiles ahead of a sweep, and each distinct kernel once. While it is open it stands in front of
 --- core.start_compile and core.wait_compile.
 ---
---- To learn what a configuration compiles, it rehearses the user's `build`: the call is dropped where it would
---- wait for the compiler or disturb the device, and what it did to Lua's state is undone. The real call comes
---- later, in its turn and in one piece, and finds the job under way.
+--- To learn what a configuration compiles, it rehearses the user's `build`: the call is dropped where it
+--- would wait for the compiler or disturb the device, and what it did to Lua's state is undone. The real call
+--- comes later, in its turn and in one piece, and finds the job under way.
 
 local Snapshot = require "cudalab.measure.snapshot"
 local array = require "cudalab.runtime.array"
@@ -89,7 +89,7 @@ local function wait(self, job)
     rehearsal.allowed = rehearsal.allowed - 1
   end
   finish(self, job)
-  return tables.copy(job.output)
+  return tables.copy(job.output) --[[@as cudalab.CompilerOutput]]
 end
 
 --- Close it in a `<close>` variable.

@@ -135,7 +135,8 @@ function contest.describe(rig, timed, ceilings)
       row.profile = profiles[index]
       row.roofline = roofline.from(ceilings, row.profile, row.time, entrant.declared)
     end
-    local is_telling = not row.screened or row.time.disturbed or row.roofline -- a loser's few samples may vary
+    -- A loser's few samples may well vary.
+    local is_telling = not row.screened or row.time.disturbed or row.roofline
     for _, note in ipairs(is_telling and (row.roofline or row.time).notes or {}) do
       notes[#notes + 1] = not said[note] and note or nil
       said[note] = true

@@ -35,7 +35,7 @@ local result = require "cudalab.report.result"
 
 ---@class cudalab.Journal: cudalab.JournalContent
 ---@field path string
----@field file userdata
+---@field file cudalab.JournalFile
 ---@field by_key table<string, cudalab.RowRecord>
 ---@field unwritten string[] lines that found no room
 ---@field problem? string why
@@ -113,7 +113,7 @@ local function check_header(path, line)
     errors.raise("%s is not a journal of cudalab's, and is left as it is; name another file", path)
   elseif version > VERSION then
     errors.raise(
-      "%s is a journal of version %d, and this cudalab reads up to version %d; upgrade it, or name another file",
+      "%s is a journal of version %d, and this cudalab reads up to version %d; upgrade cudalab",
       path,
       version,
       VERSION
@@ -188,7 +188,7 @@ end
 function Journal.open(path)
   local file, problem = core.open_journal(path)
   if not file then
-    errors.raise("cannot use the journal %s: %s", path, problem)
+    error(errors.raise("cannot use the journal %s: %s", path, problem))
   end
   local read, content = pcall(Journal.read, path)
   if not read then

@@ -50,7 +50,8 @@ end
 ---@return cudalab.MergedPart
 local function read_part(path)
   local content = Journal.read(path)
-  local record = content.is_finished and Journal.result_in(content.results[#content.results]) --[[@as cudalab.MergedPart]]
+  local last = content.results[#content.results]
+  local record = content.is_finished and Journal.result_in(last) --[[@as cudalab.MergedPart]]
   if not record then
     errors.raise("the sweep of %s has not finished; run it again, and it goes on where it was", path)
   end
@@ -86,7 +87,8 @@ local function check_belong_together(parts)
     clock = clock or clock_of(part)
     if model_of(part) ~= model_of(first) then
       errors.raise(
-        "%s is from %s and %s from %s. Rows of different models are never ranked together; merge a list of each model's journals",
+        "%s is from %s and %s from %s. Rows of different models are never ranked together; "
+          .. "merge a list of each model's journals",
         first.path,
         model_of(first),
         part.path,

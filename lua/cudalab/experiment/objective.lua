@@ -21,7 +21,7 @@ local function from_function(own)
     timing.add_rates(time --[[@as cudalab.Time]], declared)
     local view = { name = row.name, params = row.params, max_error = row.max_error, time = time }
     local score = own(view, seconds)
-    if type(score) ~= "number" or not (math.abs(score + 0.0) < math.huge) then
+    if type(score) ~= "number" or score ~= score or math.abs(score) == math.huge then
       errors.raise("objective must return a finite number, got %s for %s", errors.show(score), row.name)
     end
     return score

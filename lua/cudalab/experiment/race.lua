@@ -59,7 +59,7 @@ end
 
 --- The score and its interval, at the entry's pace or at another.
 ---@param entry cudalab.Entry
----@param pace? cudalab.Pace
+---@param pace? cudalab.Pace|cudalab.Time
 ---@return number score
 ---@return number low
 ---@return number high
@@ -150,8 +150,8 @@ function Race:screen(entry)
   self.is_sampling = false
 end
 
---- Those that may be best, the most promising first. After a final, that is judged by its times, and a row that
---- seemed faster when it was screened is among them, whatever its pace.
+--- Those that may be best, the most promising first. After a final, that is judged by its times, and a row
+--- that seemed faster when it was screened is among them, whatever its pace.
 ---@param entries cudalab.Entry[] all that are `ok`
 ---@return cudalab.Entry[]
 function Race:finalists(entries)

@@ -48,7 +48,7 @@ end
 local function obstacle(self)
   local journal = self.journal
   if not journal then
-    return 'Add journal = "sweep.jsonl" and run it again: the sweep then records this row, and goes on past it'
+    return 'Add journal = "sweep.jsonl" and run it again: the sweep then records this row and goes on'
       .. (host.restart and "" or " in the run after that")
   elseif journal.problem then
     return ("The journal %s cannot be written (%s); make room and run it again"):format(

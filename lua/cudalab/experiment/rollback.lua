@@ -60,6 +60,7 @@ end
 function rollback.save(root)
   local saved, counts = { [package.loaded] = entries_of(package.loaded) }, {}
   local queue, seen, total = { root }, { [root] = true, [package.loaded] = true, [core] = true }, 0
+  ---@cast queue any[]
   for _, value in ipairs(queue) do
     if core.describe(value) == "a table" then
       saved[value], counts[value] = entries_of(value)

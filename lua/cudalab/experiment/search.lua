@@ -43,7 +43,7 @@ local WHOLE = { index = 1, count = 1 }
 
 --- Makes an iterator that gives false for a refusal into one that goes on to the next point.
 ---@param self cudalab.Search
----@param points fun(): (integer|false)?
+---@param points fun(): integer|false|nil
 ---@return fun(): integer?
 local function skipping(self, points)
   return function()
@@ -85,6 +85,8 @@ function STRATEGIES.random(self, space)
 end
 
 --- What it proposes depends on its own rows, so each shard learns within a part of the space.
+---@param self cudalab.Search
+---@param space cudalab.Space
 function STRATEGIES.learn(self, space)
   local function allows(point)
     return chance.mix(point) % self.shard.count == self.shard.index - 1 and space:allows(point)
@@ -140,7 +142,7 @@ end
 ---@param space cudalab.Space
 ---@param given table
 ---@return cudalab.SearchPlan
-function Search.plan(space, given)
+function Search.read_plan(space, given)
   local plan = {
     strategy = options.choice(given.search, "search", tables.sorted_keys(STRATEGIES)) or "exhaustive",
     seed = options.whole(given.seed or 1, "seed"),
@@ -174,8 +176,8 @@ function Search.new(space, plan, shard)
   return self
 end
 
---- The next point of this shard, and its place in the whole sweep. Nil where there is none until the scores of
---- the earlier ones have been told; with none outstanding, that is the end.
+--- The next point of this shard, and its place in the whole sweep. Nil where there is none until the scores
+--- of the earlier ones have been told; with none outstanding, that is the end.
 ---@return integer? point
 ---@return integer position
 function Search:propose()

@@ -30,8 +30,8 @@ end
 ---@return cudalab.Shard?
 ---@return string? problem
 function shard.parse(text, origin)
-  local index, count = tostring(text):match "^(%d+)/(%d+)$"
-  index, count = whole(index), whole(count)
+  local before, after = tostring(text):match "^(%d+)/(%d+)$"
+  local index, count = whole(before), whole(after)
   if not (index and count and index >= 1 and index <= count) then
     return nil, ("%s is i/n with i from 1 to n, as in 2/4; got '%s'"):format(origin, text)
   end
@@ -46,7 +46,8 @@ local function from_launcher(getenv)
   for _, names in ipairs(LAUNCHERS) do
     local rank, size = whole(getenv(names[1])), whole(getenv(names[2]))
     if rank and size and rank < size and not (names.not_in_batch and in_batch) then
-      return { index = rank + 1, count = size, seat = whole(getenv(names[3]) or getenv(names[4] or names[3])) }
+      local seat = whole(getenv(names[3]) or getenv(names[4] or names[3]))
+      return { index = rank + 1, count = size, seat = seat }
     end
   end
 end
@@ -69,8 +70,8 @@ function shard.of_process(getenv)
   return { index = found.index, count = found.count, seat = launched and launched.seat or found.index - 1 }
 end
 
---- The GPU that is this process's own, where `spec` leaves the choice open. A launcher that shows each process
---- one GPU has made the choice already.
+--- The GPU that is this process's own, where `spec` leaves the choice open. A launcher that shows each
+--- process one GPU has made the choice already.
 ---@param part cudalab.Shard
 ---@param spec? string
 ---@param gpus integer how many it can see

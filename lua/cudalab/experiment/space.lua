@@ -1,5 +1,5 @@
---- The points of a sweep, by number. The names are sorted, and the last one changes fastest. Nothing here lists
---- them, so a space may be vast.
+--- The points of a sweep, by number. The names are sorted, and the last one changes fastest. Nothing here
+--- lists them, so a space may be vast.
 
 local errors = require "cudalab.runtime.errors"
 local format = require "cudalab.report.format"
@@ -126,9 +126,9 @@ local function watchful_judge(self)
   end
 end
 
---- Goes through the allowed points in order. The iterator gives false for each refusal, so that its caller can
---- limit the effort, and nil at the end.
----@return fun(): (integer|false)?
+--- Goes through the allowed points in order. The iterator gives false for each refusal, so that its caller
+--- can limit the effort, and nil at the end.
+---@return fun(): integer|false|nil
 function Space:walk()
   local following, judge = 0, self.where and self.size > SMALL_SIZE and watchful_judge(self)
   return function()

@@ -99,7 +99,7 @@ local function drift_note(rows)
   end)
   table.sort(drifts)
   return drifts[1]
-    and ("the GPU's speed drifted by up to %s; ranks and speed-ups allow for that, and the times are as measured"):format(
+    and ("the GPU's speed drifted by up to %s; ranks and speed-ups allow for that, and times do not"):format(
       format.percent(drifts[#drifts])
     )
 end

@@ -86,11 +86,11 @@ local function open_journal(path, part)
   return path and Journal.open(shard.journal_path(path, part))
 end
 
---- Every shard runs the first configuration of the whole sweep that passes. So all have the same reference, and
---- its fingerprint tells whether they ran the same code.
+--- Every shard runs the first configuration of the whole sweep that passes. So all have the same reference,
+--- and its fingerprint tells whether they ran the same code.
 ---@param trials cudalab.Trials
 ---@param plan cudalab.SearchPlan
----@return string identity
+---@return string? identity nil without a journal
 local function agree_with_other_shards(trials, plan)
   local search, entry = Search.new(trials.space, plan), nil
   local deadline = core.now() + (plan.budget.seconds or math.huge)
@@ -102,11 +102,9 @@ local function agree_with_other_shards(trials, plan)
     end
   end
   trials.rig:restore()
-  local space, given = trials.space, trials.given
-  return trials.journal
-    and (
-      trials.prints:of { entry and entry.key or "", space.names, space.values, plan, given.objective or "time" }
-    )
+  local space, goal = trials.space, trials.given.objective or "time"
+  local identity = { entry and entry.key or "", space.names, space.values, plan, goal }
+  return trials.journal and (trials.prints:of(identity))
 end
 
 --- Tries configurations until the search or the budget ends.
@@ -152,9 +150,7 @@ local function report_reuse(trials)
     changed = changed + (names[entry.row.name] and not entry.row.reused and 1 or 0)
   end
   if journal and reused + changed > 0 then
-    local rest = ("; %d were run again, for their code, arguments, data, options or device may differ"):format(
-      changed
-    )
+    local rest = ("; %d were run again: code, data, options or device may have changed"):format(changed)
     errors.notice(
       "%d of %d rows came from %s%s",
       reused,
@@ -214,7 +210,7 @@ function sweep.run(given)
   given = options.check(given, "lab.sweep", KEYS)
   check_options(given)
   local space = Space.new(given.space, options.typed(given.where, "where", "function"))
-  local plan, part, goal = Search.plan(space, given), read_shard(given.shard), objective.read(given)
+  local plan, part, goal = Search.read_plan(space, given), read_shard(given.shard), objective.read(given)
   local device = given.baseline and work.device(given.baseline) or devices.current()
   local ceilings = given.profile and roofs.of(device) or nil
   if part and not given.journal then

@@ -1,5 +1,5 @@
---- Takes each configuration of a sweep from its parameters to a finished row: out of the journal, or else built,
---- checked, timed and written there. Whatever goes wrong with a configuration becomes its status.
+--- Takes each configuration of a sweep from its parameters to a finished row: out of the journal, or else
+--- built, checked, timed and written there. Whatever goes wrong with a configuration becomes its status.
 
 local Fingerprints = require "cudalab.experiment.fingerprint"
 local Journal = require "cudalab.experiment.journal"
@@ -48,6 +48,7 @@ local work = require "cudalab.runtime.work"
 local Trials = {}
 Trials.__index = Trials
 
+local RAN = { ok = true, wrong = true }
 local SETTINGS = { "cache", "clock", "samples", "max_time", "restore", "setup", "check", "rtol", "atol" }
 
 ---@param self cudalab.Trials
@@ -130,8 +131,8 @@ local function disqualify(self, entry, status, reason)
   end
 end
 
---- Calls `action`. A failure that belongs to a configuration goes into its row: that of the work that ran last,
---- or else `suspect`'s. Where the GPU is lost with it, this does not return.
+--- Calls `action`. A failure that belongs to a configuration goes into its row: that of the work that ran
+--- last, or else `suspect`'s. Where the GPU is lost with it, this does not return.
 ---@param suspect cudalab.Entry
 ---@param action function
 ---@return cudalab.Entry? culprit
@@ -298,7 +299,8 @@ function Trials:add_baseline()
   for _, name in ipairs { "flops", "bytes", "precision" } do
     plain[name] = type(given[name]) ~= "function" and given[name] or nil
   end
-  self.baseline = { row = { name = "baseline" }, work = given.baseline, declared = roofline.declared(plain) }
+  local row = { name = "baseline", status = "ok" }
+  self.baseline = { row = row, work = given.baseline, declared = roofline.declared(plain) }
   widen_context(self, given.baseline)
   self:guard(self.baseline, function()
     audition(self, self.baseline)
@@ -371,11 +373,11 @@ function Trials:examine(point, position)
   end
   -- The reference must run even so, to show what the others should give.
   local is_reference = check and check:needs_reference()
-  if entry.work and (not record or (is_reference and record.row.status == "ok")) then
+  if entry.work and (not record or (is_reference and RAN[record.row.status])) then
     self:guard(entry, function()
       audition(self, entry)
     end)
-    record = row.status == "ok" and record or nil
+    record = record and row.status == record.row.status and record or nil
   end
   if record then
     adopt(self, entry, record)

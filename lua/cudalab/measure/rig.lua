@@ -124,8 +124,8 @@ function Rig:__close(failure)
   end
 end
 
---- Calls `action`, which issues one run, and waits for that. Releasing anything would wait without a limit, so
---- releases are kept back meanwhile, and after a timeout until `recover` finds that the run has ended.
+--- Calls `action`, which issues one run, and waits for that. Releasing anything would wait without a limit,
+--- so releases are kept back meanwhile, and after a timeout until `recover` finds that the run has ended.
 ---@param action fun(subject: cudalab.Subject)
 ---@param subject cudalab.Subject
 function Rig:attend(action, subject)

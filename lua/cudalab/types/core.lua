@@ -3,6 +3,8 @@
 
 ---@class cudalab.Session: userdata
 ---@class cudalab.Job: userdata
+---@class cudalab.JournalFile: userdata
+---@class cudalab.Deadline: userdata
 ---@class cudalab.Recorder: userdata
 ---@class cudalab.HostLibrary: userdata
 ---@class cudalab.PreparedCall: userdata
@@ -173,10 +175,10 @@
 ---@field push_range fun(name: string)
 ---@field pop_range fun(recorder: cudalab.Recorder?, name: string, start: integer)
 ---
----@field open_journal fun(path: string): userdata?, string?
----@field write_journal fun(journal: userdata, offset: integer, text: string): boolean?, string?
----@field deadline fun(session: cudalab.Session, seconds?: number): userdata
----@field missed fun(deadline: userdata): boolean
+---@field open_journal fun(path: string): cudalab.JournalFile?, string?
+---@field write_journal fun(journal: cudalab.JournalFile, offset: integer, text: string): boolean?, string?
+---@field deadline fun(session: cudalab.Session, seconds?: number): cudalab.Deadline
+---@field missed fun(deadline: cudalab.Deadline): boolean
 ---@field launch_arguments fun(launch: cudalab.Launch): string[]
 ---@field terminal_columns fun(): integer?
 ---@field terminal_width fun(): integer?
