@@ -1,6 +1,7 @@
 local core = require "cudalab.core"
 local helpers = require "spec.support.helpers"
 local lab = require "cudalab"
+local process = require "spec.support.process"
 local tables = require "cudalab.runtime.tables"
 
 local SOURCE = "__global__ void add(float *x) { x[blockIdx.x * blockDim.x + threadIdx.x] += AMOUNT; }"
@@ -94,6 +95,20 @@ describe("a sweep's compiles", function()
     end)
     assert.equal(3, count[1])
     helpers.contains(helpers.messages[1], "build changes an array that it did not make")
+  end)
+
+  it("are not shared where build writes a header for each configuration", function()
+    local folder <close> = process.temp_dir()
+    local path = folder:write("add.cu", '#include "amount.h"\n' .. SOURCE)
+    local result = sweep(function(p)
+      folder:write("amount.h", "#define AMOUNT " .. p.amount)
+      return lab.kernel({ file = path }):bind { threads = #x, block = 32, args = { x } }
+    end, {
+      check = function(p)
+        return lab.allclose(x, 1 + p.amount)
+      end,
+    })
+    assert.is_true(result.ok)
   end)
 
   it("go back to the core's own afterwards, after an error too", function()

@@ -63,6 +63,20 @@ describe("a search", function()
     assert.equal(20, #proposals(space, {}))
   end)
 
+  it("gives each shard its share of the budget, and of every parameter's values", function()
+    local budget = 0
+    for index = 1, 2 do
+      local points, odd = proposals(small, { budget = 61 }, { index = index, count = 2 }), 0
+      for _, point in ipairs(points) do
+        odd = odd + small:digit(point, 3)
+      end
+      local search = Search.new(small, Search.read_plan(small, { budget = 61 }), { index = index, count = 2 })
+      assert.is_true(odd > 5 and odd < 25 and search.total == #points)
+      budget = budget + #points
+    end
+    assert.equal(61, budget)
+  end)
+
   it("repeats for a seed, and differs for another", function()
     for _, strategy in ipairs { "random", "learn" } do
       local first = proposals(small, { search = strategy, seed = 5, budget = 40 })

@@ -66,9 +66,9 @@ describe("a sweep in shards", function()
   end)
 
   it("splits a random search and its budget", function()
-    assert.equal("3\n", run({ "--shard", "1/2", script, "j", "random", 5 }).stdout)
+    assert.equal("2\n", run({ "--shard", "1/2", script, "j", "random", 5 }).stdout)
     assert.equal(
-      "2\n",
+      "3\n",
       run({ script, "j", "random", 5 }, { SLURM_PROCID = 1, SLURM_STEP_NUM_TASKS = 2 }).stdout
     )
     run { script, "whole", "random", 5 }

@@ -144,6 +144,7 @@ void open_hardware(lua_State *);
 void open_journals(lua_State *);
 void open_deadlines(lua_State *);
 void open_bound(lua_State *);
+void open_includes(lua_State *);
 void open_console(lua_State *);
 void open_system(lua_State *);
 void open_environment(lua_State *);

@@ -9,6 +9,7 @@ local Snapshot = require "cudalab.measure.snapshot"
 local array = require "cudalab.runtime.array"
 local core = require "cudalab.core"
 local devices = require "cudalab.runtime.devices"
+local paths = require "cudalab.runtime.paths"
 local rollback = require "cudalab.experiment.rollback"
 local tables = require "cudalab.runtime.tables"
 
@@ -23,6 +24,8 @@ local tables = require "cudalab.runtime.tables"
 ---@field wait function
 ---@field jobs table<string, cudalab.SharedJob>
 ---@field order cudalab.SharedJob[] oldest first
+---@field headers table<string, string> the digest of each, when it was last seen
+---@field is_blind? boolean headers change or cannot be known, so a job may not start before its turn
 ---@field waits integer by real calls, so far
 ---@field depth? integer how many compiles the last real build waited for, of those that had any
 ---@field has_built? boolean
@@ -36,14 +39,24 @@ local MOST_JOBS = 512
 local MOST_RUNNING = 16
 local DROPPED = "this call of build only looked ahead"
 
+--- Nil where no key can say that two compiles are the same.
+---@param self cudalab.Ahead
 ---@param request table
----@return string
-local function key_of(request)
+---@return string?
+---@return boolean has_changed a header is not as an earlier job saw it
+local function key_of(self, request)
   local parts = tables.map(tables.sorted_keys(request), function(name)
     local value = request[name]
     return name .. "\0" .. (type(value) == "table" and table.concat(value, "\0") or tostring(value))
   end)
-  return core.digest(table.concat(parts, "\0\0"))
+  local headers, is_complete = core.list_headers(request)
+  local has_changed = false
+  for path in headers:gmatch "[^\0]+" do
+    local digest = core.digest(paths.try_read(path) or "")
+    has_changed = has_changed or (self.headers[path] or digest) ~= digest
+    parts[#parts + 1], self.headers[path] = path .. digest, digest
+  end
+  return is_complete and core.digest(table.concat(parts, "\0\0")) or nil, has_changed
 end
 
 --- A yield passes through the script's `pcall`. Where none can be made, an error has to do.
@@ -59,8 +72,18 @@ end
 ---@param request table
 ---@return cudalab.SharedJob
 local function start(self, request)
-  local key = key_of(request)
-  if not self.jobs[key] then
+  local key, has_changed = key_of(self, request)
+  self.is_blind = self.is_blind or has_changed or not key
+  if has_changed then -- the jobs so far may have read either content
+    self:cancel()
+    self.jobs, self.order = {}, {}
+  end
+  if self.is_blind and self.rehearsal then
+    drop(self)
+  end
+  if not key then
+    return { key = "", handle = self.start(request) }
+  elseif not self.jobs[key] then
     self.jobs[key] = { key = key, handle = self.start(request) }
     table.insert(self.order, self.jobs[key])
     if #self.order > MOST_JOBS then
@@ -96,7 +119,7 @@ end
 ---@param device cudalab.Device
 ---@return cudalab.Ahead
 function Ahead.open(device)
-  local self = setmetatable({ device = device, jobs = {}, order = {}, waits = 0 }, Ahead)
+  local self = setmetatable({ device = device, jobs = {}, order = {}, headers = {}, waits = 0 }, Ahead)
   self.start, self.wait = core.start_compile, core.wait_compile
   core.start_compile = function(request)
     return start(self, request) --[[@as cudalab.Job]]
@@ -184,14 +207,14 @@ end
 ---@param space cudalab.Space
 ---@param points integer[]
 function Ahead:look(build, space, points)
-  if #points == 0 or (self.has_built and not self.depth) then
+  if #points == 0 or self.is_blind or (self.has_built and not self.depth) then
     return
   end
   local undo = rollback.save(build)
   for allowed = 0, (self.depth or 1) - 1 do
     for _, point in ipairs(points) do
       local _ <close> = tables.on_close(undo)
-      if rehearse(self, build, space:params(point), allowed) and #self.order == 0 then
+      if rehearse(self, build, space:params(point), allowed) and #self.order == 0 or self.is_blind then
         return
       end
     end

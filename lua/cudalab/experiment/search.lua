@@ -26,6 +26,7 @@ local tables = require "cudalab.runtime.tables"
 ---@field plan cudalab.SearchPlan
 ---@field shard cudalab.Shard
 ---@field strategy cudalab.Strategy
+---@field proposed integer
 ---@field position integer of the last proposal, among those of all shards
 ---@field total? integer how many it will propose at most
 ---@field gave_up? boolean `where` refused too many points in a row
@@ -163,16 +164,28 @@ function Search.read_plan(space, given)
   return plan
 end
 
+--- The place of a shard's point in the whole sweep. Each round deals every shard one, starting from a random
+--- one of them: in a fixed turn, a shard could get just one value of the last parameter.
+---@param shard cudalab.Shard
+---@param round integer from 0
+---@return integer
+local function place(shard, round)
+  return round * shard.count + (chance.mix(round) % shard.count + shard.index - 1) % shard.count + 1
+end
+
 ---@param space cudalab.Space
 ---@param plan cudalab.SearchPlan
 ---@param shard? cudalab.Shard
 ---@return cudalab.Search
 function Search.new(space, plan, shard)
   shard = shard or WHOLE
-  local self = setmetatable({ plan = plan, shard = shard, position = 0 }, Search)
+  local self = setmetatable({ plan = plan, shard = shard, proposed = 0, position = 0 }, Search)
   self.strategy = STRATEGIES[plan.strategy](self, space)
   local most = math.min(plan.allowed or math.maxinteger, plan.budget.configurations or math.maxinteger)
-  self.total = most < math.maxinteger and (most - shard.index) // shard.count + 1 or nil
+  if most < math.maxinteger then
+    local rounds = most // shard.count
+    self.total = rounds + (place(shard, rounds) <= most and 1 or 0)
+  end
   return self
 end
 
@@ -182,12 +195,14 @@ end
 ---@return integer position
 function Search:propose()
   local shard, limit = self.shard, self.plan.budget.configurations or math.maxinteger
-  local position = self.position == 0 and shard.index or self.position + shard.count
+  local position = place(shard, self.proposed)
   local point
   for _ = 1, position > limit and 0 or self.strategy.splits and 1 or position - self.position do
     point = self.strategy:propose()
   end
-  self.position = point and position or self.position
+  if point then
+    self.proposed, self.position = self.proposed + 1, position
+  end
   return point, position
 end
 

@@ -180,6 +180,7 @@
 ---@field deadline fun(session: cudalab.Session, seconds?: number): cudalab.Deadline
 ---@field missed fun(deadline: cudalab.Deadline): boolean
 ---@field launch_arguments fun(launch: cudalab.Launch): string[]
+---@field list_headers fun(request: table): string, boolean
 ---@field terminal_columns fun(): integer?
 ---@field terminal_width fun(): integer?
 ---@field toolkit_root fun(): string?
