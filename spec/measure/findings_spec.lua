@@ -43,7 +43,7 @@ describe("findings", function()
       [[__global__ void k(float *x, int n) {
       int i = blockIdx.x * blockDim.x + threadIdx.x;
       float own[32];
-      for (int j = 0; j < 32; j++) own[j] = x[i] + j;
+      for (int j = 0; j < 29 + n; j++) own[j] = x[i] + j;
       x[i] = own[(int)(x[i] * 31)];
     }]],
       {}

@@ -18,12 +18,13 @@ local WIDEST_GAP = 32
 ---@param rig cudalab.Rig
 ---@param collector cudalab.Collector
 ---@param subject cudalab.Subject
----@param runs integer at most
+---@param runs integer at most; with 1 the time does not matter, and so neither does the cache
 ---@return cudalab.KernelFigures[]
 local function take_census(rig, collector, subject, runs)
+  local ready = runs > 1 and rig.prepare or rig.reset
   local figures, times, start = nil, {}, core.now()
   repeat
-    rig:prepare(subject)
+    ready(rig, subject)
     rig:span(collector, subject)
     local position = 0
     local records = core.read_records(collector)
