@@ -1,5 +1,5 @@
--- Where in the source does the time go? From the hot line, to the instruction that stalls, to the load that it
--- is waiting for.
+-- Where in the source does the time go? From the hot line, to the instruction that stalls, to the load that
+-- it is waiting for.
 local lab = require "cudalab"
 
 local rows, columns = 16384, lab.device().simulated and 1024 or 16384

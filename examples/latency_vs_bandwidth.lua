@@ -1,5 +1,5 @@
--- How many warps does it take to hide DRAM's latency? Each follows a chain of pointers, one load at a time. More
--- warps take no longer, until bandwidth becomes the limit.
+-- How many warps does it take to hide DRAM's latency? Each follows a chain of pointers, one load at a time.
+-- More warps take no longer, until bandwidth becomes the limit.
 local lab = require "cudalab"
 
 local device = lab.device()

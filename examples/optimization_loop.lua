@@ -1,5 +1,5 @@
--- Measure, change one thing, measure again. A pipeline copies matrices in, sums their rows, and adjusts the sums
--- in many small steps. Each round measures again, and applies a fix if cudalab's findings call for it.
+-- Measure, change one thing, measure again. A pipeline copies matrices in, sums their rows, and adjusts the
+-- sums in many small steps. Each round measures again, and applies a fix if cudalab's findings call for it.
 local lab = require "cudalab"
 
 local small = lab.device().simulated

@@ -17,7 +17,8 @@ describe("the examples", function()
   -- stylua: ignore
   local LESSONS = {
     launch_overhead = { "verdict +overhead%-bound", "lab%.graph", "outputs agree", "best[ a-z]*: graph" },
-    overlap = { "outputs agree", "best[ a-z]*: streams", "serial:.*one after another.*pageable:.*pageable memory",
+    overlap = { "outputs agree", "best[ a-z]*: streams",
+      "serial:.*one after another.*pageable:.*pageable memory",
       "streams:.*verdict +transfer%-bound\n$" },
     roofline = { "SAXPY +0%.1[67]%d", "matmul [^\n]*compute +memory%-bound %(shared%)",
       "steps=4 [^\n]*memory%-bound %(dram%)", "steps=256 [^\n]*compute%-bound %(fp32%)" },

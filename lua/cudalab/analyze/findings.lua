@@ -121,7 +121,7 @@ rule("launch_overhead", function(kernel)
           kernel.time and "" or "an estimated ",
           format.seconds(seconds)
         ),
-        advice = "Give each launch more work, fuse it with its neighbours, or capture the launches with lab.graph.",
+        advice = "Give it more work, fuse it with its neighbours, or capture them with lab.graph.",
         speedup = verdict.LAUNCH_SECONDS / seconds,
       }
     or nil
@@ -141,7 +141,7 @@ rule("uncoalesced", function(kernel)
         factor
       ),
       evidence = evidence,
-      advice = "Let neighbouring threads touch neighbouring addresses, or stage the data through shared memory.",
+      advice = "Give neighbouring threads neighbouring addresses, or stage the data in shared memory.",
       line = line,
       remaining = {
         l1 = 1 - share,
@@ -159,7 +159,7 @@ rule("bank_conflicts", function(kernel)
     return {
       message = ("accesses shared memory with %s-way bank conflicts"):format(factor),
       evidence = evidence,
-      advice = "Pad each row of the shared array by one element, or give neighbouring threads neighbouring words.",
+      advice = "Pad each row of the shared array by one element, or index it by thread along a row.",
       line = line,
       remaining = { l1 = 1 - waste / l1_work(kernel) },
     }
@@ -200,7 +200,7 @@ rule("local_memory", function(kernel)
       and {
         message = "keeps a thread's own data in local memory",
         evidence = format.bytes(kernel.local_bytes or 0) .. " of traffic",
-        advice = "Index its arrays by constants, unrolling the loops over them, so that they can live in registers.",
+        advice = "Index its arrays by constants, in unrolled loops, so that they can stay in registers.",
         line = line,
         remaining = remaining,
       }

@@ -110,8 +110,8 @@ local function gather(ticks, simulated)
   return lines, whole
 end
 
---- A full queue stops every line that uses it, but the fault is with those that fill it needlessly. So as much
---- of its stalls as its load is waste moves to the lines that cause the waste.
+--- A full queue stops every line that uses it, but the fault is with those that fill it needlessly. So as
+--- much of its stalls as its load is waste moves to the lines that cause the waste.
 ---@param lines table[] of one kernel
 ---@param reason string
 ---@param load string the field that has each line's load on the queue

@@ -89,8 +89,8 @@ local function derive(target)
     and target.dram_read_bytes + target.dram_write_bytes
 end
 
---- Warps and cycles are counted in different passes. For a kernel of a microsecond those differ enough to give
---- more warps than the launch has.
+--- Warps and cycles are counted in different passes. For a kernel of a microsecond those differ enough to
+--- give more warps than the launch has.
 ---@param kernel cudalab.KernelFigures
 ---@param info cudalab.DeviceInfo
 local function bound_occupancy(kernel, info)

@@ -110,8 +110,9 @@ end
 ---@return table<string, cudalab.Level>
 local function levels_of(roofs, figures, point)
   local shared = figures.shared_wavefronts and figures.shared_wavefronts * WAVEFRONT_BYTES
-  local levels = {}
-  for name, bytes in pairs { dram = point.bytes, l2 = figures.l2_bytes, l1 = figures.l1_bytes, shared = shared } do
+  local levels, traffic =
+    {}, { dram = point.bytes, l2 = figures.l2_bytes, l1 = figures.l1_bytes, shared = shared }
+  for name, bytes in pairs(traffic) do
     levels[name] = bytes > 0
         and {
           bytes = bytes,

@@ -97,7 +97,8 @@ local function as_columns(rows, calls)
     end
     return (a.rank or a.order) < (b.rank or b.order)
   end)
-  local columns = { count = #rows, dropped = calls.dropped, thread = calls.thread } --[[@as table]]
+  ---@type table<string, any>
+  local columns = { count = #rows, dropped = calls.dropped, thread = calls.thread }
   for _, name in ipairs { "kind", "name", "start", "finish", "lane", "call", "bytes" } do
     columns[name] = {}
   end

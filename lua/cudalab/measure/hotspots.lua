@@ -88,6 +88,7 @@ local function sampled(rig, subject, selection, notes)
     )
   )
   for _, tick in ipairs(record.lines) do
+    ---@cast tick cudalab.Tick
     -- A function that is not inlined has a symbol of its own, and no launch.
     local is_called = not launched[tick.symbol] and not tick.symbol:find "^cudalab_"
     if names[tick.symbol] or is_called then

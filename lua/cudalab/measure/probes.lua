@@ -36,7 +36,8 @@ local PRODUCTS = {
 ---@field work cudalab.Work
 ---@field amount number the bytes or FLOPs that it gets through
 
---- The matrices hold zeros, which draw least power: real data may lower the clocks, and must not beat the roof.
+--- The matrices hold zeros, which draw least power: real data may lower the clocks, and must not beat the
+--- roof.
 ---@param device cudalab.Device
 ---@param zeros cudalab.Array
 ---@param element_type string

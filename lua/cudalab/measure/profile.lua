@@ -170,7 +170,8 @@ function profile.run(works, given)
   local list, is_list = Rig.works(works, "lab.profile")
   given = options.check(given, "lab.profile", KEYS)
   local selection = profile.selection(given)
-  local device, profiles = work.device(list[1]), {}
+  local device = work.device(list[1])
+  local profiles
   do
     local rig <close> = Rig.open(device, given)
     profiles = profile.measure(rig, rig:survey_all(list), selection)

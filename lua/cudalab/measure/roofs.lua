@@ -44,7 +44,8 @@ local function measure(device)
   local code <close> =
     module.build(device, { source = core.roof_source, defines = probes.DEFINES }, probes.KERNELS)
   local buffer <close> = allocate_buffer(device)
-  local all, figures = probes.all(device, code, buffer), { notes = {} }
+  local all, figures = probes.all(device, code, buffer), {}
+  figures.notes = {}
   local rig <close> = Rig.open(device, { restore = false })
   for _, tensor in ipairs { false, true } do
     local names = tables.map(tables.sorted_keys(all), function(name)
