@@ -51,7 +51,6 @@ static const luaL_Reg host_functions[] = {
     {"is_terminal", is_terminal},
     {"read_line", read_line},
     {"restart", restart},
-    {"restart_note", restart_note},
     {NULL, NULL},
 };
 
@@ -63,6 +62,8 @@ static int protected_main(lua_State *L) {
     const char *prefix = push_prefix(L);
     luaL_newlib(L, host_functions);
     int host = lua_gettop(L);
+    lua_pushstring(L, restart_note());
+    lua_setfield(L, host, "restart_note");
     search_first(L, "path", "PREFIX/share/lua/5.4/?.lua;PREFIX/share/lua/5.4/?/init.lua;", prefix);
     search_first(L, "cpath", "PREFIX/lib/lua/5.4/?.so;", prefix);
 

@@ -33,9 +33,8 @@ int restart(lua_State *L) {
     return 1;
 }
 
-int restart_note(lua_State *L) {
-    lua_pushstring(L, *note ? note : NULL);
-    return 1;
+const char *restart_note(void) {
+    return *note ? note : NULL;
 }
 
 int exit_at_once(lua_State *L) {

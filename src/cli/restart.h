@@ -12,8 +12,8 @@ void prepare_restart(char **words);
  * Becomes a new run of the same command, with the same process id. */
 int restart(lua_State *L);
 
-/* host.restart_note() -> what the process before gave to restart, or nil in a first run */
-int restart_note(lua_State *L);
+/* What the process before gave to restart, or NULL in a first run. */
+const char *restart_note(void);
 
 /* host.exit_at_once(status) */
 int exit_at_once(lua_State *L);

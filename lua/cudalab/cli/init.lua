@@ -8,7 +8,7 @@
 ---@field exit_interrupted fun()
 ---@field exit_at_once fun(status: integer)
 ---@field restart fun(note: string): string
----@field restart_note fun(): string?
+---@field restart_note? string what the process before gave to `restart`
 ---@field is_terminal fun(): boolean
 ---@field read_line fun(prompt: string): string?
 

@@ -118,7 +118,7 @@ local function main(host, argv, first)
   -- Standard input cannot be read a second time.
   local repeats = options.script and argv[options.script] ~= "-"
     or not options.script and #options.execute > 0
-  sweeps.restart, sweeps.note = repeats and host.restart or nil, host.restart_note()
+  sweeps.restart, sweeps.note = repeats and host.restart or nil, host.restart_note
   local ok, failure = host.call(run_batch, errors.batch_handler(host), host, argv, options)
   sweeps.restart = nil
   if not ok then
