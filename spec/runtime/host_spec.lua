@@ -197,9 +197,11 @@ with_nvcc("lab.host", function()
       [[
       #include <stdio.h>
       #include <stdlib.h>
+      #include <unistd.h>
       extern "C" int seven();
       int main(int argc, char **argv) {
         printf("%d %s %d\n", argc, argv[1], argv[argc] ? 0 : seven());
+        if (argv[1][0] == '-' && getopt(argc, argv, "a") != 'a') return 9;
         argv[1][0] = '!';
         if (argc == 3) exit(0);
         return argc - 2;
@@ -209,13 +211,13 @@ with_nvcc("lab.host", function()
       home .. "run.lua",
       [[
       local program = require("cudalab").host { file = "p.cu", link = "libseven.a" }
-      local call = program:bind { args = { "a b" } }
-      print(call(), call(), program:bind { args = { "x", 2 } }())
+      local call = program:bind { args = { "-a" } }
+      print(call(), call(), program:bind { args = { "x y", 2 } }())
       program:bind { args = { 1, 2, 3 } }()
     ]]
     )
     local result = process.cudalab { script }
-    assert.equal("2 a b 7\n2 a b 7\n3 x 7\n0\t0\t0\n4 1 7\n", result.stdout)
+    assert.equal("2 -a 7\n2 -a 7\n3 x y 7\n0\t0\t0\n4 1 7\n", result.stdout)
     helpers.contains(result.stderr, "run.lua:4: main failed: it returned 2")
   end)
 

@@ -42,6 +42,8 @@ __global__ void odd(long long *out, Mode m, Small s, char16_t c, __int128 wide) 
   memcpy(out + 3, &wide, 16);
 }
 __global__ void reference(double *out, const float &value) { *out = value; }
+namespace own { struct float3 { double a; }; }
+__global__ void namesake(double *out, own::float3 value) { *out = value.a; }
 struct Node { float weight; Node *next; };
 __global__ void walk(float *out, const Node *nodes, int n) {
   for (int i = 0; i < n; i++)
@@ -124,6 +126,7 @@ for compiler, spec in pairs { nvrtc = describe, nvcc = needs.nvcc and describe o
       assert.same({ 1, 4, 8, 2, 1, 255, 2.5 }, vectors({ 1, 2, 3, 4 }, { 8, 2 }))
       assert.same({ 1, 4, 9, 1, 1, 255, 2.5 }, vectors(("<ffff"):pack(1, 2, 3, 4), 9))
       fails("whose w is 'float', got nil", vectors, { 1, 2, 3 }, 1)
+      assert.same({ 6 }, run("namesake", lab.array("double", 1), { a = 6 }))
       fails("more than its 4 fields", vectors, { 1, 2, 3, 4, 5 }, 1)
       fails("got 3 bytes; pass a table of its fields, or its 16 bytes", vectors, "abc", 1)
     end)

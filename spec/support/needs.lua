@@ -8,8 +8,10 @@ local function succeeds(command)
   return process.run(command).status == 0
 end
 
+local chosen, toolkit = os.getenv "CUDALAB_NVCC", os.getenv "CUDALAB_SPEC_TOOLKIT" or ""
+
 --- The path of nvcc, or nil where it or its host compiler is missing.
-for _, path in ipairs { (os.getenv "CUDALAB_SPEC_TOOLKIT" or "") .. "/bin/nvcc", "nvcc" } do
+for _, path in ipairs(chosen and { chosen } or { toolkit .. "/bin/nvcc", "nvcc" }) do
   needs.nvcc = needs.nvcc
     or succeeds { path, "--version" } and succeeds { "g++", "--version" } and path
     or nil

@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "compile/tools.h"
 
@@ -56,10 +57,13 @@ static bool begin_guard(void) {
 }
 
 static void enter(Frame *own) {
+    const int outer_option = optind;
     frame = own;
+    optind = 1; /* or a program's second run would skip its options */
     if (sigsetjmp(own->way_out, false) == 0)
         own->call->entry(own->call->arguments);
     frame = NULL;
+    optind = outer_option;
 }
 
 static void run_call(void **context, void *stream) {

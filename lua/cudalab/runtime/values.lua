@@ -21,7 +21,7 @@ local values = {}
 ---@field path string where, within the argument: ".size[2]"
 
 ---@alias cudalab.Problem string|cudalab.Misfit
----@alias cudalab.Packer fun(type: cudalab.Parameter, value: any, to: cudalab.Packing): string?, cudalab.Problem?
+---@alias cudalab.Packer fun(as: cudalab.Parameter, it: any, to: cudalab.Packing): string?, cudalab.Problem?
 
 --- Each returns the bytes, or nil and what is wrong with the value.
 ---@type table<string, cudalab.Packer>
