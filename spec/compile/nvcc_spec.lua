@@ -149,6 +149,21 @@ describe("a file with host code", function()
     )
   end)
 
+  with_nvcc("lends the headers beside it to no other header", function()
+    local folder <close> = process.temp_dir()
+    folder:write("src/config.h", "#define OWN 1")
+    folder:write("library/deep/api.h", '#include "config.h"')
+    folder:write("library/config.h", "#define THEIRS 20")
+    local rest = "\n#include <deep/api.h>\n__global__ void k(int *o) { *o = OWN + THEIRS; }\nint main() {}"
+    local file = folder:write("src/k.cu", ' # include "config.h"' .. rest)
+    assert.equal(21, value_of(lab.kernel { file = file, include = folder.path .. "/library" }))
+    folder:write(
+      "src/k.cu",
+      '#define NAME "config.h"\n#include NAME\n__global__ void k(int *o) { *o = OWN; }'
+    )
+    assert.equal(1, value_of(lab.kernel { file = file, compiler = "nvcc" }))
+  end)
+
   it("says what is missing where there is no nvcc", function()
     local code = ("lab.compile { source = %q }"):format(PROGRAM)
     local result = process.cudalab({ "-e", code }, { env = { CUDALAB_NVCC = "0" } })

@@ -7,7 +7,7 @@
 #include "compile/steps.h"
 
 /* Raise it when an entry's layout, or an option that compiling adds by itself, changes. */
-#define ENTRY_VERSION "2"
+#define ENTRY_VERSION "3"
 
 bool cache_folder(Text *path) {
     const char *own = getenv("CUDALAB_CACHE"), *shared = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");

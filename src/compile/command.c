@@ -97,8 +97,6 @@ static void add_libraries(Command *command, const CompileRequest *request) {
 }
 
 Status command_add_options(Command *command, const CompileRequest *request) {
-    size_t length = folder_length(request->path);
-    append_option(&command->compiler, "-iquote", request->path, length ? length : 1, true);
     bool is_value = false; /* what follows -Xcompiler, -Xptxas and their like is that program's */
     for (const char *const *option = request->options; *option;) {
         int taken = is_value ? 0 : add_free_option(command, option);
@@ -118,6 +116,45 @@ Status command_add_options(Command *command, const CompileRequest *request) {
     TRY(text_status(&command->compiler));
     TRY(text_status(&command->linker));
     return text_status(&command->preamble);
+}
+
+/* Where the header's name starts, if the line is an #include. */
+static const char *included_name(const char *line) {
+    line += strspn(line, " \t");
+    if (*line != '#')
+        return NULL;
+    line += 1 + strspn(line + 1, " \t");
+    return strncmp(line, "include", 7) == 0 ? line + 7 + strspn(line + 7, " \t") : NULL;
+}
+
+static bool is_beside(const char *path, const char *name) {
+    Text full = {0};
+    text_format(&full, "%.*s/%.*s", (int)folder_length(path), path, (int)strcspn(name, "\"\n"), name);
+    bool found = *name != '/' && is_file(text_string(&full));
+    text_free(&full);
+    return found;
+}
+
+/* Each #include "name" of a file beside the source gets its whole path. A search path would serve other
+ * headers too, and could hide one of theirs, so that is only for a source that cannot be rewritten for
+ * certain. */
+void command_add_source(Command *command, const CompileRequest *request, Text *source) {
+    const char *path = request->path, *text = request->source;
+    size_t length = folder_length(path);
+    bool rewrites = strcspn(path, "\"\n") > length && !strstr(text, "R\""), searches = !rewrites;
+    for (const char *line = text, *end; *line; line = end) {
+        end = strchrnul(line, '\n');
+        end += *end == '\n';
+        const char *name = included_name(line);
+        searches |= name && *name != '"' && *name != '<';
+        if (rewrites && name && *name == '"' && is_beside(path, name + 1)) {
+            text_format(source, "#include \"%.*s/", (int)length, path);
+            line = name + 1;
+        }
+        text_append(source, line, (size_t)(end - line));
+    }
+    if (searches || strstr(text, "__has_include(\""))
+        append_option(&command->compiler, "-iquote", path, length ? length : 1, true);
 }
 
 void command_free(Command *command) {

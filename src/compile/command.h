@@ -15,6 +15,8 @@ typedef struct {
 
 /* Sorts the request's options into the command. */
 Status command_add_options(Command *, const CompileRequest *);
+/* Appends the request's source, in a form that finds the headers beside it from any other folder. */
+void command_add_source(Command *, const CompileRequest *, Text *source);
 void command_free(Command *);
 
 /* The value of "-Ivalue", "-I value", "--include-path=value" and their like, or NULL for another option. It

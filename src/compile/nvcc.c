@@ -91,7 +91,7 @@ static Status fetch(Build *build, const char *name, CompilePart part) {
 static Status write_source(Build *build) {
     Text source = {0};
     text_format(&source, "%s", text_string(&build->command.preamble));
-    text_append(&source, build->request->source, strlen(build->request->source));
+    command_add_source(&build->command, build->request, &source);
     for (size_t i = 0; build->request->expressions[i]; i++)
         text_format(&source,
                     "\n#line 1 \"" NAME_MAP "\"\nextern \"C\" { __device__ void *" NAME_VARIABLE
