@@ -76,6 +76,7 @@ typedef struct {
     size_t argument_count;
     void **arguments;             /* each points to the bytes of one parameter */
     const size_t *argument_bytes; /* the size of each */
+    bool cooperative;             /* the kernel synchronises its grid, all of which fits the device at once */
 } Launch;
 
 typedef enum { ADDRESS_CLAMP, ADDRESS_BORDER, ADDRESS_WRAP, ADDRESS_MIRROR } Addressing;

@@ -60,6 +60,17 @@ describe("figures from an H100", function()
     )
   end)
 
+  it("never take moves for half arithmetic, where there is no PTX to tell", function()
+    local function flops(changes)
+      local kernel = require("cudalab.runtime.tables").copy(recorded.row_sum_by_warp.kernel)
+      kernel.half_lanes = nil
+      metrics.interpret(kernel, setmetatable(changes, { __index = kernel.metrics }))
+      return profile.of_kernels(roofs.device, { kernel }, 1).flops
+    end
+    assert.equal(profile_of("row_sum_by_warp").flops, flops {})
+    assert.is_nil(flops { ["smsp__sass_thread_inst_executed_op_fadd_pred_on.sum"] = 0 })
+  end)
+
   it("put SAXPY near 1/6, far left of the ridge", function()
     local saxpy = place("saxpy", profile_of "saxpy")
     assert.near(1 / 6, saxpy.intensity, 0.05 / 6)

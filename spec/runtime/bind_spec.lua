@@ -117,11 +117,24 @@ describe("bind", function()
     )
   end)
 
-  it("refuses a kernel that synchronises its grid", function()
-    local source =
-      "#include <cooperative_groups.h>\n__global__ void k() { cooperative_groups::this_grid().sync(); }"
-    local kernel = lab.kernel { source = source }
-    fails("k synchronises its grid", kernel.bind, kernel, { grid = 2, block = 32 })
+  it("launches a kernel that synchronises its grid cooperatively #gpu", function()
+    local source = [[
+      #include <cooperative_groups.h>
+      __global__ void k(int *total, int *seen) {
+        atomicAdd(total, 1);
+        cooperative_groups::this_grid().sync();
+        seen[blockIdx.x] = *total;
+      }]]
+    local kernel, blocks = lab.kernel { source = source }, lab.device().sm_count
+    local args = { lab.array("int", 1), lab.array("int", blocks) }
+    local launch = kernel:bind { grid = blocks, block = 64, args = args }
+    assert.is_true(lab.time(launch, { samples = 10 }).median > 0)
+    lab.graph(launch)()
+    assert.is_true(lab.allclose(args[2], 64 * blocks))
+    fails("so it can have", kernel.bind, kernel, { grid = 1e6, block = 64, args = args })
+    local _ <close> = helpers.using "sim"
+    kernel = lab.kernel { source = source }
+    fails("which needs a GPU", kernel.bind, kernel, { grid = 1, block = 1, args = { false, false } })
   end)
 
   it("checks the shape against the device and the kernel", function()

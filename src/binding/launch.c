@@ -73,6 +73,7 @@ static int core_launch(lua_State *L) {
     launch->block = get_dimensions(L, SHAPE_INDEX, "block");
     launch->shared_bytes = (unsigned)get_integer(L, SHAPE_INDEX, "shared");
     launch->carveout = (int)get_integer(L, SHAPE_INDEX, "carveout");
+    launch->cooperative = get_integer(L, SHAPE_INDEX, "cooperative");
     Device *device = module->session->device;
     check_status(L, device->ops->find_kernel(device, module->resource.handle, name, &launch->kernel));
     check_status(L, device->ops->prepare_launch(device, launch));

@@ -63,19 +63,32 @@ Status gpu_prepare_launch(Device *device, const Launch *launch) {
     return STATUS_OK;
 }
 
-static CUresult launch_with_carveout(const Launch *launch, CUstream stream) {
-    CUlaunchAttribute carveout = {.id = CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
-                                  .value.sharedMemCarveout = (unsigned)launch->carveout};
+static CUresult launch_with_attributes(const Launch *launch, CUstream stream) {
+    CUlaunchAttribute attributes[] = {
+        {.id = launch->carveout >= 0 ? CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT
+                                     : CU_LAUNCH_ATTRIBUTE_IGNORE,
+         .value.sharedMemCarveout = (unsigned)launch->carveout},
+        {.id = launch->cooperative ? CU_LAUNCH_ATTRIBUTE_COOPERATIVE : CU_LAUNCH_ATTRIBUTE_IGNORE,
+         .value.cooperative = 1},
+    };
     Dim3 grid = launch->grid, block = launch->block;
-    CUlaunchConfig configuration = {
-        grid.x, grid.y, grid.z, block.x, block.y, block.z, launch->shared_bytes, stream, &carveout, 1};
+    CUlaunchConfig configuration = {grid.x,
+                                    grid.y,
+                                    grid.z,
+                                    block.x,
+                                    block.y,
+                                    block.z,
+                                    launch->shared_bytes,
+                                    stream,
+                                    attributes,
+                                    LENGTH(attributes)};
     return cu.LaunchKernelEx(&configuration, (CUfunction)launch->kernel, launch->arguments, NULL);
 }
 
 static CUresult issue(const Launch *launch, CUstream stream) {
     Dim3 grid = launch->grid, block = launch->block;
-    if (launch->carveout >= 0)
-        return launch_with_carveout(launch, stream);
+    if (launch->carveout >= 0 || launch->cooperative)
+        return launch_with_attributes(launch, stream);
     return cu.LaunchKernel((CUfunction)launch->kernel, grid.x, grid.y, grid.z, block.x, block.y, block.z,
                            launch->shared_bytes, stream, launch->arguments, NULL);
 }

@@ -33,8 +33,8 @@ local function refine(unit, kernel)
   local others = (counts.global_lines or (counts.global_sectors or 0) / 4) + (counts.local_sectors or 0) / 4
   if unit == "l1" and (counts.shared_wavefronts or 0) > others then
     return "shared"
-  elseif unit == "fp32" and flops and flops.fp32 <= flops.fp16 then
-    return flops.fp16 > 0 and "fp16" or "integer" -- the same pipe multiplies integers and halves
+  elseif unit == "fp32" and flops and flops.fp32 <= (flops.fp16 or 0) then
+    return (flops.fp16 or 0) > 0 and "fp16" or "integer" -- the same pipe multiplies integers and halves
   end
   return unit
 end

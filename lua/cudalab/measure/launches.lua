@@ -49,6 +49,7 @@ local function read_ptx(source)
   end
   local file, line = ptx:match("%.loc%s+(%d+)%s+(%d+)", entry)
   local path = file and ptx:match("%.file%s+" .. file .. '%s+"(.-)"')
+  path = path and path:find "\\" and source.module.file or path -- PTX escapes what is not plain ASCII
   return { half_lanes = inventory.half_lanes(ptx), file = path, line = path and math.tointeger(line) }
 end
 

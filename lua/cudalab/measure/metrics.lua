@@ -7,6 +7,7 @@ local metrics = {}
 
 local ELAPSED, ACTIVE = ".avg.pct_of_peak_sustained_elapsed", ".avg.pct_of_peak_sustained_active"
 local SECTOR_BYTES = 32
+local DOUBTFUL_HALF_FLOPS, NEGLIGIBLE = 32, 0.01
 
 --- Percentages, by the table and the field that they go to. Units inside an SM are judged over its active
 --- cycles, so that a small grid does not hide a full one.
@@ -103,18 +104,38 @@ function metrics.standard()
   return tables.sorted_keys(names)
 end
 
+--- The counters take a few moves in each thread for half arithmetic. Only the PTX can tell them apart, so
+--- without it a count that small is left out where it cannot matter, and otherwise leaves the FLOPs unknown.
 ---@param values table<string, number>
----@param half_lanes? integer
+---@param kernel cudalab.KernelFigures
 ---@return table<string, number>?
-local function flops_of(values, half_lanes)
+local function flops_of(values, kernel)
   local flops = {}
   for precision, weights in pairs(FLOPS) do
     for name, weight in pairs(weights) do
       flops[precision] = values[name] and (flops[precision] or 0) + weight * values[name] or flops[precision]
     end
   end
-  flops.fp16 = flops.fp16 and flops.fp16 * (half_lanes or 2)
-  return flops.fp16 and flops.fp32 and flops.fp64 and flops or nil
+  if not (flops.fp16 and flops.fp32 and flops.fp64) then
+    return nil
+  end
+  flops.fp16 = flops.fp16 * (kernel.half_lanes or 2)
+  if kernel.half_lanes or flops.fp16 == 0 then
+    return flops
+  end
+  local threads, all = 1.0, 0
+  for axis = 1, 3 do
+    threads = threads * kernel.grid[axis] * kernel.block[axis]
+  end
+  for _, amount in pairs(flops) do
+    all = all + amount
+  end
+  if flops.fp16 > DOUBTFUL_HALF_FLOPS * threads then
+    return flops
+  end
+  local negligible = flops.fp16 <= NEGLIGIBLE * all
+  flops.fp16 = nil
+  return negligible and flops or nil
 end
 
 ---@param values table<string, number>
@@ -157,7 +178,7 @@ function metrics.interpret(kernel, values)
       kernel.counts[requests], kernel.counts[sectors] = values[COUNTS[requests]], values[COUNTS[sectors]]
     end
   end
-  kernel.flops_by_precision, kernel.stalls = flops_of(values, kernel.half_lanes), stalls_of(values)
+  kernel.flops_by_precision, kernel.stalls = flops_of(values, kernel), stalls_of(values)
 end
 
 return metrics

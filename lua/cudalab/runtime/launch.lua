@@ -17,22 +17,38 @@ local launch = {}
 
 local KEYS = { "grid", "threads", "block", "shared", "carveout", "args" }
 
+--- A grid can synchronise only where all its blocks run at once.
+---@param kernel cudalab.Kernel
+---@param checked cudalab.Shape
+local function check_resident(kernel, checked)
+  local info, grid, block = kernel.module.device.info, checked.grid, checked.block
+  local lanes = (block[1] * block[2] * block[3] + 31) // 32 * 32
+  local share = kernel:occupancy(block, checked.shared)
+  local most = math.floor(share * info.max_threads_per_sm / lanes + 0.5) * info.sm_count
+  if info.simulated then
+    errors.raise_as("forbidden", "%s synchronises its grid, which needs a GPU", kernel.name)
+  elseif grid[1] * grid[2] * grid[3] > most then
+    errors.raise_as(
+      "launch_error",
+      "%s synchronises its grid, so it can have %d such blocks",
+      kernel.name,
+      most
+    )
+  end
+end
+
 ---@param kernel cudalab.Kernel
 ---@param given table
 ---@return cudalab.Launch
 function launch.bind(kernel, given)
   given = options.check(given, "bind", KEYS)
-  if kernel.cooperative then -- in a plain launch it would trap, and take the GPU with it
-    errors.raise_as(
-      "launch_error",
-      "%s synchronises its grid; launch it cooperatively, through lab.host",
-      kernel.name
-    )
-  end
   local checked = shape.check(kernel, given) --[[@as table]]
   local packed, uses =
     arguments.pack(kernel, given.args, { device = kernel.module.device, memory = "device" })
-  checked.symbol = kernel.symbol
+  checked.symbol, checked.cooperative = kernel.symbol, kernel.cooperative and 1 or 0
+  if kernel.cooperative then
+    check_resident(kernel, checked)
+  end
   local bound = core.launch(kernel.module:load(), checked, packed, tables.sorted_keys(uses))
   local fields = core.fields(bound)
   fields.kernel, fields.uses = kernel, uses
