@@ -15,6 +15,11 @@ local SUBCOMMANDS = {
   run = "cudalab.cli.run",
   inspect = "cudalab.cli.inspect",
   new = "cudalab.cli.new",
+  report = "cudalab.cli.report",
+  diff = "cudalab.cli.diff",
+  roofs = "cudalab.cli.roofs",
+  metrics = "cudalab.cli.metrics",
+  doctor = "cudalab.cli.doctor",
 }
 
 ---@param host cudalab.cli.Host

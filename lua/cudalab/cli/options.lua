@@ -18,6 +18,11 @@ local function new_parser()
       .. "With nothing to run, a terminal gets the prompt.\n\n"
       .. "Commands, each with its own --help:\n"
       .. "   inspect file.cu       List the file's kernels and what each needs.\n"
+      .. "   report results.json   Print saved results, or write HTML and more.\n"
+      .. "   diff old new          Fail if saved results got worse.\n"
+      .. "   roofs                 Show the device's ceilings.\n"
+      .. "   metrics pattern       Find and describe hardware metrics.\n"
+      .. "   doctor                Check the driver, the toolkit and the counters.\n"
       .. "   new file.cu           Write an experiment script for the file."
   )
   parser

@@ -4,10 +4,6 @@ local format = require "cudalab.report.format"
 
 local placement = {}
 
-placement.BANDWIDTHS = { "dram", "l2", "l1", "shared" }
-placement.PRECISIONS =
-  { "fp64", "fp32", "fp16", "tensor_fp64", "tensor_tf32", "tensor_fp16", "tensor_bf16", "tensor_fp8" }
-
 ---@class cudalab.Place
 ---@field intensity number
 ---@field rate number FLOP/s, from the estimate where there is no time
@@ -33,13 +29,6 @@ end
 function placement.roof(roofs, name)
   local roof = roofs[name] or (roofs.theoretical or {})[name]
   return format.is_positive(roof) and roof or nil, roofs.simulated or not roofs[name]
-end
-
---- "DRAM", "shared", "tensor BF16"
----@param name string
----@return string
-function placement.name(name)
-  return (name:upper():gsub("^TENSOR_?", "tensor "):gsub("^SHARED$", "shared"):gsub(" $", ""))
 end
 
 return placement

@@ -4,6 +4,7 @@ local format = require "cudalab.report.format"
 local placement = require "cudalab.report.placement"
 local tables = require "cudalab.runtime.tables"
 local terminal = require "cudalab.report.terminal"
+local units = require "cudalab.analyze.units"
 
 local plot = {}
 
@@ -72,7 +73,7 @@ function plot.text(roofline)
     roofline.name or "the work",
     roofline.simulated and " (estimate)" or "",
     #others > 0 and "o kernel   " or "",
-    placement.name(main.precision)
+    units.name(main.precision)
   )
   return table.concat(lines, "\n")
 end

@@ -6,6 +6,7 @@ local format = require "cudalab.report.format"
 local parts = require "cudalab.report.parts"
 local placement = require "cudalab.report.placement"
 local tables = require "cudalab.runtime.tables"
+local units = require "cudalab.analyze.units"
 
 local sheets = {}
 
@@ -69,12 +70,12 @@ end
 ---@param roofs cudalab.Roofs
 ---@return cudalab.Sheet[]
 local function of_roofs(roofs)
-  local is_bandwidth = tables.set(placement.BANDWIDTHS)
-  local items = tables.map(tables.join(placement.BANDWIDTHS, placement.PRECISIONS), function(name)
+  local is_bandwidth = tables.set(units.LEVELS)
+  local items = tables.map(tables.join(units.LEVELS, units.PRECISIONS), function(name)
     return placement.roof(roofs, name)
       and {
         roof = name,
-        label = placement.name(name),
+        label = units.name(name),
         measured = not roofs.simulated and roofs[name] or nil,
         theoretical = roofs.theoretical[name] or roofs.simulated and roofs[name] or nil,
         unit = is_bandwidth[name] and "bytes/s" or "FLOP/s",

@@ -2,8 +2,8 @@
 
 local format = require "cudalab.report.format"
 local parts = require "cudalab.report.parts"
-local placement = require "cudalab.report.placement"
 local tables = require "cudalab.runtime.tables"
+local units = require "cudalab.analyze.units"
 
 local summary = {}
 
@@ -113,7 +113,7 @@ local function kernel_verdict(judged, name)
     words[#words + 1] = ("%s%s of the %s roof"):format(
       judged.simulated and "an estimated " or "",
       format.percent(judged.roof_share),
-      placement.name(judged.roof)
+      units.name(judged.roof)
     )
   end
   return (name and name .. ": " or "") .. table.concat(words, ", ")

@@ -7,6 +7,7 @@ local parts = require "cudalab.report.parts"
 local placement = require "cudalab.report.placement"
 local scale = require "cudalab.report.chart.scale"
 local tables = require "cudalab.runtime.tables"
+local units = require "cudalab.analyze.units"
 
 local roofline = {}
 
@@ -44,12 +45,12 @@ local function choose_roofs(roofs, points)
       wanted[level] = true
     end
   end
-  local is_sloped = tables.set(placement.BANDWIDTHS)
-  return tables.map(tables.join(placement.BANDWIDTHS, placement.PRECISIONS), function(name)
+  local is_sloped = tables.set(units.LEVELS)
+  return tables.map(tables.join(units.LEVELS, units.PRECISIONS), function(name)
     local value, theoretical = placement.roof(roofs, name)
     if value and (main[name] or wanted[name] or #points == 0) then
       local label = ("%s %s%s"):format(
-        placement.name(name),
+        units.name(name),
         (is_sloped[name] and format.bandwidth or format.flop_rate)(value),
         theoretical and not roofs.simulated and " (in theory)" or ""
       )
@@ -62,7 +63,7 @@ end
 ---@param points table[]
 ---@return { name: string, intensity: number }[]
 local function levels_of(points)
-  return tables.map({ "l2", "l1" }, function(name)
+  return tables.map({ "l2", "l1", "shared" }, function(name)
     local level = #points == 1 and (points[1].point.levels or {})[name]
     return level and format.is_positive(level.intensity) and { name = name, intensity = level.intensity } or nil
   end)
@@ -212,7 +213,7 @@ local function draw_points(canvas, frame, points, simulated)
   end
   for _, level in ipairs(levels) do
     local x, y = frame.x.at(level.intensity), frame.y.at(points[1].place.rate)
-    local tip = ("%s FLOPs per byte of %s traffic"):format(format.short(level.intensity), level.name:upper())
+    local tip = ("%s FLOPs per byte of %s traffic"):format(format.short(level.intensity), units.name(level.name))
     canvas:marker("circle", x, y, 4, { fill = "paper", stroke = "soft", width = 1.5, tip = tip })
     frame.labels:avoid_point(x, y, 5)
   end
@@ -273,7 +274,7 @@ function roofline.draw(canvas, roofs, named)
     end
   end
   for _, level in ipairs(levels_of(points)) do
-    frame.labels:name_point(level.name:upper(), frame.x.at(level.intensity), points[1].y, { colour = "soft" })
+    frame.labels:name_point(units.name(level.name), frame.x.at(level.intensity), points[1].y, { colour = "soft" })
   end
   if ridge then
     local label, spots = ("ridge %s"):format(format.short(ridge)), {}

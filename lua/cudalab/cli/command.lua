@@ -1,0 +1,46 @@
+--- What the subcommands that report share.
+
+local argparse = require "argparse"
+local errors = require "cudalab.cli.errors"
+local terminal = require "cudalab.report.terminal"
+
+local command = {}
+
+command.FAILURE, command.BAD_USAGE = 1, 2
+
+---@param name string
+---@param description string
+---@param epilog? string
+---@return table
+function command.parser(name, description, epilog)
+  return argparse("cudalab " .. name, description, epilog)
+end
+
+--- Prints what `produce` gives: safe, and fitted to the terminal if there is one.
+---@param produce fun(): string
+function command.print(produce)
+  print(terminal.render(terminal.of_output(), produce))
+end
+
+--- The `main` of a subcommand.
+---@param parser table
+---@param action fun(options: table): integer? the exit status, if not 0
+---@param failure? integer the exit status after an error
+---@return fun(host: cudalab.cli.Host, argv: string[], first: integer): integer
+function command.main(parser, action, failure)
+  return function(host, argv, first)
+    local parsed, options = parser:pparse { table.unpack(argv, first) }
+    if not parsed then
+      errors.report(("%s\n%s"):format(options, parser:get_usage()))
+      return command.BAD_USAGE
+    end
+    local done, outcome = host.call(action, errors.batch_handler(host), options)
+    if not done then
+      errors.report(require("cudalab.report.text").lines(outcome))
+      return failure or command.FAILURE
+    end
+    return outcome or 0
+  end
+end
+
+return command

@@ -1,0 +1,41 @@
+--- `cudalab report`: saved results in another format.
+
+local command = require "cudalab.cli.command"
+local lab = require "cudalab"
+local result = require "cudalab.report.result"
+local tables = require "cudalab.runtime.tables"
+
+local parser = command.parser(
+  "report",
+  "Print saved results, or write them in another format. It needs no GPU.",
+  "The format follows the extension: .html, .md, .svg, .csv, .json,\n"
+    .. ".t4.json for a sweep, or .trace.json for a trace."
+)
+parser:argument("results", "Files that lab.save wrote as .json."):args "+"
+parser:option("-o --output", "Write this file. May be given more than once."):argname("<file>"):count "*"
+parser:option("--title", "The heading of .html, .md and .svg."):argname "<text>"
+parser:option("--chart", "For .svg: roofline, bars, line, heat, timeline, stalls or units."):argname "<name>"
+
+---@param given table
+local function report(given)
+  local loaded = tables.map(given.results, function(path)
+    return lab.load(path)
+  end)
+  local saved = #loaded == 1 and loaded[1] or result.list(loaded)
+  if #given.output == 0 then
+    if given.title or given.chart then
+      error("--title and --chart are for a file; name one with -o", 0)
+    end
+    print(saved)
+  end
+  for _, path in ipairs(given.output) do
+    local lower, several = path:lower(), #given.output > 1
+    lab.save(saved, path, {
+      title = not (several and (lower:find "%.json$" or lower:find "%.csv$")) and given.title or nil,
+      chart = not (several and not lower:find "%.svg$") and given.chart or nil,
+    })
+    print("wrote " .. path)
+  end
+end
+
+return { main = command.main(parser, report) }
