@@ -56,6 +56,7 @@ include src/tools/lint.mk
 # Set-up. What all the goals need is gathered first, so that one command installs it.
 
 needs.test := busted luarocks
+needs.test += chromium python locales
 NEEDS := $(sort $(foreach goal,$(GOALS),$(needs.$(goal))))
 SETTINGS := $(foreach name,CC CUDA_HOME LUA LUA_INCDIR LUA_LIBDIR SETUP,$(name)=$(call quote,$($(name))))
 
@@ -130,8 +131,9 @@ after = $(filter $1,$(GOALS))
 IN_BUILD = CUDALAB_BUILD=$(call quote,$(abspath $(BUILD))) CUDALAB_CACHE=$(call quote,$(abspath $(BUILD))/cache)
 
 run: all
-	$(INTERPRETER) examples/transpose.lua
-	$(INTERPRETER) examples/block_size.lua
+	$(INTERPRETER) examples/transpose.lua $(BUILD)/transpose.json
+	$(INTERPRETER) examples/block_size.lua $(BUILD)/block_size.json
+	$(INTERPRETER) report $(BUILD)/transpose.json $(BUILD)/block_size.json -o $(BUILD)/report.html
 
 test: all $(SPEC_LIBRARIES) | $(call after,run)
 	@env -u MAKEFLAGS -u MAKELEVEL $(IN_BUILD) CUDALAB_SPEC_LUA=$(LUA_PROGRAM) CUDALAB_SPEC_TOOLKIT=$(TOOLKIT) \
@@ -158,3 +160,4 @@ uninstall:
 clean:
 	rm -rf $(addprefix $(BUILD)/,bench bin cache compile-command config.mk include lib link-command lint obj rock \
 		share spec)
+	rm -f $(addprefix $(BUILD)/,block_size.json report.html transpose.json)

@@ -20,3 +20,7 @@ local sweep = lab.sweep {
 print(sweep)
 print()
 print(sweep.best.roofline)
+
+if arg[1] then
+  lab.save(sweep, arg[1])
+end

@@ -11,9 +11,15 @@ local function transpose(pad)
   return kernel:bind { grid = { n // 32, n // 32 }, block = { 32, 8 }, args = { input, output, n } }
 end
 
-print(lab.compare {
+local comparison = lab.compare {
   variants = { naive = transpose(0), padded = transpose(1) },
   baseline = "naive",
   check = { output },
   profile = true,
-})
+}
+print(comparison)
+
+-- Given a file's name, it also saves the result, and where the slower variant spends its time.
+if arg[1] then
+  lab.save({ comparison, lab.hotspots(transpose(0)) }, arg[1])
+end

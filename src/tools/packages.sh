@@ -12,6 +12,9 @@ packages_for() {
 	busted) has_lua_module busted.runner || echo lua-busted ;;
 	luacheck) have luacheck || echo lua-check ;;
 	luarocks | clang-format | clang-tidy | shellcheck) have "$1" || echo "$1" ;;
+	chromium) have chromium || have chromium-browser || have google-chrome || echo chromium fonts-liberation ;;
+	python) python3 -c 'import csv, json, pty, xml.dom.minidom' 2>/dev/null || echo python3 ;;
+	locales) [ -f /usr/share/i18n/locales/de_DE ] || echo locales ;;
 	stylua) have stylua || have npm || echo npm ;;
 	esac
 }

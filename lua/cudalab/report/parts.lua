@@ -44,12 +44,19 @@ function parts.verdict(judged)
   return text
 end
 
+--- What to do, and what that could bring.
+---@param finding cudalab.Finding
+---@return string
+function parts.advice(finding)
+  local gain = (finding.speedup or 1) >= 1.005
+    and (" Room to gain: %s×."):format(format.short(finding.speedup))
+  return finding.advice .. (gain or "")
+end
+
 ---@param finding cudalab.Finding
 ---@return string
 function parts.finding(finding)
-  local gain = (finding.speedup or 1) >= 1.005
-    and (" Room to gain: %s×."):format(format.short(finding.speedup))
-  return ("%s (%s).\n  %s%s"):format(texts.line(finding.message), finding.evidence, finding.advice, gain or "")
+  return ("%s (%s).\n  %s"):format(texts.line(finding.message), finding.evidence, parts.advice(finding))
 end
 
 --- "transpose.cu:14", or what stands for a line that the compiler did not name.

@@ -31,17 +31,12 @@ local MOST_ADVISED_ROWS = 24
 ---@return cudalab.Remark[]
 local function remarks_of(findings, subject)
   return tables.map(findings or {}, function(finding)
-    local gain = finding.gain
-      and (" It could save about %s%s."):format(
-        format.seconds(finding.gain),
-        finding.speedup and (" (%s×)"):format(format.short(finding.speedup)) or ""
-      )
     return {
       tone = finding.id == "at_roof" and "good" or "advice",
       subject = subject,
       message = finding.message,
       evidence = finding.evidence,
-      advice = finding.advice .. (gain or ""),
+      advice = parts.advice(finding),
     }
   end)
 end
