@@ -1,0 +1,47 @@
+-- What reports of 10,000 rows and of a million events cost, to write and in Chromium.
+package.path = "./?.lua;" .. package.path
+local core = require "cudalab.core"
+local format = require "cudalab.report.format"
+local lab = require "cudalab"
+local lfs = require "lfs"
+local process = require "spec.support.process"
+local support = require "spec.report.support"
+
+local folder <close> = process.temp_dir()
+local rows = { { "result", "step", "time", "size" } }
+
+--- The time of a click, and of the drawing that follows it.
+local CLICK = [[new Promise((done) => requestAnimationFrame(() => setTimeout(() => {
+  const start = performance.now();
+  document.querySelector(%q).click();
+  requestAnimationFrame(() => setTimeout(() => done((performance.now() - start) / 1000)));
+})))]]
+
+local function measure(name, result, action, selector)
+  local function timed(step, path, run)
+    local start = core.now()
+    run()
+    rows[#rows + 1] = { name, step, format.seconds(core.now() - start), format.bytes(lfs.attributes(path, "size")) }
+  end
+  local base = folder.path .. "/result."
+  for _, extension in ipairs { "html", "svg", "csv", "json" } do
+    timed("save ." .. extension, base .. extension, function()
+      lab.save(result, base .. extension)
+    end)
+  end
+  timed("load", base .. "json", function()
+    lab.load(base .. "json")
+  end)
+  local seen = support.browse {
+    { "open", base .. "html" },
+    { "read", "performance.getEntriesByType('navigation')[0].loadEventStart / 1000" },
+    { "read", CLICK:format(selector) },
+  }
+  assert(#seen.errors == 0, seen.errors[1])
+  rows[#rows + 1] = { name, "open the page", format.seconds(seen[2]) }
+  rows[#rows + 1] = { name, action, format.seconds(seen[3]) }
+end
+
+measure("10,000 rows", support.square_sweep(100), "sort", ".sheet th:nth-child(2)")
+measure("1,000,000 events", support.long_trace(500000), "zoom", ".in")
+print(format.table(rows, "llrr", true))

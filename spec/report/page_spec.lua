@@ -1,0 +1,164 @@
+-- Pages and charts, in headless Chromium.
+local lab = require "cudalab"
+local process = require "spec.support.process"
+local support = require "spec.report.support"
+
+local TIP = "document.getElementById('tip').hidden ? '' : document.getElementById('tip').textContent"
+local SPAN = "document.querySelector('output').textContent"
+local OVERFLOW = "document.documentElement.scrollWidth - innerWidth"
+local PAPER = "getComputedStyle(document.body).backgroundColor"
+
+--- Level labels that overlap another, and labels that leave their chart.
+local CLASHES = [[
+[...document.querySelectorAll("figure svg")].filter((svg) => svg.getBoundingClientRect().width).flatMap((svg) => {
+  const frame = svg.getBoundingClientRect();
+  const all = [...svg.querySelectorAll("text")].map((text) => ({ text, box: text.getBoundingClientRect() }));
+  const level = all.filter(({ text, box }) => !text.hasAttribute("transform") && box.width);
+  const meet = (a, b) => a.left < b.right - 1 && b.left < a.right - 1 && a.top < b.bottom - 3 && b.top < a.bottom - 3;
+  const out = (box) => box.left < frame.left - 1 || box.right > frame.right + 1 || box.bottom > frame.bottom + 1;
+  return [
+    ...level.filter((a) => level.some((b) => a !== b && meet(a.box, b.box))),
+    ...all.filter(({ box }) => box.width && out(box)),
+  ].map(({ text }) => svg.getAttribute("aria-label") + ": " + text.textContent);
+})]]
+
+local function column(index)
+  local script = "[...document.querySelector('.sheet tbody').rows].map((row) => row.cells[%d].textContent)"
+  return script:format(index - 1)
+end
+
+local function heading(index)
+  return (".sheet th:nth-child(%d) button"):format(index)
+end
+
+describe("a page", function()
+  local folder
+  setup(function()
+    folder = process.temp_dir()
+  end)
+  teardown(function()
+    folder:remove()
+  end)
+
+  local function page_of(saved, name)
+    lab.save(saved, folder.path .. "/" .. name .. ".html")
+    return folder.path .. "/" .. name .. ".html"
+  end
+
+  local function browse(steps)
+    local seen = support.browse(steps)
+    assert.same({ errors = {}, requests = {} }, { errors = seen.errors, requests = seen.requests })
+    return seen
+  end
+
+  it("is checked by a browser that does see errors and requests", function()
+    local path = folder:write("bad.html", "<img src='absent.png'><script>missing()</script>")
+    local seen = support.browse { { "open", path } }
+    assert.matches("missing is not defined", table.concat(seen.errors))
+    assert.matches("absent.png$", seen.requests[1])
+  end)
+
+  it("comes from make run, which says so; it sorts and has tooltips", function()
+    local run = process.run { "make", "run", "BUILD=" .. process.build, "--assume-old=all" }
+    assert(run.status == 0, run.stderr)
+    local seen = browse {
+      { "open", (assert(run.stdout:match "\nwrote ([^\n]*/report%.html)\n$")) },
+      { "read", "document.body.innerText", as = "text" },
+      { "read", column(1), as = "given" },
+      { "click", heading(4) },
+      { "read", column(1), as = "rising" },
+      { "click", heading(4) },
+      { "read", column(1), as = "falling" },
+      { "hover", "[data-chart=bars] .wide .hit" },
+      { "read", TIP, as = "bar" },
+      { "hover", "[data-chart=line] .wide circle" },
+      { "read", TIP, as = "point" },
+      { "hover", ".source .hot .share" },
+      { "read", TIP, as = "line" },
+      { "hover", "h1" },
+      { "read", TIP, as = "nothing" },
+    }
+    assert.same({ { "naive", "padded" }, { "padded", "naive" }, seen.given }, { seen.given, seen.rising, seen.falling })
+    assert.matches("padded [^\n]*µs.*32%-way bank conflicts.*of each variant.*Variants.*__shared__ float", seen.text)
+    assert.matches("^naive\n[%d.]+ µs", seen.bar)
+    assert.matches("^block=32\n", seen.point)
+    assert.matches("^transpose.cu:%d+, [%d.]+%%", seen.line)
+    assert.equal("", seen.nothing)
+  end)
+
+  it("draws every chart from H100 results with no clash of labels, in light, in dark and on a phone", function()
+    local path = page_of(support.all(), "all")
+    local seen = browse {
+      { "open", path, 1100, "light" },
+      { "read", "[...new Set([...document.querySelectorAll('figure')].map((f) => f.dataset.chart))].sort()", as = "charts" },
+      { "read", CLASHES, as = "wide" },
+      { "read", PAPER, as = "light" },
+      { "open", path, 360, "dark" },
+      { "read", CLASHES, as = "narrow" },
+      { "read", PAPER, as = "dark" },
+      { "read", OVERFLOW, as = "overflow" },
+    }
+    assert.same({ "bars", "heat", "line", "roofline", "stalls", "timeline", "units" }, seen.charts)
+    assert.same({ {}, {}, 0 }, { seen.wide, seen.narrow, seen.overflow })
+    assert.same({ "rgb(255, 255, 255)", "rgb(20, 24, 29)" }, { seen.light, seen.dark })
+  end)
+
+  it("keeps hostile text as text", function()
+    local seen = browse {
+      { "open", page_of(support.hostile(), "hostile"), 360 },
+      { "click", heading(4) },
+      { "read", column(1), as = "names" },
+      { "read", "[...document.querySelectorAll('.source code')].map((code) => code.textContent)", as = "source" },
+      { "read", "[document.images.length, document.querySelectorAll('script:not([type])').length]", as = "elements" },
+      { "read", OVERFLOW, as = "overflow" },
+      { "read", CLASHES, as = "clashes" },
+    }
+    for index = 1, 6 do
+      assert.same({ support.HOSTILE[index], support.HOSTILE[index] }, { seen.names[index], seen.source[index] })
+    end
+    assert.same({ { 0, 1 }, 0, {} }, { seen.elements, seen.overflow, seen.clashes })
+  end)
+
+  it("sorts, filters and pages all of 10,000 rows, and holds few at a time", function()
+    local seen = browse {
+      { "open", page_of(support.square_sweep(100), "rows") },
+      { "read", column(5), as = "first" },
+      { "click", heading(5) },
+      { "click", heading(5) },
+      { "read", column(5), as = "slowest" },
+      { "click", ".on" },
+      { "read", "document.querySelector('.tools span').textContent", as = "page" },
+      { "type", ".tools input", "best" },
+      { "read", column(1), as = "best" },
+    }
+    assert.same({ 50, "40.0 µs", "168 µs" }, { #seen.first, seen.first[1], seen.slowest[1] })
+    assert.same({ "51–100 of 10,000", { "60" } }, { seen.page, seen.best })
+  end)
+
+  it("zooms a long timeline down to single events", function()
+    local steps = { { "open", page_of(support.long_trace(25000), "trace") }, { "read", SPAN, as = "whole" } }
+    for _ = 1, 13 do
+      steps[#steps + 1] = { "click", ".in" }
+    end
+    for _, step in ipairs {
+      { "read", SPAN, as = "near" },
+      { "hover", "canvas", 0.73, 0.8 },
+      { "read", TIP, as = "event" },
+      { "drag", "canvas", -280 },
+      { "hover", "canvas", 0.73, 0.8 },
+      { "read", TIP, as = "next" },
+      { "wheel", "canvas", -50 },
+      { "read", SPAN, as = "nearer" },
+      { "click", ".all" },
+      { "read", SPAN, as = "again" },
+    } do
+      steps[#steps + 1] = step
+    end
+    local seen = browse(steps)
+    assert.same({ "100 ms of 100 ms", "12.207 µs of 100 ms", seen.whole }, { seen.whole, seen.near, seen.again })
+    assert.same(
+      { "step0\nkernel, 1 µs, from 50.002 ms", "step1\nkernel, 1 µs, from 50.006 ms", "7.404 µs of 100 ms" },
+      { seen.event, seen.next, seen.nearer }
+    )
+  end)
+end)

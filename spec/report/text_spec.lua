@@ -1,0 +1,165 @@
+local format = require "cudalab.report.format"
+local grid = require "cudalab.report.grid"
+local helpers = require "spec.support.helpers"
+local lab = require "cudalab"
+local process = require "spec.support.process"
+local result = require "cudalab.report.result"
+local support = require "spec.report.support"
+local text = require "cudalab.report.text"
+
+describe("hostile names and source lines", function()
+  local hostile = support.hostile()
+
+  local function assert_harmless(page)
+    assert.is_number(utf8.len(page))
+    assert.is_nil(page:gsub("\r\n", "\n"):find "[\0-\9\11-\31]" or page:find "\u{202E}")
+  end
+
+  it("cannot steer a terminal", function()
+    assert_harmless(tostring(hostile))
+    assert.matches("\n\\x1b%[31mred\\x0d\\x07 +70.0 µs", tostring(hostile))
+    assert.matches("\ntwo lines, 100%%s #1 ", tostring(hostile))
+  end)
+
+  it("stay text in SVG", function()
+    local svg = support.render(hostile, ".svg")
+    assert_harmless(svg)
+    local found = support.python(
+      "[[e.tagName, e.firstChild and e.firstChild.nodeValue] for e in dom.parseString(text).getElementsByTagName('*')]",
+      svg
+    )
+    local words = {}
+    for _, element in ipairs(found) do
+      helpers.contains(" svg style g rect polyline polygon circle text title ", " " .. element[1] .. " ")
+      words[element[2] or ""] = true
+    end
+    for index = 1, 6 do
+      assert(words[support.HOSTILE[index]], support.HOSTILE[index])
+    end
+  end)
+
+  it("stay in their cells in Markdown", function()
+    local markdown = support.render(hostile, ".md")
+    assert_harmless(markdown)
+    assert.is_nil(markdown:find "<")
+    helpers.contains(markdown, "\n| a\\|b | ok |")
+    helpers.contains(markdown, "\n| reduce&lt;float, 256&gt; | ok |")
+    helpers.contains(markdown, "\n| \\*\\*b\\*\\* \\[l\\](x) \\`c\\` \\_d\\_ &amp;amp; | ok |")
+    local expected
+    for line in markdown:gmatch "[^\n]*" do
+      local _, bars = line:gsub("\\.", ""):gsub("|", "")
+      expected = line:find "^|" and (expected or bars) or nil
+      assert.equal(expected or 0, bars, line)
+    end
+  end)
+
+  it("are no formulas in CSV", function()
+    local csv = support.render(hostile, ".csv")
+    assert_harmless(csv)
+    local lines = support.read_csv(csv)
+    assert.same(
+      { support.HOSTILE[1], "'=cmd()", support.HOSTILE[6], support.HOSTILE[10] },
+      { lines[1].name, lines[4].name, lines[6].name, lines[10].name }
+    )
+    local signed = support.experiment("sweep", { { { at = -1, op = "-x" }, 1 }, { { at = 1, op = " @x" }, 1 } })
+    lines = support.read_csv(support.render(signed, ".csv"))
+    assert.same({ "-1", "'-x", "' @x" }, { lines[1]["params.at"], lines[1]["params.op"], lines[2]["params.op"] })
+  end)
+
+  it("come back from JSON byte for byte", function()
+    local folder <close> = process.temp_dir()
+    lab.save(hostile, folder.path .. "/x.json")
+    assert.same(hostile, lab.load(folder.path .. "/x.json"))
+  end)
+end)
+
+describe("a printed result", function()
+  local function digits(page)
+    local found = {}
+    for number in page:gmatch "%d[%d,.]*%d" do
+      found[number] = true
+    end
+    return found
+  end
+
+  for _, width in ipairs { 40, 60, 80 } do
+    it(("fits %d columns, and keeps its figures"):format(width), function()
+      for _, saved in ipairs { support.all(), support.hostile() } do
+        for line in result.text(saved, { width = width }):gmatch "[^\n]+" do
+          assert(text.width(line) <= width, line)
+        end
+      end
+      local compare = support.load "compare"
+      assert.same(digits(tostring(compare)), digits(result.text(compare, { width = width })))
+    end)
+  end
+
+  it("carries a table that is too wide on below, under its names", function()
+    local rows = { { "name", "first figure", "second figure" }, { "a", "1", "2" } }
+    assert.equal(
+      "name   first figure\na                 1\n\nname   second figure\na                  2",
+      grid.text(rows, "lrr", true, 24)
+    )
+    assert.equal("key  some words\n      and more", grid.text({ { "key", "some words and more" } }, "ll", false, 16))
+  end)
+
+  it("aligns wide characters", function()
+    assert.equal("行列   1\nab     2", format.table({ { "行列", "1" }, { "ab", "2" } }, "lr"))
+  end)
+
+  it("spells figures that are negative, huge or no numbers", function()
+    assert.same(
+      { "-1.50", "nan", "inf", "9,007,199,254,740,993" },
+      { format.short(-1.5), format.short(0 / 0), format.short(1 / 0), format.count((1 << 53) + 1) }
+    )
+  end)
+
+  it("plots a roofline with the kernel on the side of the ridge where it lies", function()
+    local function columns(roofline)
+      local found = {}
+      for line in tostring(roofline):gmatch "│([^\n]*)" do
+        for _, mark in ipairs { "●", "+" } do
+          local at = line:find(mark, 1, true)
+          found[mark] = at and text.width(line:sub(1, at - 1)) or found[mark]
+        end
+      end
+      return found["●"] - found["+"]
+    end
+    assert.is_true(columns(support.load("list")[1]) < 0 and columns(support.load "roofline") > 0)
+    assert.matches("\n%[#+%.+%] %d+%% of the DRAM roof$", tostring(support.load("compare").best.roofline))
+  end)
+
+  describe("on a terminal", function()
+    local IN_TERMINAL = [[
+import fcntl, os, pty, struct, sys, termios
+child, master = pty.fork()
+if child == 0:
+    fcntl.ioctl(1, termios.TIOCSWINSZ, struct.pack("4H", 24, 50, 0, 0))
+    os.execv(sys.argv[1], sys.argv[1:])
+try:
+    while chunk := os.read(master, 4096):
+        sys.stdout.buffer.write(chunk)
+except OSError:
+    pass]]
+    local LOAD = ("local r = lab.load %q "):format(support.path "compare")
+
+    local function shown(code, env)
+      local command = { "python3", "-c", IN_TERMINAL, process.interpreter, "-e", LOAD .. code }
+      return (process.run(command, { env = env }).stdout:gsub("\r", ""))
+    end
+
+    it("has colour, and the window's width", function()
+      local page = shown("print(r)", { NO_COLOR = false, TERM = "xterm" })
+      helpers.contains(page, "\27[36mmemory-bound\27[0m")
+      assert.equal(result.text(support.load "compare", { width = 50 }) .. "\n", (page:gsub("\27%[%d+m", "")))
+    end)
+
+    it("has none with NO_COLOR, through tostring, or in a pipe", function()
+      local plain = tostring(support.load "compare") .. "\n"
+      local fitted = result.text(support.load "compare", { width = 50 }) .. "\n"
+      assert.equal(fitted, shown("print(r)", { NO_COLOR = "1", TERM = "xterm" }))
+      assert.equal(plain, shown("print(tostring(r))", { NO_COLOR = false, TERM = "xterm" }))
+      assert.equal(plain, process.cudalab({ "-e", LOAD .. "print(r)" }, { env = { TERM = "xterm" } }).stdout)
+    end)
+  end)
+end)
