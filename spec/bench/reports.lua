@@ -21,7 +21,8 @@ local function measure(name, result, action, selector)
   local function timed(step, path, run)
     local start = core.now()
     run()
-    rows[#rows + 1] = { name, step, format.seconds(core.now() - start), format.bytes(lfs.attributes(path, "size")) }
+    rows[#rows + 1] =
+      { name, step, format.seconds(core.now() - start), format.bytes(lfs.attributes(path, "size")) }
   end
   local base = folder.path .. "/result."
   for _, extension in ipairs { "html", "svg", "csv", "json" } do

@@ -2,7 +2,7 @@
 local lab = require "cudalab"
 local process = require "spec.support.process"
 
-local ALL = { "startup", "launch", "timing", "roofs", "trace", "overlap", "profile", "simulator" }
+local ALL = { "startup", "launch", "timing", "roofs", "trace", "overlap", "profile", "simulator", "reports" }
 
 local failed = false
 local first = lab.devices()[1]
@@ -10,7 +10,7 @@ print(first.simulated and "no GPU" or first.name)
 for _, name in ipairs(#arg > 0 and arg or ALL) do
   print("\n" .. name)
   io.stdout:flush()
-  if name ~= "simulator" and first.simulated then
+  if name ~= "simulator" and name ~= "reports" and first.simulated then
     print "skipped: it needs a GPU"
   else
     local command = ("%s spec/bench/%s.lua"):format(process.quote(process.interpreter), name)

@@ -63,14 +63,25 @@ describe("cudalab metrics", function()
   end
 
   it("finds by name, by wildcard, by pattern and by words of the description", function()
-    for _, words in ipairs { { "DRAM__bytes" }, { "dram__*write" }, { "^dram__%a+_write$" }, { "bytes", "written" } } do
-      assert.matches("^GH100: .*\ndram__bytes_write\n  [^\n]*DRAM[^\n]*%(counter, byte%).*%.sum", metrics(table.unpack(words)))
+    for _, words in ipairs {
+      { "DRAM__bytes" },
+      { "dram__*write" },
+      { "^dram__%a+_write$" },
+      { "bytes", "written" },
+    } do
+      assert.matches(
+        "^GH100: .*\ndram__bytes_write\n  [^\n]*DRAM[^\n]*%(counter, byte%).*%.sum",
+        metrics(table.unpack(words))
+      )
     end
     assert.matches("^GH100: 1 metric\ndram__bytes.sum\n[^\n]*\n$", metrics "dram__bytes.sum")
   end)
 
   it("says when there is no such metric or chip", function()
-    assert.matches("TU104 has no metric that matches 'zz%['", refusal(1, { "metrics", "zz[", "--device", "sim:t4" }))
+    assert.matches(
+      "TU104 has no metric that matches 'zz%['",
+      refusal(1, { "metrics", "zz[", "--device", "sim:t4" })
+    )
     assert.matches("does not know the chip XY1", refusal(1, { "metrics", "--chip", "xy1" }))
   end)
 end)
@@ -104,7 +115,8 @@ describe("cudalab doctor", function()
   it("gives each trouble with a GPU its own fix", function()
     local function diagnose(facts)
       facts.gpu, facts.gpus = { name = "A GPU", arch = "sm_90", driver_version = facts.cuda or 13000 }, 1
-      facts.nvrtc, facts.cupti, facts.toolkit = { version = "13.0" }, facts.cupti or { version = "1" }, "/cuda"
+      facts.nvrtc, facts.cupti, facts.toolkit =
+        { version = "13.0" }, facts.cupti or { version = "1" }, "/cuda"
       facts.ran = not facts.run_problem
       local states, fixes = {}, ""
       for index, check in ipairs(diagnosis.of(facts)) do
@@ -114,12 +126,17 @@ describe("cudalab doctor", function()
     end
     assert.equal("PASS PASS PASS PASS: ", diagnose {})
     for expected, facts in pairs {
-      ["PASS FAIL PASS SKIP: Update the driver, or set CUDA_HOME to a toolkit of CUDA 12"] = { cuda = 12080, run_problem = "x" },
+      ["PASS FAIL PASS SKIP: Update the driver, or set CUDA_HOME to a toolkit of CUDA 12"] = {
+        cuda = 12080,
+        run_problem = "x",
+      },
       ["PASS WARN PASS PASS: Set CUDA_HOME"] = { cuda_home = "/other" },
       ["PASS PASS FAIL SKIP: Install the toolkit's CUPTI"] = { cupti = { problem = "missing" } },
       ["PASS PASS WARN SKIP: Unset CUDALAB_CUPTI"] = { cupti_off = true },
       ["PASS PASS FAIL SKIP: Run without another profiler"] = { trace_problem = "attached" },
-      ["PASS PASS PASS FAIL: Put 'options nvidia"] = { counter_problem = "kept for administrators. Run as root" },
+      ["PASS PASS PASS FAIL: Put 'options nvidia"] = {
+        counter_problem = "kept for administrators. Run as root",
+      },
       ["PASS PASS PASS FAIL: Pause it."] = { counter_problem = "DCGM holds them. Pause it" },
     } do
       helpers.contains(diagnose(facts), expected)

@@ -14,7 +14,9 @@ describe("a diff", function()
   end
 
   local function judge(old, new, threshold)
-    return verdicts(diff.of({ support.experiment("compare", old) }, { support.experiment("compare", new) }, threshold))
+    return verdicts(
+      diff.of({ support.experiment("compare", old) }, { support.experiment("compare", new) }, threshold)
+    )
   end
 
   it("fails a slow-down only beyond both the threshold and the noise", function()
@@ -44,13 +46,25 @@ describe("a diff", function()
       end
       return list
     end
-    assert.equal("same, !slower", verdicts(diff.of(times({ 1, "x" }, { 2, "y" }), times({ 3, "y" }, { 1, "x" }))))
+    assert.equal(
+      "same, !slower",
+      verdicts(diff.of(times({ 1, "x" }, { 2, "y" }), times({ 3, "y" }, { 1, "x" })))
+    )
     assert.equal("same, !missing", verdicts(diff.of(times({ 1 }, { 2 }), times { 1 })))
   end)
 
   it("finds nothing between a result and itself, and a doubled time in each kind that has one", function()
     local old, new = {}, {}
-    for index, name in ipairs { "time", "profile", "roofline", "trace", "compare", "sweep_heat", "hotspots", "roofs" } do
+    for index, name in ipairs {
+      "time",
+      "profile",
+      "roofline",
+      "trace",
+      "compare",
+      "sweep_heat",
+      "hotspots",
+      "roofs",
+    } do
       old[index], new[index] = support.load(name), support.load(name)
     end
     local outcome = diff.of(old, new)
@@ -94,7 +108,10 @@ describe("cudalab diff", function()
     local old, new = support.time(100e-6), support.time(110e-6)
     local slower = run(old, new)
     assert.equal(1, slower.status)
-    assert.matches("^FAIL: 1 regression.*100 µs +110 µs +%+10.0%% %(%+9.7%% to %+10.3%%%) +FAIL: slower", slower.stdout)
+    assert.matches(
+      "^FAIL: 1 regression.*100 µs +110 µs +%+10.0%% %(%+9.7%% to %+10.3%%%) +FAIL: slower",
+      slower.stdout
+    )
     assert.same({ 0, 0, 1 }, {
       run(old, new, "--threshold", "11").status,
       run(old, new, "--threshold=11%").status,
@@ -119,10 +136,15 @@ describe("cudalab diff", function()
   it("stops a new bank conflict without a GPU, whatever the threshold", function()
     local _ <close> = helpers.using "sim"
     local function results(pad)
-      local kernel = lab.kernel { file = "../../kernels/transpose.cu", name = "transpose", defines = { PAD = pad } }
+      local kernel =
+        lab.kernel { file = "../../kernels/transpose.cu", name = "transpose", defines = { PAD = pad } }
       local args = { lab.array("float", 64 * 64):random(), lab.array("float", 64 * 64), 64 }
       local launch = kernel:bind { grid = { 2, 2 }, block = { 32, 8 }, args = args }
-      return { lab.compare { variants = { mine = launch }, profile = true }, lab.profile(launch), lab.hotspots(launch) }
+      return {
+        lab.compare { variants = { mine = launch }, profile = true },
+        lab.profile(launch),
+        lab.hotspots(launch),
+      }
     end
     local padded, naive = results(1), results(0)
     local outcome = run(padded, naive, "--threshold", "5000")

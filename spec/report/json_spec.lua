@@ -14,7 +14,8 @@ describe("JSON", function()
   end)
 
   it("keeps every bit of a number, and its type", function()
-    local numbers = { math.maxinteger, math.mininteger, (1 << 53) + 1, 1, 1.0, -0.0, 1e15, 2 ^ 63, 5e-324, 1 / 0, -1 / 0 }
+    local numbers =
+      { math.maxinteger, math.mininteger, (1 << 53) + 1, 1, 1.0, -0.0, 1e15, 2 ^ 63, 5e-324, 1 / 0, -1 / 0 }
     math.randomseed(8)
     while #numbers < 5000 do
       local float = string.unpack("d", string.pack("j", math.random(0)))
@@ -27,8 +28,9 @@ describe("JSON", function()
   end)
 
   it("keeps any string and any plain table", function()
-    local tables = { { [0] = 1 }, { [9000] = 1 }, { 1, x = 2 }, { [1.5] = { [true] = "\xff" } }, { ["$float"] = "nan" } }
-    for _, value in ipairs { support.HOSTILE, "\0\\\"\u{1F600}", tables, { ["\xff"] = false } } do
+    local tables =
+      { { [0] = 1 }, { [9000] = 1 }, { 1, x = 2 }, { [1.5] = { [true] = "\xff" } }, { ["$float"] = "nan" } }
+    for _, value in ipairs { support.HOSTILE, '\0\\"\u{1F600}', tables, { ["\xff"] = false } } do
       assert.same(value, again(value))
     end
   end)

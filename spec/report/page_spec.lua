@@ -78,43 +78,67 @@ describe("a page", function()
       { "hover", "h1" },
       { "read", TIP, as = "nothing" },
     }
-    assert.same({ { "naive", "padded" }, { "padded", "naive" }, seen.given }, { seen.given, seen.rising, seen.falling })
-    assert.matches("padded [^\n]*µs.*32%-way bank conflicts.*of each variant.*Variants.*__shared__ float", seen.text)
+    assert.same(
+      { { "naive", "padded" }, { "padded", "naive" }, seen.given },
+      { seen.given, seen.rising, seen.falling }
+    )
+    assert.matches(
+      "padded [^\n]*µs.*32%-way bank conflicts.*of each variant.*Variants.*__shared__ float",
+      seen.text
+    )
     assert.matches("^naive\n[%d.]+ µs", seen.bar)
     assert.matches("^block=32\n", seen.point)
     assert.matches("^transpose.cu:%d+, [%d.]+%%", seen.line)
     assert.equal("", seen.nothing)
   end)
 
-  it("draws every chart from H100 results with no clash of labels, in light, in dark and on a phone", function()
-    local path = page_of(support.all(), "all")
-    local seen = browse {
-      { "open", path, 1100, "light" },
-      { "read", "[...new Set([...document.querySelectorAll('figure')].map((f) => f.dataset.chart))].sort()", as = "charts" },
-      { "read", CLASHES, as = "wide" },
-      { "read", PAPER, as = "light" },
-      { "open", path, 360, "dark" },
-      { "read", CLASHES, as = "narrow" },
-      { "read", PAPER, as = "dark" },
-      { "read", OVERFLOW, as = "overflow" },
-    }
-    assert.same({ "bars", "heat", "line", "roofline", "stalls", "timeline", "units" }, seen.charts)
-    assert.same({ {}, {}, 0 }, { seen.wide, seen.narrow, seen.overflow })
-    assert.same({ "rgb(255, 255, 255)", "rgb(20, 24, 29)" }, { seen.light, seen.dark })
-  end)
+  it(
+    "draws every chart from H100 results with no clash of labels, in light, in dark and on a phone",
+    function()
+      local path = page_of(support.all(), "all")
+      local seen = browse {
+        { "open", path, 1100, "light" },
+        {
+          "read",
+          "[...new Set([...document.querySelectorAll('figure')].map((f) => f.dataset.chart))].sort()",
+          as = "charts",
+        },
+        { "read", CLASHES, as = "wide" },
+        { "read", PAPER, as = "light" },
+        { "open", path, 360, "dark" },
+        { "read", CLASHES, as = "narrow" },
+        { "read", PAPER, as = "dark" },
+        { "read", OVERFLOW, as = "overflow" },
+      }
+      assert.same({ "bars", "heat", "line", "roofline", "stalls", "timeline", "units" }, seen.charts)
+      assert.same({ {}, {}, 0 }, { seen.wide, seen.narrow, seen.overflow })
+      assert.same({ "rgb(255, 255, 255)", "rgb(20, 24, 29)" }, { seen.light, seen.dark })
+    end
+  )
 
   it("keeps hostile text as text", function()
     local seen = browse {
       { "open", page_of(support.hostile(), "hostile"), 360 },
       { "click", heading(4) },
       { "read", column(1), as = "names" },
-      { "read", "[...document.querySelectorAll('.source code')].map((code) => code.textContent)", as = "source" },
-      { "read", "[document.images.length, document.querySelectorAll('script:not([type])').length]", as = "elements" },
+      {
+        "read",
+        "[...document.querySelectorAll('.source code')].map((code) => code.textContent)",
+        as = "source",
+      },
+      {
+        "read",
+        "[document.images.length, document.querySelectorAll('script:not([type])').length]",
+        as = "elements",
+      },
       { "read", OVERFLOW, as = "overflow" },
       { "read", CLASHES, as = "clashes" },
     }
     for index = 1, 6 do
-      assert.same({ support.HOSTILE[index], support.HOSTILE[index] }, { seen.names[index], seen.source[index] })
+      assert.same(
+        { support.HOSTILE[index], support.HOSTILE[index] },
+        { seen.names[index], seen.source[index] }
+      )
     end
     assert.same({ { 0, 1 }, 0, {} }, { seen.elements, seen.overflow, seen.clashes })
   end)
@@ -155,9 +179,16 @@ describe("a page", function()
       steps[#steps + 1] = step
     end
     local seen = browse(steps)
-    assert.same({ "100 ms of 100 ms", "12.207 µs of 100 ms", seen.whole }, { seen.whole, seen.near, seen.again })
     assert.same(
-      { "step0\nkernel, 1 µs, from 50.002 ms", "step1\nkernel, 1 µs, from 50.006 ms", "7.404 µs of 100 ms" },
+      { "100 ms of 100 ms", "12.207 µs of 100 ms", seen.whole },
+      { seen.whole, seen.near, seen.again }
+    )
+    assert.same(
+      {
+        "step0\nkernel, 1 µs, from 50.002 ms",
+        "step1\nkernel, 1 µs, from 50.006 ms",
+        "7.404 µs of 100 ms",
+      },
       { seen.event, seen.next, seen.nearer }
     )
   end)

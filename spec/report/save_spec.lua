@@ -26,7 +26,10 @@ describe("saved results", function()
       local loaded, text = support.load(name), process.read_file(support.path(name))
       assert.matches("^NVIDIA H100", tostring(loaded))
       assert.equal(text, support.render(loaded, ".json"))
-      assert.same({ "cudalab", 1 }, support.python("[json.loads(text)[k] for k in ('format', 'version')]", text))
+      assert.same(
+        { "cudalab", 1 },
+        support.python("[json.loads(text)[k] for k in ('format', 'version')]", text)
+      )
       assert.is_nil(text:find '"/%w' or text:find "GPU%-%x%x", "a path or a UUID")
     end)
   end
@@ -46,8 +49,14 @@ describe("saved results", function()
     local best = require("cudalab.runtime.tables").set(loaded[1].rows)[loaded[1].best]
     assert.is_true(best)
     assert.equal(tostring(sweep.best.time), tostring(loaded[1].best.time))
-    assert.same({ trace.events.count, trace.events.name[2] }, { #loaded[2][1].events, loaded[2][1].events[2].name })
-    assert.equal(table.concat({ tostring(sweep), tostring(trace), tostring(sweep) }, "\n\n"), tostring(loaded))
+    assert.same(
+      { trace.events.count, trace.events.name[2] },
+      { #loaded[2][1].events, loaded[2][1].events[2].name }
+    )
+    assert.equal(
+      table.concat({ tostring(sweep), tostring(trace), tostring(sweep) }, "\n\n"),
+      tostring(loaded)
+    )
   end)
 
   it("keep an edit that another program made to one copy of a shared table", function()
@@ -59,14 +68,20 @@ describe("saved results", function()
   it("keep NaN, infinities and 64-bit counts, and every format takes them", function()
     local compare = support.load "compare"
     local row = compare.rows[1]
-    row.max_error, row.profile.bank_conflicts, row.time.high, row.speedup = 0 / 0, math.maxinteger, 1 / 0, 0 / 0
-    row.roofline.flops, row.roofline.intensity, row.profile.stalls.wait, row.time.median = 0 / 0, 1 / 0, 0 / 0, 0 / 0
+    row.max_error, row.profile.bank_conflicts, row.time.high, row.speedup =
+      0 / 0, math.maxinteger, 1 / 0, 0 / 0
+    row.roofline.flops, row.roofline.intensity, row.profile.stalls.wait, row.time.median =
+      0 / 0, 1 / 0, 0 / 0, 0 / 0
     local loaded = again(compare).rows[1]
     assert.same({ math.maxinteger, 1 / 0 }, { loaded.profile.bank_conflicts, loaded.time.high })
     assert.is_true(loaded.max_error ~= loaded.max_error)
     local line = support.read_csv(support.render(compare, ".csv"))[1]
     assert.same({ "nan", "inf", "9223372036854775807" }, { line.max_error, line.high, line.bank_conflicts })
-    for _, text in ipairs { tostring(compare), support.render(compare, ".md"), support.render(compare, ".html") } do
+    for _, text in ipairs {
+      tostring(compare),
+      support.render(compare, ".md"),
+      support.render(compare, ".html"),
+    } do
       helpers.contains(text, "9,223,372,036,854,775,807")
       assert.is_nil(text:find '="[^"]*%f[%w]nan')
     end
@@ -92,7 +107,10 @@ describe("saved results", function()
   it("are refused by name when newer, damaged or something else", function()
     local good = process.read_file(support.path "compare")
     local cases = {
-      { "has format version 2, and this cudalab reads up to 1", (good:gsub('"version": 1,', '"version": 2, ?')) },
+      {
+        "has format version 2, and this cudalab reads up to 1",
+        (good:gsub('"version": 1,', '"version": 2, ?')),
+      },
       { "has format version 7", '{"version":7,"format":"cudalab"}' },
       { "is damaged", good:sub(1, #good // 2) },
       { "is damaged", good .. good },
@@ -100,9 +118,15 @@ describe("saved results", function()
       { "is damaged", (good:gsub('"median": (%d)%.', '"median": %1 ', 1)) },
       { "is damaged: it has no valid version", '{"format":"cudalab"}' },
       { "is damaged: result.rows must be a table, got nil", (good:gsub('\n "rows":', '"lines":')) },
-      { "is damaged: result.baseline.time.median must be a number", (good:gsub('"median": [^,]*', '"median": "1"')) },
+      {
+        "is damaged: result.baseline.time.median must be a number",
+        (good:gsub('"median": [^,]*', '"median": "1"')),
+      },
       { "is damaged: result has the unknown kind 'race'", (good:gsub('"compare"', '"race"')) },
-      { "is damaged: result.events.start must have", (process.read_file(support.path "trace"):gsub('"start": %[', "%00,")) },
+      {
+        "is damaged: result.events.start must have",
+        (process.read_file(support.path "trace"):gsub('"start": %[', "%00,")),
+      },
       { "is not a file of cudalab's", "[1, 2]" },
       { "is a T4 file", support.render(support.load "sweep_line", ".t4.json") },
       { "is a Perfetto trace", support.render(support.load "trace", ".trace.json") },
@@ -118,7 +142,10 @@ describe("saved results", function()
     local time, path = support.load "time", folder:write("kept.json", "old")
     time.callback = print
     helpers.fails("a function cannot be written as JSON (at 'callback')", lab.save, time, path)
-    assert.same({ "old", "kept.json\n" }, { folder:read "kept.json", process.run({ "ls", folder.path }).stdout })
+    assert.same(
+      { "old", "kept.json\n" },
+      { folder:read "kept.json", process.run({ "ls", folder.path }).stdout }
+    )
     assert(lfs.link(path, folder.path .. "/link.json", true))
     lab.save(support.load "time", folder.path .. "/link.json")
     assert.equal("time", lab.load(path).kind)
@@ -126,7 +153,12 @@ describe("saved results", function()
 
   it("say what is wrong with a request", function()
     local time, path = support.load "time", folder.path .. "/x"
-    helpers.fails("lab.save writes a trace as .trace.json, a sweep as .t4.json, .json, .csv", lab.save, time, path .. ".pdf")
+    helpers.fails(
+      "lab.save writes a trace as .trace.json, a sweep as .t4.json, .json, .csv",
+      lab.save,
+      time,
+      path .. ".pdf"
+    )
     helpers.fails("holds one sweep, got a result of kind 'time'", lab.save, time, path .. ".t4.json")
     helpers.fails("result[2] must be a result or a list of them, got 7", lab.save, { time, 7 }, path .. ".md")
     helpers.fails("has no entry 2", lab.save, { time, nil, time }, path .. ".md")
@@ -162,8 +194,13 @@ describe("saved results", function()
       assert.matches(">Simulated: ", support.render(one, ".html"))
     end
     local t4 = json.decode(support.render(sweep, ".t4.json"))
-    assert.same({ true, "estimate", {} }, { t4.metadata.simulated, t4.results[1].measurements[1].name, t4.results[1].times.runtimes })
-    assert.is_nil((support.render(support.all(), ".md") .. support.render(support.all(), ".svg")):lower():find "simulated")
+    assert.same(
+      { true, "estimate", {} },
+      { t4.metadata.simulated, t4.results[1].measurements[1].name, t4.results[1].times.runtimes }
+    )
+    assert.is_nil(
+      (support.render(support.all(), ".md") .. support.render(support.all(), ".svg")):lower():find "simulated"
+    )
   end)
 end)
 
@@ -186,7 +223,10 @@ describe("CSV", function()
     local lines = support.read_csv(support.render({ support.load "time", trace }, ".csv"))
     local last, event = lines[#lines], trace.events[#trace.events]
     assert.same({ #trace.events + 1, "time", "" }, { #lines, lines[1].result_kind, lines[1].start })
-    assert.same({ "2", event.name, event.finish, "" }, { last.result, last.name, tonumber(last.finish), last.time })
+    assert.same(
+      { "2", event.name, event.finish, "" },
+      { last.result, last.name, tonumber(last.finish), last.time }
+    )
   end)
 end)
 
@@ -196,7 +236,8 @@ describe("T4", function()
     for index, status in ipairs { "wrong", "compile_error", "launch_error", "fault", "timeout" } do
       entries[index + 1] = { { n = index + 1 }, status }
     end
-    local t4 = support.python("json.loads(text)", support.render(support.experiment("sweep", entries), ".t4.json"))
+    local t4 =
+      support.python("json.loads(text)", support.render(support.experiment("sweep", entries), ".t4.json"))
     local first, seen = t4.results[1], {}
     assert.same({ "1.0.0", { n = 1, shape = { 32, 8 } } }, { t4.schema_version, first.configuration })
     assert.same({ { runtimes = { 250 } }, { "time" } }, { first.times, first.objectives })
@@ -211,7 +252,10 @@ end)
 describe("Markdown", function()
   it("opens with the verdict and the findings, and says where a table is cut", function()
     local text = support.render(support.load "compare", ".md", { title = "Transposes" })
-    assert.matches("^# Transposes\n\n## [^\n]*\n\n%*%*padded is fastest: [^\n]*\n\n%- %*%*naive:%*%* transpose.cu:20", text)
+    assert.matches(
+      "^# Transposes\n\n## [^\n]*\n\n%*%*padded is fastest: [^\n]*\n\n%- %*%*naive:%*%* transpose.cu:20",
+      text
+    )
     assert.matches("\n| naive | ok | baseline |[^\n]*| 16,252,928 |", text)
     assert.matches("The first 100 of 121 rows", support.render(support.square_sweep(11), ".md"))
   end)

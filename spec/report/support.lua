@@ -9,8 +9,18 @@ local space = require "cudalab.experiment.space"
 
 local support = {}
 
-support.FIXTURES =
-  { "time", "profile", "roofs", "roofline", "hotspots", "trace", "compare", "sweep_line", "sweep_heat", "list" }
+support.FIXTURES = {
+  "time",
+  "profile",
+  "roofs",
+  "roofline",
+  "hotspots",
+  "trace",
+  "compare",
+  "sweep_line",
+  "sweep_heat",
+  "list",
+}
 
 -- stylua: ignore
 support.HOSTILE = {

@@ -61,9 +61,13 @@ describe("hostile names and source lines", function()
       { support.HOSTILE[1], "'=cmd()", support.HOSTILE[6], support.HOSTILE[10] },
       { lines[1].name, lines[4].name, lines[6].name, lines[10].name }
     )
-    local signed = support.experiment("sweep", { { { at = -1, op = "-x" }, 1 }, { { at = 1, op = " @x" }, 1 } })
+    local signed =
+      support.experiment("sweep", { { { at = -1, op = "-x" }, 1 }, { { at = 1, op = " @x" }, 1 } })
     lines = support.read_csv(support.render(signed, ".csv"))
-    assert.same({ "-1", "'-x", "' @x" }, { lines[1]["params.at"], lines[1]["params.op"], lines[2]["params.op"] })
+    assert.same(
+      { "-1", "'-x", "' @x" },
+      { lines[1]["params.at"], lines[1]["params.op"], lines[2]["params.op"] }
+    )
   end)
 
   it("come back from JSON byte for byte", function()
@@ -100,7 +104,10 @@ describe("a printed result", function()
       "name   first figure\na                 1\n\nname   second figure\na                  2",
       grid.text(rows, "lrr", true, 24)
     )
-    assert.equal("key  some words\n      and more", grid.text({ { "key", "some words and more" } }, "ll", false, 16))
+    assert.equal(
+      "key  some words\n      and more",
+      grid.text({ { "key", "some words and more" } }, "ll", false, 16)
+    )
   end)
 
   it("aligns wide characters", function()

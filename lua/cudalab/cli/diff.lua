@@ -31,7 +31,8 @@ parser:flag("--all", "List the unchanged rows too, however many.")
 ---@param given table
 ---@return integer
 local function compare(given)
-  local old, new = shapes.flatten(lab.load(given.old), given.old), shapes.flatten(lab.load(given.new), given.new)
+  local old, new =
+    shapes.flatten(lab.load(given.old), given.old), shapes.flatten(lab.load(given.new), given.new)
   local outcome = diff.of(old, new, given.threshold)
   for _, warning in ipairs(outcome.warnings) do
     errors.report("warning: " .. texts.line(warning))

@@ -8,7 +8,8 @@ local lab = require "cudalab"
 local paths = require "cudalab.runtime.paths"
 local software = require "cudalab.runtime.software"
 
-local SOURCE = "#include <cuda_fp16.h>\n__global__ void probe(int *out) { out[threadIdx.x] = threadIdx.x + 1; }"
+local SOURCE =
+  "#include <cuda_fp16.h>\n__global__ void probe(int *out) { out[threadIdx.x] = threadIdx.x + 1; }"
 
 local parser = command.parser(
   "doctor",
@@ -73,7 +74,10 @@ end
 ---@return cudalab.MachineFacts
 local function examine(spec)
   local facts = { toolkit = core.toolkit_root(), cuda_home = os.getenv "CUDA_HOME" }
-  facts.cuda_home = facts.cuda_home ~= "" and facts.cuda_home and (core.real_path(facts.cuda_home) or facts.cuda_home) or nil
+  facts.cuda_home = facts.cuda_home ~= ""
+      and facts.cuda_home
+      and (core.real_path(facts.cuda_home) or facts.cuda_home)
+    or nil
   facts.driver_problem = problem_of(function()
     facts.gpus = #core.list_devices "gpu"
   end)

@@ -80,7 +80,11 @@ local function list(given)
   local chip = chip_of(given)
   local found, types = find(chip, given.pattern), {}
   if #found == 0 then
-    errors.raise("%s has no metric that matches '%s'; try fewer or shorter words", chip, table.concat(given.pattern, " "))
+    errors.raise(
+      "%s has no metric that matches '%s'; try fewer or shorter words",
+      chip,
+      table.concat(given.pattern, " ")
+    )
   end
   local entries = tables.map(found, function(metric)
     types[metric.type] = not metric.complete
@@ -88,7 +92,8 @@ local function list(given)
     return ("%s\n  %s (%s%s)"):format(metric.name, metric.description, metric.type, unit)
   end)
   local hints = tables.map(SUFFIXES, function(suffix)
-    return types[suffix[1]] and ("note: for lab.profile, add to a %s's name %s"):format(suffix[1], suffix[2]) or nil
+    return types[suffix[1]] and ("note: for lab.profile, add to a %s's name %s"):format(suffix[1], suffix[2])
+      or nil
   end)
   command.print(function()
     return ("%s: %s metric%s\n%s%s"):format(

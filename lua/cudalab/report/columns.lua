@@ -119,7 +119,11 @@ end
 ---@return string
 local function speedup_text(speedup, row)
   return times(speedup)
-    .. (row.speedup_low and (" (%s–%s)"):format(format.short(row.speedup_low), format.short(row.speedup_high)) or "")
+    .. (
+      row.speedup_low
+        and (" (%s–%s)"):format(format.short(row.speedup_low), format.short(row.speedup_high))
+      or ""
+    )
 end
 
 --- A ratio of estimates has its own name.

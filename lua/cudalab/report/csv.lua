@@ -32,7 +32,8 @@ function csv.write(results, write)
   end
   write(table.concat(tables.map(tables.join(ABOUT, keys), cell), ",") .. "\r\n")
   for index, result in ipairs(results) do
-    local about = { index, result.kind, result.title or "", result.device.name, result.simulated, result.method or "" }
+    local about =
+      { index, result.kind, result.title or "", result.device.name, result.simulated, result.method or "" }
     local cells, spelled = { table.concat(tables.map(about, cell), ",") }, {}
     for place = 1, #keys do
       cells[place + 1] = ""

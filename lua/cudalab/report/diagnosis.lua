@@ -67,7 +67,10 @@ local CHECKS = {
         return "WARN", "no GPU, so kernels run on the simulator", INSTALL_DRIVER
       end
       local others = facts.gpus > 1 and (", one of %d GPUs"):format(facts.gpus) or ""
-      local driver = ("%sfor CUDA %s"):format(facts.driver and facts.driver .. " " or "", cuda_of(gpu.driver_version))
+      local driver = ("%sfor CUDA %s"):format(
+        facts.driver and facts.driver .. " " or "",
+        cuda_of(gpu.driver_version)
+      )
       return "PASS", ("%s; %s (%s)%s"):format(driver, gpu.name, gpu.arch, others)
     end,
   },
@@ -82,7 +85,9 @@ local CHECKS = {
       if facts.gpu and major and major > facts.gpu.driver_version // 1000 then
         return "FAIL",
           ("%s is newer than the driver's CUDA %s"):format(found, cuda_of(facts.gpu.driver_version)),
-          ("Update the driver, or set CUDA_HOME to a toolkit of CUDA %d."):format(facts.gpu.driver_version // 1000)
+          ("Update the driver, or set CUDA_HOME to a toolkit of CUDA %d."):format(
+            facts.gpu.driver_version // 1000
+          )
       elseif facts.run_problem then
         return "FAIL",
           ("%s compiles, but its kernel does not run: %s"):format(found, facts.run_problem),

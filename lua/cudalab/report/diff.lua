@@ -79,7 +79,10 @@ local function compare_counts(old, new, threshold)
       old = format.count(before),
       new = after and format.count(after) or "",
       change = after and before > 0 and signed(after / before) or nil,
-      verdict = not after and "missing" or failed and "more" or after < before and "fewer" or "within the threshold",
+      verdict = not after and "missing"
+        or failed and "more"
+        or after < before and "fewer"
+        or "within the threshold",
       failed = failed,
     }
   end)
@@ -107,7 +110,9 @@ local function compare(old, new, threshold, warn)
     warn(("%s has no time to compare"):format(old.name))
     return {}
   elseif not new.time then
-    return { { what = "time", old = format.seconds(old.time.median), new = "", verdict = "missing", failed = true } }
+    return {
+      { what = "time", old = format.seconds(old.time.median), new = "", verdict = "missing", failed = true },
+    }
   elseif new.result.simulated then
     warn "some simulated results lack counts, so their estimates are compared; profile = true gives counts"
   end
@@ -151,7 +156,8 @@ end
 ---@param threshold? number a share
 ---@return cudalab.Diff
 function diff.of(old_results, new_results, threshold)
-  local outcome = { changes = {}, warnings = {}, failures = 0, threshold = threshold or THRESHOLD, simulated = false }
+  local outcome =
+    { changes = {}, warnings = {}, failures = 0, threshold = threshold or THRESHOLD, simulated = false }
   local said, unmatched, seen = {}, {}, {}
   local function warn(text)
     outcome.warnings[#outcome.warnings + 1] = not said[text] and text or nil
@@ -205,13 +211,15 @@ function diff.text(outcome, all)
   local count = outcome.failures
   local lines = {
     ("%s, with a threshold of %s%%%s"):format(
-      count == 0 and "PASS: no regression" or ("FAIL: %s regression%s"):format(format.count(count), count > 1 and "s" or ""),
+      count == 0 and "PASS: no regression"
+        or ("FAIL: %s regression%s"):format(format.count(count), count > 1 and "s" or ""),
       format.tick(100 * outcome.threshold),
       outcome.simulated and " (simulated)" or ""
     ),
   }
   lines[#lines + 1] = rows[2] and format.table(rows, "llrrrl", true)
-  lines[#lines + 1] = hidden > 0 and ("%s rows are unchanged; --all lists them"):format(format.count(hidden)) or nil
+  lines[#lines + 1] = hidden > 0 and ("%s rows are unchanged; --all lists them"):format(format.count(hidden))
+    or nil
   return table.concat(lines, "\n")
 end
 

@@ -55,7 +55,9 @@ end
 ---@param saved table a result or a list
 ---@param write fun(text: string)
 function document.write(saved, write)
-  write(('{"format": "cudalab", "version": %d,\n"%s": '):format(VERSION, saved.kind and "result" or "results"))
+  write(
+    ('{"format": "cudalab", "version": %d,\n"%s": '):format(VERSION, saved.kind and "result" or "results")
+  )
   json.write(saved, write, true)
   write(',\n"shared": [\n' .. table.concat(
     tables.map(find_shared(saved), function(pair)

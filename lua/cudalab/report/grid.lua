@@ -40,8 +40,7 @@ local function block(rows, columns, width)
     local wrapped, height = {}, 1
     for position, column in ipairs(columns) do
       local cell = row[column.index] or ""
-      wrapped[position] = (column.right or column.width <= cap) and { cell }
-        or text.wrap(cell, cap, cap - 1)
+      wrapped[position] = (column.right or column.width <= cap) and { cell } or text.wrap(cell, cap, cap - 1)
       height = math.max(height, #wrapped[position])
     end
     for line = 1, height do
@@ -93,7 +92,8 @@ function grid.text(given, alignment, has_heading, width)
     end
   end
   local columns = tables.map(widths, function(widest, index)
-    return used[index] and { index = index, width = widest, right = alignment:sub(index, index) == "r" } or nil
+    return used[index] and { index = index, width = widest, right = alignment:sub(index, index) == "r" }
+      or nil
   end)
   local blocks = tables.map(groups_of(columns, width), function(group)
     return block(rows, group, width)

@@ -55,9 +55,11 @@ local SCALARS = {
     if utf8.len(value) then
       return json.string(value)
     end
-    return '{"$bytes":"' .. value:gsub(".", function(byte)
-      return ("%02x"):format(byte:byte())
-    end) .. '"}'
+    return '{"$bytes":"'
+      .. value:gsub(".", function(byte)
+        return ("%02x"):format(byte:byte())
+      end)
+      .. '"}'
   end,
 }
 
@@ -206,7 +208,8 @@ local MISTAKES = { "[^][{}s0,:]", "[]}s0][[{s0]", "[[{,:][,:]", "[,:][]}]", "[]}
 ---@param text string
 ---@return boolean
 local function is_strict(text)
-  local outline = text:gsub("\\.", ""):gsub('"[^"\0-\31]*"', "s"):gsub("[-%dtfn][%w.+-]*", "0"):gsub("%s+", "")
+  local outline =
+    text:gsub("\\.", ""):gsub('"[^"\0-\31]*"', "s"):gsub("[-%dtfn][%w.+-]*", "0"):gsub("%s+", "")
   for _, mistake in ipairs(MISTAKES) do
     if outline:find(mistake) then
       return false

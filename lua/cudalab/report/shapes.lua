@@ -25,7 +25,8 @@ local ROW =
 local EXPERIMENT = { rows = { ROW }, ties = { ROW }, ["best?"] = ROW, ["baseline?"] = ROW }
 local TALLIES = { { name = "string", count = "number", total = "number" } }
 
-local COMMON = { device = { name = "string" }, simulated = "boolean", notes = { "string" }, title = "string?" }
+local COMMON =
+  { device = { name = "string" }, simulated = "boolean", notes = { "string" }, title = "string?" }
 local KINDS = {
   time = TIME,
   profile = PROFILE,
@@ -110,7 +111,8 @@ local function gather(value, name, results, depth)
   end
   local keys = tables.sorted_keys(value)
   for index, key in ipairs(keys) do
-    local flaw = key ~= index and ("%s is neither a result nor a list: it has no entry %d"):format(name, index)
+    local flaw = key ~= index
+        and ("%s is neither a result nor a list: it has no entry %d"):format(name, index)
       or gather(value[index], ("%s[%d]"):format(name, index), results, depth + 1)
     if flaw then
       return flaw

@@ -49,7 +49,10 @@ local function at_most(remarks, most, what)
   if #remarks <= most then
     return remarks
   end
-  local rest = { tone = remarks[most + 1].tone, message = ("and %s more %s"):format(format.count(#remarks - most), what) }
+  local rest = {
+    tone = remarks[most + 1].tone,
+    message = ("and %s more %s"):format(format.count(#remarks - most), what),
+  }
   return tables.join(table.move(remarks, 1, most, 1, {}), { rest })
 end
 
@@ -65,7 +68,8 @@ local function experiment_remarks(experiment)
     local judged = row.roofline or row.profile
     local leads = row == experiment.best or row == experiment.baseline
     for _, remark in ipairs(judged and remarks_of(judged.findings, row.name) or {}) do
-      local wanted = row == experiment.best or (remark.tone ~= "good" and (leads or #rows <= MOST_ADVISED_ROWS))
+      local wanted = row == experiment.best
+        or (remark.tone ~= "good" and (leads or #rows <= MOST_ADVISED_ROWS))
       advice[#advice + 1] = wanted and remark or nil
     end
   end
@@ -93,7 +97,8 @@ local function experiment_verdict(experiment)
       baseline.params and baseline.name or experiment.kind == "sweep" and "the baseline" or baseline.name
     )
   end
-  words[#words + 1] = ties > 0 and "tied with " .. (ties == 1 and experiment.ties[1].name or ties .. " others")
+  words[#words + 1] = ties > 0
+      and "tied with " .. (ties == 1 and experiment.ties[1].name or ties .. " others")
     or nil
   return table.concat(words, ", ")
 end
@@ -118,33 +123,46 @@ end
 ---@type table<string, fun(result: any): string, string>
 local KINDS = {
   time = function(time)
-    local interval = time.low and (" (95%%: %s to %s)"):format(format.seconds(time.low), format.seconds(time.high))
+    local interval = time.low
+      and (" (95%%: %s to %s)"):format(format.seconds(time.low), format.seconds(time.high))
     return "Time", (parts.duration(time.median, time.estimate) or "No time") .. (interval or "")
   end,
   profile = function(profile)
     local longest, count = profile.kernels[profile.longest], #profile.kernels
     if not longest then
       local launches = format.count(count) .. (count == 1 and " launch" or " launches")
-      return "Profile", profile.unavailable and "No counters: " .. profile.unavailable or "Metrics of " .. launches
+      return "Profile",
+        profile.unavailable and "No counters: " .. profile.unavailable or "Metrics of " .. launches
     end
-    return "Profile of " .. longest.name .. (count > 1 and (" and %s more"):format(format.count(count - 1)) or ""),
+    return "Profile of "
+      .. longest.name
+      .. (count > 1 and (" and %s more"):format(format.count(count - 1)) or ""),
       kernel_verdict(longest, longest.name)
   end,
   roofs = function(roofs)
     local words = { "DRAM " .. format.bandwidth(roofs.dram) }
     words[2] = roofs.fp32
-      and ("FP32 %s, ridge at %s FLOP/byte"):format(format.flop_rate(roofs.fp32), format.short(roofs.fp32 / roofs.dram))
+      and ("FP32 %s, ridge at %s FLOP/byte"):format(
+        format.flop_rate(roofs.fp32),
+        format.short(roofs.fp32 / roofs.dram)
+      )
     return "Roofs", table.concat(words, ", ")
   end,
   roofline = function(roofline)
-    return "Roofline" .. (roofline.name and " of " .. roofline.name or ""), kernel_verdict(roofline, roofline.name)
+    return "Roofline" .. (roofline.name and " of " .. roofline.name or ""),
+      kernel_verdict(roofline, roofline.name)
   end,
   hotspots = function(hotspots)
     local line = hotspots.lines[1]
     return "Hot lines",
       line and ("%s is the hottest line%s%s"):format(
         parts.place(line),
-        line.share and (", with %s%s"):format(hotspots.simulated and "an estimated " or "", format.percent(line.share)) or "",
+        line.share
+            and (", with %s%s"):format(
+              hotspots.simulated and "an estimated " or "",
+              format.percent(line.share)
+            )
+          or "",
         line.stall and ", mostly in " .. line.stall or ""
       ) or "No line was sampled"
   end,
@@ -166,7 +184,8 @@ local KINDS = {
   end,
   sweep = function(experiment)
     local names = tables.sorted_keys((experiment.rows[1] or {}).params or {})
-    return "Sweep over " .. (#names > 0 and #names <= 4 and table.concat(names, ", ") or #names .. " parameters"),
+    return "Sweep over "
+      .. (#names > 0 and #names <= 4 and table.concat(names, ", ") or #names .. " parameters"),
       experiment_verdict(experiment)
   end,
 }

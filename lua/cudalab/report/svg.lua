@@ -39,7 +39,11 @@ local function choose(results, name)
     return (not name or one.name == name) and one or nil
   end)
   if #chosen == 0 then
-    errors.raise("there is no chart %s of this%s", errors.show(name), errors.suggest(name, tables.sorted_keys(names)))
+    errors.raise(
+      "there is no chart %s of this%s",
+      errors.show(name),
+      errors.suggest(name, tables.sorted_keys(names))
+    )
   end
   return chosen
 end
@@ -61,7 +65,10 @@ function svg.write(results, write, options)
   end
   local backdrop = '<style>\n%s</style>\n<rect width="100%%" height="100%%" class="f-paper"/>'
   table.insert(sheet.pieces, 1, backdrop:format(theme.chart_style()))
-  local attributes = ('xmlns="http://www.w3.org/2000/svg" width="%d" height="%d"'):format(Canvas.WIDE, math.ceil(sheet.y))
+  local attributes = ('xmlns="http://www.w3.org/2000/svg" width="%d" height="%d"'):format(
+    Canvas.WIDE,
+    math.ceil(sheet.y)
+  )
   write(sheet:svg(options.title or table.concat(titles, "; "), attributes) .. "\n")
 end
 

@@ -56,7 +56,8 @@ local function draw_bar(canvas, bar, axis, y, hollow)
     draw_pieces(canvas, bar, axis, y)
     return right
   end
-  local paint = { fill = colour, stroke = hollow and colour or nil, dashed = hollow, opacity = hollow and 0.45 or nil }
+  local paint =
+    { fill = colour, stroke = hollow and colour or nil, dashed = hollow, opacity = hollow and 0.45 or nil }
   canvas:rect(axis.from, y - THICKNESS / 2, math.max(right - axis.from, 1), THICKNESS, paint)
   if format.is_positive(bar.low) and format.is_positive(bar.high) then
     local low, high = axis.at(bar.low), axis.at(bar.high)
@@ -89,11 +90,17 @@ function bars.draw(canvas, list, given)
     canvas:line({ x, top, x, top + pitch * #list }, { stroke = "soft", dashed = true })
   end
   for index, bar in ipairs(list) do
-    local y, style = top + pitch * index - 13, { bold = bar.strong, anchor = not above and "end" or nil, halo = above }
+    local y, style =
+      top + pitch * index - 13, { bold = bar.strong, anchor = not above and "end" or nil, halo = above }
     canvas:text(above and left or left - 8, above and y - 17 or y, Canvas.fit(bar.name, names, style), style)
     local drawn = format.is_positive(bar.value)
     local right = drawn and draw_bar(canvas, bar, axis, y, given.hollow) or left
-    canvas:text(right + 6, y, bar.text, { bold = bar.strong, colour = not bar.value and "warn" or nil, halo = true })
+    canvas:text(
+      right + 6,
+      y,
+      bar.text,
+      { bold = bar.strong, colour = not bar.value and "warn" or nil, halo = true }
+    )
     if not bar.pieces then
       canvas:rect(0, y + 13 - pitch, canvas.width, pitch, { tip = bar.tip or bar.name .. "\n" .. bar.text })
     end

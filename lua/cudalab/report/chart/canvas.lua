@@ -103,7 +103,8 @@ end
 ---@return string
 local function painted(name, paint)
   local literal = paint.fill and paint.fill:find "^#"
-  local classes = { not literal and (paint.fill and "f-" .. paint.fill or paint.stroke and "f-none" or "hit") or nil }
+  local classes =
+    { not literal and (paint.fill and "f-" .. paint.fill or paint.stroke and "f-none" or "hit") or nil }
   classes[#classes + 1] = paint.stroke and "s-" .. paint.stroke
   return (literal and (' fill="%s"'):format(paint.fill) or "")
     .. (paint.width and (' stroke-width="%s"'):format(coordinate(paint.width)) or "")
@@ -120,14 +121,18 @@ end
 ---@param height number
 ---@param paint cudalab.Paint
 function Canvas:rect(x, y, width, height, paint)
-  self:add('<rect x="#" y="#" width="#" height="#"', { x, y, math.max(width, 0), height }, painted("rect", paint))
+  self:add(
+    '<rect x="#" y="#" width="#" height="#"',
+    { x, y, math.max(width, 0), height },
+    painted("rect", paint)
+  )
 end
 
 ---@param points number[] x, y, x, y, …
 ---@param paint cudalab.Paint
 function Canvas:line(points, paint)
   local name = paint.fill and "polygon" or "polyline"
-  self:add(("<%s points=\"#,#%s\""):format(name, (" #,#"):rep(#points // 2 - 1)), points, painted(name, paint))
+  self:add(('<%s points="#,#%s"'):format(name, (" #,#"):rep(#points // 2 - 1)), points, painted(name, paint))
 end
 
 --- Corners for a radius of 1. Shape repeats what colour says.

@@ -53,7 +53,8 @@ end
 ---@param experiment { rows: cudalab.Row[], best?: cudalab.Row, baseline?: cudalab.Row, simulated: boolean }
 ---@param rows cudalab.Row[]
 function figures.times(canvas, experiment, rows)
-  local shown, high, whiskers = first_few(#rows > MOST_BARS and parts.sorted(rows, parts.seconds) or rows), 0, false
+  local shown, high, whiskers =
+    first_few(#rows > MOST_BARS and parts.sorted(rows, parts.seconds) or rows), 0, false
   shown[#shown + 1] = not tables.set(shown)[experiment.baseline] and experiment.baseline or nil
   local list = tables.map(shown, function(row)
     local seconds, time, baseline = parts.seconds(row), row.time or {}, row == experiment.baseline
@@ -64,7 +65,8 @@ function figures.times(canvas, experiment, rows)
       value = seconds,
       low = time.low,
       high = time.high,
-      text = seconds and format.seconds(seconds) .. (ratio and ", " .. ratio or "") or "× " .. (row.time and "no time" or row.status),
+      text = seconds and format.seconds(seconds) .. (ratio and ", " .. ratio or "")
+        or "× " .. (row.time and "no time" or row.status),
       tip = sweep.tip(row),
       colour = row == experiment.best and "c2" or baseline and "c7" or "c1",
       strong = row == experiment.best,
@@ -130,7 +132,11 @@ function figures.units(canvas, profile)
       or nil
   end)
   local title = (profile.utilization and "" or "estimated ") .. "share of the unit's peak"
-  bars.draw(canvas, list, { title = title, show = format.percent, high = 1, hollow = not profile.utilization })
+  bars.draw(
+    canvas,
+    list,
+    { title = title, show = format.percent, high = 1, hollow = not profile.utilization }
+  )
 end
 
 ---@class cudalab.Stalled
@@ -202,7 +208,9 @@ function figures.reasons(canvas, stalls)
   local names = by_share(stalls)
   local list = tables.map(names, function(name)
     local text = format.percent(stalls[name])
-    return stalls[name] >= 0.005 and { name = name, value = stalls[name], text = text, tip = name .. " " .. text .. meaning(name) } or nil
+    return stalls[name] >= 0.005
+        and { name = name, value = stalls[name], text = text, tip = name .. " " .. text .. meaning(name) }
+      or nil
   end)
   bars.draw(canvas, list, { title = "share of the warps' time", show = format.percent })
   if STALLS[names[1]] then

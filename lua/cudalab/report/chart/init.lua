@@ -24,17 +24,18 @@ local chart = {}
 ---@return fun(name: string, title: string, draw: function, ...: any)
 local function collect(result)
   local charts = {}
-  return charts, function(name, title, draw, ...)
-    local arguments = table.pack(...)
-    charts[#charts + 1] = {
-      name = name,
-      title = title,
-      result = result,
-      draw = function(canvas)
-        draw(canvas, table.unpack(arguments, 1, arguments.n))
-      end,
-    }
-  end
+  return charts,
+    function(name, title, draw, ...)
+      local arguments = table.pack(...)
+      charts[#charts + 1] = {
+        name = name,
+        title = title,
+        result = result,
+        draw = function(canvas)
+          draw(canvas, table.unpack(arguments, 1, arguments.n))
+        end,
+      }
+    end
 end
 
 ---@param add function
@@ -45,7 +46,10 @@ local function add_roofline(add, roofs, named)
   for _, entry in ipairs(format.is_positive(roofs.dram) and named or {}) do
     local point = entry.point
     placed = placed or placement.of(point) ~= nil
-    moving[#moving + 1] = format.is_positive(point.bytes) and format.is_positive(point.time or point.estimate) and entry or nil
+    moving[#moving + 1] = format.is_positive(point.bytes)
+        and format.is_positive(point.time or point.estimate)
+        and entry
+      or nil
   end
   if placed then
     add("roofline", "Roofline", roofline.draw, roofs, named)
@@ -75,11 +79,21 @@ local function of_experiment(experiment, add)
   if #axes == 1 then
     add("line", ("%s by %s"):format(quantity, axes[1].name), sweep.line, experiment, axes[1])
   elseif #axes > 1 then
-    local title = ("%s by %s and %s"):format(#axes > 2 and "Best " .. quantity:lower() or quantity, axes[1].name, axes[2].name)
+    local title = ("%s by %s and %s"):format(
+      #axes > 2 and "Best " .. quantity:lower() or quantity,
+      axes[1].name,
+      axes[2].name
+    )
     add("heat", title, sweep.heat, experiment, axes[1], axes[2])
   end
   if #rows > 0 and #axes ~= 1 then
-    add("bars", ("%s of each %s"):format(quantity, is_sweep and "configuration" or "variant"), figures.times, experiment, rows)
+    add(
+      "bars",
+      ("%s of each %s"):format(quantity, is_sweep and "configuration" or "variant"),
+      figures.times,
+      experiment,
+      rows
+    )
   end
   local named = tables.map(ranked, function(row)
     return row.roofline and { name = row.name, point = row.roofline }
@@ -101,7 +115,13 @@ local function of_times(times, add)
   local rows = tables.map(times, function(time, index)
     return { name = time.title or (#times > 1 and "work " .. index or "work"), status = "ok", time = time }
   end)
-  add("bars", times[1].simulated and "Estimate" or "Time", figures.times, { simulated = times[1].simulated }, rows)
+  add(
+    "bars",
+    times[1].simulated and "Estimate" or "Time",
+    figures.times,
+    { simulated = times[1].simulated },
+    rows
+  )
 end
 
 ---@type table<string, fun(result: any, add: function)>
@@ -130,10 +150,18 @@ local KINDS = {
   end,
   hotspots = function(hotspots, add)
     local lines = tables.map(hotspots.lines, function(line)
-      return format.is_positive(line.share) and { name = parts.place(line), share = line.share, stalls = line.stalls } or nil
+      return format.is_positive(line.share)
+          and { name = parts.place(line), share = line.share, stalls = line.stalls }
+        or nil
     end)
     if lines[1] then
-      add("stalls", "The hottest lines", figures.stalls, lines, hotspots.simulated and "estimated share" or "share of the samples")
+      add(
+        "stalls",
+        "The hottest lines",
+        figures.stalls,
+        lines,
+        hotspots.simulated and "estimated share" or "share of the samples"
+      )
     end
   end,
   trace = function(trace, add)
@@ -155,8 +183,14 @@ end
 ---@param result any
 ---@return string?
 local function family_of(result)
-  local setting = result.kind == "time" and (result.clock or "") or result.kind == "roofline" and placement.of(result) and ""
-  return setting and table.concat({ result.kind, result.device.name, tostring(result.simulated), result.cache or "", setting }, "\0") or nil
+  local setting = result.kind == "time" and (result.clock or "")
+    or result.kind == "roofline" and placement.of(result) and ""
+  return setting
+      and table.concat(
+        { result.kind, result.device.name, tostring(result.simulated), result.cache or "", setting },
+        "\0"
+      )
+    or nil
 end
 
 --- One chart for all the times, and one for all the rooflines, of each device.

@@ -85,7 +85,9 @@ end
 ---@return number[][]
 local function room_of(spot, half)
   if not spot.angle then
-    return { { spot.x - half - 2, spot.y - HALF_HEIGHT - 1, spot.x + half + 2, spot.y + HALF_HEIGHT + 1, SOLID } }
+    return {
+      { spot.x - half - 2, spot.y - HALF_HEIGHT - 1, spot.x + half + 2, spot.y + HALF_HEIGHT + 1, SOLID },
+    }
   end
   local dx, dy = half * math.cos(math.rad(spot.angle)), half * math.sin(math.rad(spot.angle))
   return chain(spot.x - dx, spot.y - dy, spot.x + dx, spot.y + dy, HALF_HEIGHT - 1.5)

@@ -54,7 +54,13 @@ local function choose_roofs(roofs, points)
         (is_sloped[name] and format.bandwidth or format.flop_rate)(value),
         theoretical and not roofs.simulated and " (in theory)" or ""
       )
-      return { name = name, value = value, sloped = is_sloped[name] or false, main = main[name], label = label }
+      return {
+        name = name,
+        value = value,
+        sloped = is_sloped[name] or false,
+        main = main[name],
+        label = label,
+      }
     end
   end)
 end
@@ -65,7 +71,8 @@ end
 local function levels_of(points)
   return tables.map({ "l2", "l1", "shared" }, function(name)
     local level = #points == 1 and (points[1].point.levels or {})[name]
-    return level and format.is_positive(level.intensity) and { name = name, intensity = level.intensity } or nil
+    return level and format.is_positive(level.intensity) and { name = name, intensity = level.intensity }
+      or nil
   end)
 end
 
@@ -85,7 +92,9 @@ local function draw_frame(canvas, roofs, drawn, points)
   local peak, floor, widest = 0, math.huge, roofs.dram
   for _, roof in ipairs(drawn) do
     widest = roof.sloped and math.max(widest, roof.value) or widest
-    peak, floor = math.max(peak, not roof.sloped and roof.value or 0), math.min(floor, roof.sloped and floor or roof.value)
+    peak, floor =
+      math.max(peak, not roof.sloped and roof.value or 0),
+      math.min(floor, roof.sloped and floor or roof.value)
   end
   local reach = peak > 0 and peak or roofs.dram
   local left, right, bottom, top = 0.1, reach / roofs.dram * (canvas.narrow and 100 or 20), floor / 3, reach
@@ -109,7 +118,13 @@ local function draw_frame(canvas, roofs, drawn, points)
   local bytes = #levels_of(points) > 0 or #points == 0
   scale.draw_x(canvas, x, y0, y1, bytes and "FLOPs per byte" or "FLOPs per DRAM byte", format.tick)
   canvas:line({ x0, y0, x0, y1, x1, y1 }, { stroke = "soft" })
-  return { x = x, y = y, labels = Labels.new(canvas, { x0 + 1, y0, x1 + 3, y1 }), peak = peak, widest = widest }
+  return {
+    x = x,
+    y = y,
+    labels = Labels.new(canvas, { x0 + 1, y0, x1 + 3, y1 }),
+    peak = peak,
+    widest = widest,
+  }
 end
 
 --- A roof's two ends on the canvas.
@@ -132,7 +147,8 @@ end
 ---@param roof cudalab.DrawnRoof
 ---@return boolean placed
 local function name_roof(frame, roof)
-  local style = { colour = roof.main and "ink" or "soft", bold = roof.main, size = not roof.main and 11 or nil }
+  local style =
+    { colour = roof.main and "ink" or "soft", bold = roof.main, size = not roof.main and 11 or nil }
   local x1, y1, x2, y2 = table.unpack(ends_of(frame, roof, frame.widest, frame.peak))
   local half, length = Canvas.measure(roof.label, style) / 2, math.sqrt((x2 - x1) ^ 2 + (y2 - y1) ^ 2)
   local dx, dy, spots = (x2 - x1) / length, (y2 - y1) / length, {}
@@ -142,7 +158,8 @@ local function name_roof(frame, roof)
       local spot = { x = x1 + dx * along + dy * side, y = y1 + dy * along - dx * side }
       spot.angle = roof.sloped and math.deg(math.atan(dy, dx)) or nil
       -- A label that is nearer to another roof would be taken for that one's.
-      spots[#spots + 1] = not (side > 0 and roof.crowded_above or side < 0 and roof.crowded_below) and spot or nil
+      spots[#spots + 1] = not (side > 0 and roof.crowded_above or side < 0 and roof.crowded_below) and spot
+        or nil
     end
   end
   return frame.labels:place(roof.label, spots, style) ~= nil
@@ -167,7 +184,8 @@ local function draw_roofs(canvas, frame, drawn, roofs)
   end
   if top then
     local slope = ends_of(frame, drawn[1], roofs.dram, top.value)
-    local corners = tables.join(slope, { frame.x.to, slope[4], frame.x.to, frame.y.from, slope[1], frame.y.from })
+    local corners =
+      tables.join(slope, { frame.x.to, slope[4], frame.x.to, frame.y.from, slope[1], frame.y.from })
     canvas:line(corners, { fill = "c1", opacity = 0.06 })
   end
   for _, roof in ipairs(drawn) do
@@ -213,7 +231,10 @@ local function draw_points(canvas, frame, points, simulated)
   end
   for _, level in ipairs(levels) do
     local x, y = frame.x.at(level.intensity), frame.y.at(points[1].place.rate)
-    local tip = ("%s FLOPs per byte of %s traffic"):format(format.short(level.intensity), units.name(level.name))
+    local tip = ("%s FLOPs per byte of %s traffic"):format(
+      format.short(level.intensity),
+      units.name(level.name)
+    )
     canvas:marker("circle", x, y, 4, { fill = "paper", stroke = "soft", width = 1.5, tip = tip })
     frame.labels:avoid_point(x, y, 5)
   end
@@ -223,7 +244,13 @@ local function draw_points(canvas, frame, points, simulated)
       style = candidate[1] == entry.point.verdict and candidate or style
     end
     entry.x, entry.y, used[style] = frame.x.at(entry.place.intensity), frame.y.at(entry.place.rate), true
-    canvas:marker(style[2], entry.x, entry.y, 6, { fill = style[3], stroke = "paper", tip = tip_of(entry, simulated) })
+    canvas:marker(
+      style[2],
+      entry.x,
+      entry.y,
+      6,
+      { fill = style[3], stroke = "paper", tip = tip_of(entry, simulated) }
+    )
     frame.labels:avoid_point(entry.x, entry.y, 6)
   end
   return tables.map(STYLES, function(style)
@@ -231,10 +258,39 @@ local function draw_points(canvas, frame, points, simulated)
   end)
 end
 
+--- Points that cover one another share a label, and a name is written once.
+---@param canvas cudalab.Canvas
+---@param frame cudalab.RoofFrame
+---@param points table[]
+local function name_points(canvas, frame, points)
+  local groups, named = {}, {}
+  for _, entry in ipairs(points) do
+    local home
+    for _, group in ipairs(groups) do
+      home = home or math.abs(group[1].x - entry.x) + math.abs(group[1].y - entry.y) < 10 and group or nil
+    end
+    if home and not named[entry.name] then
+      table.insert(home, entry)
+    elseif not named[entry.name] and #groups < MOST_LABELS then
+      groups[#groups + 1] = { entry }
+    end
+    named[entry.name] = true
+  end
+  for _, group in ipairs(groups) do
+    local room = canvas.narrow and 130 or 260
+    local label = group[1].name .. (#group == 2 and ", " .. group[2].name or "")
+    if #group > 2 or Canvas.measure(label) > room then
+      label = Canvas.fit(group[1].name, room) .. (#group > 1 and (" and %d more"):format(#group - 1) or "")
+    end
+    frame.labels:name_point(label, group[1].x, group[1].y, {})
+  end
+end
+
 ---@param names string[]
 ---@return string
 local function some_of(names)
-  return table.concat(names, ", ", 1, math.min(#names, 4)) .. (#names > 4 and (" and %d more"):format(#names - 4) or "")
+  return table.concat(names, ", ", 1, math.min(#names, 4))
+    .. (#names > 4 and (" and %d more"):format(#names - 4) or "")
 end
 
 --- The points come in the order in which they deserve a label.
@@ -245,7 +301,10 @@ function roofline.draw(canvas, roofs, named)
   local points, absent = {}, {}
   for _, entry in ipairs(named) do
     local place = placement.of(entry.point)
-    table.insert(place and points or absent, place and { name = entry.name, point = entry.point, place = place } or entry.name)
+    table.insert(
+      place and points or absent,
+      place and { name = entry.name, point = entry.point, place = place } or entry.name
+    )
   end
   local placeable = #points
   points = table.move(points, 1, math.min(placeable, MOST_POINTS), 1, {})
@@ -258,7 +317,7 @@ function roofline.draw(canvas, roofs, named)
     canvas:line(line, { stroke = "soft", dashed = true })
     frame.labels:avoid_line(line, true)
   end
-  local legend, labelled, count = draw_points(canvas, frame, points, roofs.simulated), {}, 0
+  local legend = draw_points(canvas, frame, points, roofs.simulated)
   local unnamed = tables.map(
     parts.sorted(drawn, function(roof)
       return roof.main and 0 or 1
@@ -267,14 +326,14 @@ function roofline.draw(canvas, roofs, named)
       return not name_roof(frame, roof) and roof.label or nil
     end
   )
-  for _, entry in ipairs(points) do
-    if not labelled[entry.name] and count < MOST_LABELS then
-      labelled[entry.name], count = true, count + 1
-      frame.labels:name_point(Canvas.fit(entry.name, canvas.narrow and 130 or 220), entry.x, entry.y, {})
-    end
-  end
+  name_points(canvas, frame, points)
   for _, level in ipairs(levels_of(points)) do
-    frame.labels:name_point(units.name(level.name), frame.x.at(level.intensity), points[1].y, { colour = "soft" })
+    frame.labels:name_point(
+      units.name(level.name),
+      frame.x.at(level.intensity),
+      points[1].y,
+      { colour = "soft" }
+    )
   end
   if ridge then
     local label, spots = ("ridge %s"):format(format.short(ridge)), {}
@@ -286,8 +345,12 @@ function roofline.draw(canvas, roofs, named)
   end
   canvas:legend(legend)
   local notes = { #unnamed > 0 and ("Unlabelled roofs: %s."):format(table.concat(unnamed, ", ")) or nil }
-  notes[#notes + 1] = #absent > 0 and ("Not shown, for want of FLOPs or DRAM bytes: %s."):format(some_of(absent)) or nil
-  notes[#notes + 1] = placeable > #points and ("The first %d of %s points."):format(#points, format.count(placeable)) or nil
+  notes[#notes + 1] = #absent > 0
+      and ("Not shown, for want of FLOPs or DRAM bytes: %s."):format(some_of(absent))
+    or nil
+  notes[#notes + 1] = placeable > #points
+      and ("The first %d of %s points."):format(#points, format.count(placeable))
+    or nil
   canvas:paragraph(table.concat(notes, " "), { colour = "soft", size = 11 })
 end
 

@@ -85,7 +85,8 @@ end
 function sweep.tip(row)
   local time, lines = row.time or {}, { row.name }
   lines[2] = parts.duration(time.median, time.estimate) or row.status
-  lines[#lines + 1] = time.low and ("95%%: %s to %s"):format(format.seconds(time.low), format.seconds(time.high))
+  lines[#lines + 1] = time.low
+    and ("95%%: %s to %s"):format(format.seconds(time.low), format.seconds(time.high))
   lines[#lines + 1] = row.speedup and format.short(row.speedup) .. "× the baseline's speed"
   lines[#lines + 1] = row.roofline and parts.verdict(row.roofline)
   lines[#lines + 1] = row.error and row.error:match "^[^\n]*"
@@ -152,7 +153,8 @@ function sweep.line(canvas, experiment, axis)
   local unit, size = scale.time_unit(high)
   local left, right, top = 62, canvas.width - Canvas.MARGIN, canvas.y + 10
   local bottom, steep = top + (canvas.narrow and 220 or 280), high / low > WIDEST_LINEAR
-  local y = steep and scale.log(low / 2, high * 2, bottom, top, 24) or scale.linear(high * 1.08, bottom, top, 36)
+  local y = steep and scale.log(low / 2, high * 2, bottom, top, 24)
+    or scale.linear(high * 1.08, bottom, top, 36)
   local shares, logarithmic = spread(axis)
   local x = { from = left, to = right, ticks = tables.sorted_keys(axis.labels) }
   function x.at(position)
@@ -193,7 +195,10 @@ function sweep.line(canvas, experiment, axis)
       local paint = { fill = best and "c2" or "c1", stroke = best and "ink" or "paper", tip = sweep.tip(row) }
       if format.is_positive(row.time.low) and format.is_positive(row.time.high) then
         local from, to = y.at(math.max(row.time.low, y.low)), y.at(math.min(row.time.high, y.high))
-        canvas:line({ at - 7, from, at + 7, from, at, from, at, to, at - 7, to, at + 7, to }, { stroke = "soft" })
+        canvas:line(
+          { at - 7, from, at + 7, from, at, from, at, to, at - 7, to, at + 7, to },
+          { stroke = "soft" }
+        )
       end
       canvas:marker(best and "diamond" or "circle", at, y.at(seconds), best and 5.5 or 4.5, paint)
       labels:avoid_point(at, y.at(seconds), 6)
@@ -201,7 +206,8 @@ function sweep.line(canvas, experiment, axis)
   end
   local baseline, best = experiment.baseline and parts.seconds(experiment.baseline), experiment.best
   if baseline then
-    local line, label = { left, y.at(baseline), right, y.at(baseline) }, "baseline " .. format.seconds(baseline)
+    local line, label =
+      { left, y.at(baseline), right, y.at(baseline) }, "baseline " .. format.seconds(baseline)
     canvas:line(line, { stroke = "soft", dashed = true })
     labels:avoid_line(line)
     local spots, half = {}, Canvas.measure(label) / 2 + 4
@@ -278,7 +284,8 @@ function sweep.heat(canvas, experiment, across, down)
     paint.stroke, paint.width = best and "ink" or nil, best and 2.5 or nil
     canvas:rect(middle - width / 2 + gap, level - height / 2 + gap, width - 2 * gap, height - 2 * gap, paint)
     local label = seconds and format.short(seconds / size)
-    local style = { anchor = "middle", bold = best, size = 11, colour = (shade or 0) > 0.45 and "black" or "white" }
+    local style =
+      { anchor = "middle", bold = best, size = 11, colour = (shade or 0) > 0.45 and "black" or "white" }
     if not label then
       failed = true
       cross(canvas, middle, level, math.min(width / 3, height / 3, 4))

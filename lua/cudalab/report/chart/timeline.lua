@@ -46,7 +46,8 @@ local function draw_track(canvas, events, track, axis, y, used)
       group = nil
     end
     group = group or { start = start, finish = finish, busy = 0, count = 0, most = -math.huge }
-    group.finish, group.busy, group.count = math.max(group.finish, finish), group.busy + finish - start, group.count + 1
+    group.finish, group.busy, group.count =
+      math.max(group.finish, finish), group.busy + finish - start, group.count + 1
     if finish - start > group.most then
       group.longest, group.most = index, finish - start
     end

@@ -47,7 +47,8 @@ function tracks.of(events)
     local key = on_device and 1000 + capped or 2 * capped + (kind == "range" and 0 or 1)
     local lane = lanes[key]
     if not lane then
-      lane = { what = on_device and "stream" or kind == "range" and "ranges" or "host", first = capped, ends = {} }
+      lane =
+        { what = on_device and "stream" or kind == "range" and "ranges" or "host", first = capped, ends = {} }
       lanes[key] = lane
     end
     local depth = 1

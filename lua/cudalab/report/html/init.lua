@@ -45,7 +45,8 @@ local function pictures_of(one)
   if #wide.pieces > MOST_MARKS_TWICE then
     return wide:svg(one.title, 'class="only"')
   end
-  return wide:svg(one.title, 'class="wide"') .. chart.draw(one, Canvas.NARROW):svg(one.title, 'class="narrow"')
+  return wide:svg(one.title, 'class="wide"')
+    .. chart.draw(one, Canvas.NARROW):svg(one.title, 'class="narrow"')
 end
 
 ---@param one cudalab.Chart
@@ -82,7 +83,9 @@ local function lead_of(result, outline)
   return ('<p class="verdict">%s</p>\n%s%s%s'):format(
     escape(outline.verdict),
     result.simulated and ('<p class="simulated">%s</p>\n'):format(summary.SIMULATED) or "",
-    outline.remarks[1] and ('<ul class="findings">\n%s</ul>\n'):format(table.concat(tables.map(outline.remarks, item_of))) or "",
+    outline.remarks[1]
+        and ('<ul class="findings">\n%s</ul>\n'):format(table.concat(tables.map(outline.remarks, item_of)))
+      or "",
     table.concat(notes)
   )
 end
@@ -131,7 +134,11 @@ function html.write(results, write, options)
     for _, sheet in ipairs(sheets.for_people(result)) do
       html_table.write(sheet, write)
     end
-    write(('<p class="setting">%s</p>\n</section>\n'):format(escape(outline.setting .. (software and " · " .. software or ""))))
+    write(
+      ('<p class="setting">%s</p>\n</section>\n'):format(
+        escape(outline.setting .. (software and " · " .. software or ""))
+      )
+    )
   end
   write '</main>\n<div id="tip" role="tooltip" hidden></div>\n<script>\n"use strict";\n'
   write(script.TIPS .. html_table.SCRIPT .. (traced and html_timeline.SCRIPT or ""))

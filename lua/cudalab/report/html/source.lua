@@ -49,7 +49,9 @@ local function sass_of(line)
     return { percent(instruction.share), instruction.text, instruction.stall or "" }
   end)
   return rows[1]
-      and ("<details><summary>SASS</summary><pre>%s</pre></details>"):format(texts.markup(format.table(rows, "rll")))
+      and ("<details><summary>SASS</summary><pre>%s</pre></details>"):format(
+        texts.markup(format.table(rows, "rll"))
+      )
     or ""
 end
 
@@ -71,7 +73,10 @@ local function row_of(number, code, line)
     percent(line.share),
     number,
     code,
-    explained and (waste ~= "" or line.sass) and ('<div class="why">%s%s</div>'):format(texts.markup(waste), sass_of(line)) or ""
+    explained
+        and (waste ~= "" or line.sass)
+        and ('<div class="why">%s%s</div>'):format(texts.markup(waste), sass_of(line))
+      or ""
   )
 end
 

@@ -29,7 +29,10 @@ function html_table.write(sheet, write)
       numeric = numeric or type(value) == "number"
     end
     data.texts[index], data.keys[index] = shown, numeric and keys
-    return ('<th scope="col"%s><button>%s</button></th>'):format(numeric and ' class="n"' or "", texts.markup(column.label))
+    return ('<th scope="col"%s><button>%s</button></th>'):format(
+      numeric and ' class="n"' or "",
+      texts.markup(column.label)
+    )
   end)
   write(('<div class="sheet"><h3>%s</h3>\n'):format(texts.markup(sheet.title)))
   if #sheet.items > PAGE then
