@@ -57,8 +57,9 @@ describe("JSON", function()
   it("refuses what is not exactly one value", function()
     -- stylua: ignore
     local texts = {
-      "", "{} x", "[1] [2]", '{"a":1', "[1 5]", "[1,,2]", "[1,]", '{"a":1 "b":2}', '{"a":1,5}', '{"a"}', "[1/**/]",
-      '{"$float":"many"}', '{"$bytes":"f"}', '{"$pairs":[1]}', "[NaN]", ("["):rep(1e6),
+      "", "{} x", "[1] [2]", '{"a":1', "[1 5]", "[1,,2]", "[1,]", '{"a":1 "b":2}', '{"a":1,5}',
+      '{"a"}', "[1/**/]", '{"$float":"many"}', '{"$bytes":"f"}', '{"$pairs":[1]}', "[NaN]",
+      ("["):rep(1e6),
     }
     for _, text in ipairs(texts) do
       local value, problem = json.decode(text)

@@ -10,12 +10,14 @@ local PAPER = "getComputedStyle(document.body).backgroundColor"
 
 --- Level labels that overlap another, and labels that leave their chart.
 local CLASHES = [[
-[...document.querySelectorAll("figure svg")].filter((svg) => svg.getBoundingClientRect().width).flatMap((svg) => {
+[...document.querySelectorAll("figure svg")].filter((svg) => svg.checkVisibility()).flatMap((svg) => {
   const frame = svg.getBoundingClientRect();
   const all = [...svg.querySelectorAll("text")].map((text) => ({ text, box: text.getBoundingClientRect() }));
   const level = all.filter(({ text, box }) => !text.hasAttribute("transform") && box.width);
-  const meet = (a, b) => a.left < b.right - 1 && b.left < a.right - 1 && a.top < b.bottom - 3 && b.top < a.bottom - 3;
-  const out = (box) => box.left < frame.left - 1 || box.right > frame.right + 1 || box.bottom > frame.bottom + 1;
+  const meet = (a, b) =>
+    a.left < b.right - 1 && b.left < a.right - 1 && a.top < b.bottom - 3 && b.top < a.bottom - 3;
+  const out = (box) =>
+    box.left < frame.left - 1 || box.right > frame.right + 1 || box.bottom > frame.bottom + 1;
   return [
     ...level.filter((a) => level.some((b) => a !== b && meet(a.box, b.box))),
     ...all.filter(({ box }) => box.width && out(box)),
@@ -183,13 +185,10 @@ describe("a page", function()
       { "100 ms of 100 ms", "12.207 µs of 100 ms", seen.whole },
       { seen.whole, seen.near, seen.again }
     )
-    assert.same(
-      {
-        "step0\nkernel, 1 µs, from 50.002 ms",
-        "step1\nkernel, 1 µs, from 50.006 ms",
-        "7.404 µs of 100 ms",
-      },
-      { seen.event, seen.next, seen.nearer }
-    )
+    assert.same({
+      "step0\nkernel, 1 µs, from 50.002 ms",
+      "step1\nkernel, 1 µs, from 50.006 ms",
+      "7.404 µs of 100 ms",
+    }, { seen.event, seen.next, seen.nearer })
   end)
 end)

@@ -24,8 +24,9 @@ support.FIXTURES = {
 
 -- stylua: ignore
 support.HOSTILE = {
-  "reduce<float, 256>", "</script><script>alert(1)</script>", "a|b", "=cmd()", "<!--<script>", '"><img src=x>',
-  "\27[31mred\r\7", "**b** [l](x) `c` _d_ &amp;", "bad\xff\u{202E}\u{FFFF}", "two\nlines, 100%s #1",
+  "reduce<float, 256>", "</script><script>alert(1)</script>", "a|b", "=cmd()", "<!--<script>",
+  '"><img src=x>', "\27[31mred\r\7", "**b** [l](x) `c` _d_ &amp;", "bad\xff\u{202E}\u{FFFF}",
+  "two\nlines, 100%s #1",
 }
 
 function support.path(name)

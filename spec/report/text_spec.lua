@@ -25,7 +25,8 @@ describe("hostile names and source lines", function()
     local svg = support.render(hostile, ".svg")
     assert_harmless(svg)
     local found = support.python(
-      "[[e.tagName, e.firstChild and e.firstChild.nodeValue] for e in dom.parseString(text).getElementsByTagName('*')]",
+      "[[e.tagName, e.firstChild and e.firstChild.nodeValue] "
+        .. "for e in dom.parseString(text).getElementsByTagName('*')]",
       svg
     )
     local words = {}

@@ -59,7 +59,6 @@ end
 local function find(chip, words)
   local exact = #words == 1 and words[1]:find "^[%w_]+%.[%w_.]+$" and core.list_metrics(chip, words) or {}
   if exact[1] then
-    exact[1].complete = true
     return exact
   end
   local matchers, by_name = tables.map(words, matcher), {}
@@ -87,7 +86,7 @@ local function list(given)
     )
   end
   local entries = tables.map(found, function(metric)
-    types[metric.type] = not metric.complete
+    types[metric.type] = not metric.name:find "%."
     local unit = metric.unit ~= "" and ", " .. metric.unit or ""
     return ("%s\n  %s (%s%s)"):format(metric.name, metric.description, metric.type, unit)
   end)

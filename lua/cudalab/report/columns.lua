@@ -140,16 +140,18 @@ local define = columns.define
 local DURATION = define { { "time", "time", format.seconds }, { "estimate", "estimate", format.seconds } }
 local VERDICT = define { { false, "verdict", from = verdict }, { "verdict" }, { "limiter" } }
 local RATES = define {
-  { "bytes_per_second", "bandwidth", format.bandwidth }, { "flops_per_second", "arithmetic", format.flop_rate },
+  { "bytes_per_second", "bandwidth", format.bandwidth },
+  { "flops_per_second", "arithmetic", format.flop_rate },
 }
 local SAMPLED = define {
   { "time", "time", format.seconds, from = "median" }, { "estimate", "estimate", format.seconds },
-  { "low", "95% interval", interval }, { "high" }, { "min" }, { "max" }, { "mean" }, { "stddev" }, { "samples" },
-  { "clock" }, { "cache" },
+  { "low", "95% interval", interval }, { "high" }, { "min" }, { "max" }, { "mean" }, { "stddev" },
+  { "samples" }, { "clock" }, { "cache" },
 }
 local COUNTS = define {
   { "flops" }, { "dram_bytes" }, { "global_sectors" }, { "shared_wavefronts" },
-  { "sectors_per_request", "sectors/request", format.short }, { "bank_conflicts", "bank conflicts", format.count },
+  { "sectors_per_request", "sectors/request", format.short },
+  { "bank_conflicts", "bank conflicts", format.count },
 }
 
 columns.TIME = tables.join(SAMPLED, RATES)
@@ -196,8 +198,9 @@ columns.LINE = define {
 }
 columns.TALLY = define {
   { "name", "name" }, { "count", "count", format.count }, { "total", "total", format.seconds },
-  { "mean", "mean", format.seconds }, { "share", "share", format.percent }, { "bytes", "bytes", format.bytes },
-  { "bandwidth", "bandwidth", format.bandwidth }, { "device_time", "on the device", format.seconds },
+  { "mean", "mean", format.seconds }, { "share", "share", format.percent },
+  { "bytes", "bytes", format.bytes }, { "bandwidth", "bandwidth", format.bandwidth },
+  { "device_time", "on the device", format.seconds },
 }
 -- stylua: ignore end
 

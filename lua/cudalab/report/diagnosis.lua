@@ -39,7 +39,8 @@ local INSTALL_TOOLKIT = "Install CUDA 12.6 Update 2 or later and set CUDA_HOME t
 local INSTALL_DRIVER = "Install NVIDIA's driver, 525 or later, until nvidia-smi lists the GPU. "
   .. "Start a container with --gpus all."
 local ALLOW_COUNTERS = "Put 'options nvidia NVreg_RestrictProfilingToAdminUsers=0' in "
-  .. "/etc/modprobe.d/nvidia-profiling.conf and reboot; or run as root, in a container with --cap-add SYS_ADMIN."
+  .. "/etc/modprobe.d/nvidia-profiling.conf and reboot; "
+  .. "or run as root, in a container with --cap-add SYS_ADMIN."
 
 --- "13.0" for 13000.
 ---@param version integer
@@ -107,7 +108,7 @@ local CHECKS = {
       if cupti.problem then
         return state,
           cupti.problem,
-          "Install the toolkit's CUPTI, 12.6 Update 2 or later: the package cuda-cupti of NVIDIA or conda-forge."
+          "Install the toolkit's CUPTI, 12.6 Update 2 or later; its package is cuda-cupti."
       elseif facts.cupti_off then
         return "WARN", "CUDALAB_CUPTI=0 turns it off, so events do the timing", "Unset CUDALAB_CUPTI."
       elseif facts.trace_problem then

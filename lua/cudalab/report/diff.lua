@@ -123,7 +123,9 @@ end
 ---@type { [1]: string, [2]: fun(result: any): string? }[]
 -- stylua: ignore
 local SETTINGS = {
-  { "devices", function(result) return parts.heading { device = result.device, simulated = result.simulated } end },
+  { "devices", function(result)
+    return parts.heading { device = result.device, simulated = result.simulated }
+  end },
   { "drivers", function(result) return (result.software or {}).driver end },
   { "toolkits", function(result) return (result.software or {}).toolkit end },
   { "clocks", function(result) return result.clock end },

@@ -54,8 +54,8 @@ readings.COUNTS = {
 ---@return table<string, number>
 local function counts_of(from)
   local counts = {}
-  for _, count in ipairs(from and readings.COUNTS or {}) do
-    counts[count.name] = count.get and count.get(from, from.counts or {})
+  for _, count in ipairs(readings.COUNTS) do
+    counts[count.name] = from and count.get and count.get(from, from.counts or {})
   end
   return counts
 end

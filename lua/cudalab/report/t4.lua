@@ -20,8 +20,10 @@ local INVALIDITY = {
 local MEASUREMENTS = {
   { "time", "ms", 1e3, "time", "median" }, { "time_low", "ms", 1e3, "time", "low" },
   { "time_high", "ms", 1e3, "time", "high" }, { "estimate", "ms", 1e3, "time", "estimate" },
-  { "bandwidth", "B/s", 1, "time", "bytes_per_second" }, { "arithmetic", "FLOP/s", 1, "time", "flops_per_second" },
-  { "bank_conflicts", "", 1, "profile", "bank_conflicts" }, { "global_sectors", "", 1, "profile", "global_sectors" },
+  { "bandwidth", "B/s", 1, "time", "bytes_per_second" },
+  { "arithmetic", "FLOP/s", 1, "time", "flops_per_second" },
+  { "bank_conflicts", "", 1, "profile", "bank_conflicts" },
+  { "global_sectors", "", 1, "profile", "global_sectors" },
 }
 
 ---@param row cudalab.Row

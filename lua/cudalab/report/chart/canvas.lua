@@ -58,7 +58,7 @@ end
 ---@return string
 function Canvas.fit(text, width, style)
   text = texts.line(text)
-  local count = math.min(utf8.len(text), math.floor(width / 3))
+  local count = math.min(utf8.len(text) or 0, math.floor(width / 3))
   while count > 1 and Canvas.measure(texts.shorten(text, count), style) > width do
     count = count - 1
   end
@@ -187,19 +187,19 @@ end
 ---@param text string
 ---@param style cudalab.TextStyle
 function Canvas:paragraph(text, style)
-  local room, line = self.width - 2 * Canvas.MARGIN, nil
+  local room, line = self.width - 2 * Canvas.MARGIN, ""
   local function flush()
     self.y = self.y + (style.size or SIZE) + 4
     self:text(Canvas.MARGIN, self.y - 7, Canvas.fit(line, room, style), style)
   end
   for word in texts.line(text):gmatch "%S+" do
-    if line and Canvas.measure(line .. " " .. word, style) > room then
+    if line ~= "" and Canvas.measure(line .. " " .. word, style) > room then
       flush()
-      line = nil
+      line = ""
     end
-    line = line and line .. " " .. word or word
+    line = line ~= "" and line .. " " .. word or word
   end
-  if line then
+  if line ~= "" then
     flush()
   end
 end
@@ -225,7 +225,8 @@ end
 ---@param attributes string
 ---@return string
 function Canvas:svg(label, attributes)
-  return ('<svg %s viewBox="0 0 %s %s" font-family="%s" font-size="%d" role="img" aria-label="%s">\n%s\n</svg>'):format(
+  local opening = '<svg %s viewBox="0 0 %s %s" font-family="%s" font-size="%d" role="img" aria-label="%s">'
+  return (opening .. "\n%s\n</svg>"):format(
     attributes,
     coordinate(self.width),
     coordinate(math.ceil(self.y)),

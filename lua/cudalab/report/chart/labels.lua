@@ -19,7 +19,9 @@ local HALF_HEIGHT, STEP = 6, 5
 local SOLID, FAINT = 1000, 1
 local DISTANCES = { 9, 22, 40, 62 }
 -- stylua: ignore
-local DIRECTIONS = { { 1, 0 }, { 0.7, 0.7 }, { 0, 1 }, { -1, 0 }, { 0, -1 }, { -0.7, -0.7 }, { 0.7, -0.7 }, { -0.7, 0.7 } }
+local DIRECTIONS = {
+  { 1, 0 }, { 0.7, 0.7 }, { 0, 1 }, { -1, 0 }, { 0, -1 }, { -0.7, -0.7 }, { 0.7, -0.7 }, { -0.7, 0.7 },
+}
 
 ---@param canvas cudalab.Canvas
 ---@param bounds number[]

@@ -312,7 +312,7 @@ function roofline.draw(canvas, roofs, named)
   local frame = draw_frame(canvas, roofs, drawn, points)
   local top = draw_roofs(canvas, frame, drawn, roofs)
   local ridge = top and top.value / roofs.dram
-  if top then
+  if top and ridge then
     local line = { frame.x.at(ridge), frame.y.at(top.value), frame.x.at(ridge), frame.y.from }
     canvas:line(line, { stroke = "soft", dashed = true })
     frame.labels:avoid_line(line, true)

@@ -175,8 +175,9 @@ function sweep.line(canvas, experiment, axis)
     path = {}
   end
   for _, row in ipairs(rows) do
-    if parts.seconds(row) then
-      table.move({ x.at(axis.position[row]), y.at(parts.seconds(row)) }, 1, 2, #path + 1, path)
+    local seconds = parts.seconds(row)
+    if seconds then
+      table.move({ x.at(axis.position[row]), y.at(seconds) }, 1, 2, #path + 1, path)
       if #path > 2 and #rows <= MOST_MARKERS then
         labels:avoid_line(table.move(path, #path - 3, #path, 1, {}))
       end
@@ -216,9 +217,10 @@ function sweep.line(canvas, experiment, axis)
     end
     labels:place(label, spots, { colour = "soft" })
   end
-  if best and axis.position[best] and parts.seconds(best) then
-    local label = "best: " .. format.seconds(parts.seconds(best) --[[@as number]])
-    labels:name_point(label, x.at(axis.position[best]), y.at(parts.seconds(best)), { bold = true })
+  local least = best and axis.position[best] and parts.seconds(best)
+  if least then
+    local label = "best: " .. format.seconds(least)
+    labels:name_point(label, x.at(axis.position[best]), y.at(least), { bold = true })
   end
   local key = { not experiment.simulated and #rows <= MOST_MARKERS and "Whiskers are 95% intervals." or nil }
   key[#key + 1] = failed and "× marks a configuration that failed." or nil

@@ -66,7 +66,8 @@ local function row_of(number, code, line)
   end
   local share, waste = format.is_positive(line.share) and math.min(line.share, 1) or 0, waste_of(line)
   local explained = share >= 0.01 or waste:find "excess"
-  return ('<tr%s><td class="share" data-tip="%s" style="--share:%s">%s</td><td class="at">%d</td><td>%s%s</td></tr>\n'):format(
+  local figure = '<td class="share" data-tip="%s" style="--share:%s">%s</td>'
+  return ("<tr%s>" .. figure .. '<td class="at">%d</td><td>%s%s</td></tr>\n'):format(
     share >= HOT and ' class="hot"' or "",
     texts.markup(tip_of(line)),
     format.percent(share),

@@ -75,7 +75,8 @@ function enliven(sheet) {
     sheet.querySelector("tbody").replaceWith(body);
     if (!tools) return;
     tools.querySelector("span").textContent = rows.length
-      ? `${grouped(first + 1)}–${grouped(first + shown.length)} of ${grouped(rows.length)}` : "no row matches";
+      ? `${grouped(first + 1)}–${grouped(first + shown.length)} of ${grouped(rows.length)}`
+      : "no row matches";
     tools.querySelector(".back").disabled = first === 0;
     tools.querySelector(".on").disabled = first + page >= rows.length;
   }

@@ -59,7 +59,8 @@ function timeline.write(trace, write)
 <button class="out" aria-label="Zoom out">−</button> <button class="all">All</button> <output></output></p>
 <canvas tabindex="0" role="img" aria-label="Timeline"></canvas>
 <p class="keys"></p>
-<p class="setting">Drag to move. Pinch, double-click, or scroll with Ctrl to zoom. Pale marks are mostly idle.</p>
+<p class="setting">Drag to move. Pinch, double-click, or scroll with Ctrl to zoom.
+Faint marks are mostly idle.</p>
 ]]):format(texts.markup(parts.heading(trace, trace.simulated and "times are estimates" or nil))))
   script.write_data(data_of(trace), write)
   write "</div>\n"
@@ -97,7 +98,8 @@ function animate(holder) {
   const LEFT = 72, TOP = 22, PITCH = 24, INKS = { c1: "paper", c7: "ink", rule: "ink" };
   let from = 0, span = duration, room = 1, waiting = false;
   const xOf = (time) => LEFT + ((time - from) / span) * room;
-  const timeAt = (event) => from + ((event.clientX - canvas.getBoundingClientRect().left - LEFT) / room) * span;
+  const timeAt = (event) =>
+    from + ((event.clientX - canvas.getBoundingClientRect().left - LEFT) / room) * span;
 
   function drawAxis(colour, height) {
     const least = (span / room) * 100, decade = 10 ** Math.floor(Math.log10(least));
@@ -137,7 +139,8 @@ function animate(holder) {
   }
 
   function draw() {
-    const width = holder.clientWidth, height = TOP + PITCH * tracks.length + 4, style = getComputedStyle(holder);
+    const width = holder.clientWidth, height = TOP + PITCH * tracks.length + 4;
+    const style = getComputedStyle(holder);
     const known = {}, colour = (name) => (known[name] ??= style.getPropertyValue("--" + name));
     [waiting, room] = [false, Math.max(width - LEFT, 1)];
     [canvas.width, canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
@@ -171,10 +174,12 @@ function animate(holder) {
     if (!track || time < from) return "";
     const away = (i) => Math.max(track.starts[i] - time, time - track.starts[i] - track.lengths[i], 0);
     const after = firstAbove(track.starts, time), covering = firstAbove(track.reach, time);
-    const [i] = [after - 1, after, covering].filter((j) => away(j) <= slack).sort((a, b) => away(a) - away(b));
+    const near = [after - 1, after, covering].filter((j) => away(j) <= slack);
+    const [i] = near.sort((a, b) => away(a) - away(b));
     if (i === undefined) return "";
     const [name, kind, bytes] = types[track.kinds[i]];
-    return `${name}\n${classes[kind].label}, ${spellTime(track.lengths[i])}${simulated ? " (estimate)" : ""}` +
+    const length = spellTime(track.lengths[i]) + (simulated ? " (estimate)" : "");
+    return `${name}\n${classes[kind].label}, ${length}` +
       `, from ${spellTime(track.starts[i], undefined, 6)}${bytes ? `\n${grouped(bytes)} bytes` : ""}`;
   }
 
@@ -206,7 +211,8 @@ function animate(holder) {
   };
   const keys = { "+": "in", "=": "in", "-": "out", 0: "all", ArrowLeft: "left", ArrowRight: "right" };
   on("keydown", (event) => actions[keys[event.key]]?.());
-  for (const button of holder.querySelectorAll("button")) button.addEventListener("click", actions[button.className]);
+  for (const button of holder.querySelectorAll("button"))
+    button.addEventListener("click", actions[button.className]);
 
   classes.forEach(({ label, colour }, kind) => {
     if (!types.some((type) => type[1] === kind)) return;
