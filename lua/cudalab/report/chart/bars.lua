@@ -83,7 +83,8 @@ function bars.draw(canvas, list, given)
   local above = canvas.narrow and names > 90
   names = above and canvas.width - 2 * Canvas.MARGIN or math.min(names, 0.4 * canvas.width)
   local left, pitch, top = Canvas.MARGIN + (above and 0 or names + 8), above and 40 or 26, canvas.y + 4
-  local axis = scale.linear(high, left, canvas.width - Canvas.MARGIN - after, 55, true)
+  local axis =
+    scale.linear(high, left, canvas.width - Canvas.MARGIN - after, canvas.narrow and 40 or 55, true)
   scale.draw_x(canvas, axis, top, top + pitch * #list, given.title, given.show)
   if given.mark then
     local x = axis.at(given.mark)
@@ -95,6 +96,9 @@ function bars.draw(canvas, list, given)
     canvas:text(above and left or left - 8, above and y - 17 or y, Canvas.fit(bar.name, names, style), style)
     local drawn = format.is_positive(bar.value)
     local right = drawn and draw_bar(canvas, bar, axis, y, given.hollow) or left
+    if given.mark and right + 8 + Canvas.measure(bar.text) > axis.at(given.mark) then
+      right = math.max(right, axis.at(given.mark))
+    end
     canvas:text(
       right + 6,
       y,

@@ -149,8 +149,9 @@ local KINDS = {
     end
   end,
   hotspots = function(hotspots, add)
-    local lines = tables.map(hotspots.lines, function(line)
+    local lines = tables.map(hotspots.lines, function(line, index)
       return format.is_positive(line.share)
+          and (index == 1 or line.share >= 0.005)
           and { name = parts.place(line), share = line.share, stalls = line.stalls }
         or nil
     end)

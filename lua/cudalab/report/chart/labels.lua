@@ -112,8 +112,8 @@ function Labels:place(text, spots, style)
     end
   end
   if best then
+    local placed = { anchor = "middle", angle = best.angle, halo = self:cost(room_of(best, half)) > 0 }
     self:take(room_of(best, half))
-    local placed = { anchor = "middle", angle = best.angle, halo = true }
     self.canvas:text(best.x, best.y, text, setmetatable(placed, { __index = style }))
   end
   return best

@@ -97,7 +97,8 @@ local function draw_frame(canvas, roofs, drawn, points)
       math.min(floor, roof.sloped and floor or roof.value)
   end
   local reach = peak > 0 and peak or roofs.dram
-  local left, right, bottom, top = 0.1, reach / roofs.dram * (canvas.narrow and 100 or 20), floor / 3, reach
+  local left, right, bottom, top =
+    #points > 0 and 0.1 or 0.5, reach / roofs.dram * (canvas.narrow and 100 or 20), floor / 3, reach
   for _, entry in ipairs(points) do
     left, right = math.min(left, entry.place.intensity / 2), math.max(right, entry.place.intensity * 3)
     bottom, top = math.min(bottom, entry.place.rate / 2.5), math.max(top, entry.place.rate)
@@ -107,8 +108,8 @@ local function draw_frame(canvas, roofs, drawn, points)
   end
   bottom = math.min(bottom, roofs.dram * left)
   local x0, x1, y0 = 62, canvas.width - Canvas.MARGIN - 2, canvas.y + 6
-  local y1 = y0 + (canvas.narrow and 300 or 380)
-  local x, y = scale.log(left, right, x0, x1, 40), scale.log(bottom, top * 2.2, y1, y0, 24)
+  local y1 = y0 + (canvas.narrow and 330 or 400) + (#points == 0 and 60 or 0)
+  local x, y = scale.log(left, right, x0, x1, 40), scale.log(bottom, top * 2.5, y1, y0, 24)
   local unit, size = "TFLOP/s", 1e12
   if bottom < 1e9 then
     unit, size = "GFLOP/s", 1e9
@@ -154,7 +155,7 @@ local function name_roof(frame, roof)
   local dx, dy, spots = (x2 - x1) / length, (y2 - y1) / length, {}
   for offset = half + (roof.sloped and 24 or 2), length - half, 16 do
     local along = roof.sloped and offset or length - offset
-    for _, side in ipairs { 10, -10 } do
+    for _, side in ipairs { 11, -11 } do
       local spot = { x = x1 + dx * along + dy * side, y = y1 + dy * along - dx * side }
       spot.angle = roof.sloped and math.deg(math.atan(dy, dx)) or nil
       -- A label that is nearer to another roof would be taken for that one's.
@@ -176,7 +177,7 @@ local function draw_roofs(canvas, frame, drawn, roofs)
     top = roof.main and not roof.sloped and (not top or roof.value > top.value) and roof or top
     for _, other in ipairs(drawn) do
       local gap = frame.y.at(roof.value) - frame.y.at(other.value)
-      if other ~= roof and other.sloped == roof.sloped and math.abs(gap) < 19 then
+      if other ~= roof and other.sloped == roof.sloped and math.abs(gap) < 20 then
         local above = gap > 0 or (gap == 0 and other.name < roof.name)
         roof[above and "crowded_above" or "crowded_below"] = true
       end
@@ -223,11 +224,14 @@ end
 ---@return table[] legend
 local function draw_points(canvas, frame, points, simulated)
   local used, levels = {}, levels_of(points)
-  for _, level in ipairs(levels) do
-    local y = frame.y.at(points[1].place.rate)
-    local line = { frame.x.at(level.intensity), y, frame.x.at(points[1].place.intensity), y }
-    canvas:line(line, { stroke = "soft", dashed = true })
-    frame.labels:avoid_line(line)
+  if levels[1] then
+    local y, from = frame.y.at(points[1].place.rate), frame.x.at(points[1].place.intensity)
+    local to = from
+    for _, level in ipairs(levels) do
+      from, to = math.min(from, frame.x.at(level.intensity)), math.max(to, frame.x.at(level.intensity))
+    end
+    canvas:line({ from, y, to, y }, { stroke = "c7" })
+    frame.labels:avoid_line { from, y, to, y }
   end
   for _, level in ipairs(levels) do
     local x, y = frame.x.at(level.intensity), frame.y.at(points[1].place.rate)
@@ -318,6 +322,17 @@ function roofline.draw(canvas, roofs, named)
     frame.labels:avoid_line(line, true)
   end
   local legend = draw_points(canvas, frame, points, roofs.simulated)
+  name_points(canvas, frame, points)
+  for _, level in ipairs(levels_of(points)) do
+    local label = units.name(level.name):match "%S+"
+    frame.labels:name_point(label, frame.x.at(level.intensity), points[1].y, { colour = "soft" })
+  end
+  legend[#legend + 1] = levels_of(points)[1]
+    and {
+      label = "the same, per byte of that level",
+      shape = "circle",
+      paint = { fill = "paper", stroke = "soft" },
+    }
   local unnamed = tables.map(
     parts.sorted(drawn, function(roof)
       return roof.main and 0 or 1
@@ -326,15 +341,6 @@ function roofline.draw(canvas, roofs, named)
       return not name_roof(frame, roof) and roof.label or nil
     end
   )
-  name_points(canvas, frame, points)
-  for _, level in ipairs(levels_of(points)) do
-    frame.labels:name_point(
-      units.name(level.name),
-      frame.x.at(level.intensity),
-      points[1].y,
-      { colour = "soft" }
-    )
-  end
   if ridge then
     local label, spots = ("ridge %s"):format(format.short(ridge)), {}
     for index = 0, 15 do

@@ -283,8 +283,17 @@ function sweep.heat(canvas, experiment, across, down)
     local middle, level = x.at(across.position[row]), bottom - (down.position[row] - 0.5) * height
     local shade = seconds and (high > low and 1 - math.log(seconds / low) / math.log(high / low) or 1)
     local paint = { fill = shade and theme.ramp(shade) or "panel", tip = sweep.tip(row) }
-    paint.stroke, paint.width = best and "ink" or nil, best and 2.5 or nil
     canvas:rect(middle - width / 2 + gap, level - height / 2 + gap, width - 2 * gap, height - 2 * gap, paint)
+    if best then -- inside a large cell, and around a small one
+      local across_mark, down_mark = math.max(width - 8, 9), math.max(height - 8, 9)
+      canvas:rect(
+        middle - across_mark / 2,
+        level - down_mark / 2,
+        across_mark,
+        down_mark,
+        { stroke = "black", width = 2 }
+      )
+    end
     local label = seconds and format.short(seconds / size)
     local style =
       { anchor = "middle", bold = best, size = 11, colour = (shade or 0) > 0.45 and "black" or "white" }

@@ -45,7 +45,7 @@ end
 function theme.chart_style()
   return theme.both(function(name, colour)
     return (".f-%s{fill:%s}.s-%s{stroke:%s}"):format(name, colour, name, colour)
-  end) .. ".f-black{fill:#000}.f-white{fill:#fff}.f-none{fill:none}.hit{fill:#000;fill-opacity:0}\n"
+  end) .. ".f-black{fill:#000}.s-black{stroke:#000}" .. ".f-white{fill:#fff}.f-none{fill:none}.hit{fill:#000;fill-opacity:0}\n"
 end
 
 return theme
