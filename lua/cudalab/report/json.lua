@@ -202,7 +202,17 @@ local function revive(value)
 end
 
 --- With each string as "s" and each other scalar as "0", no JSON matches one of these.
-local MISTAKES = { "[^][{}s0,:]", "[]}s0][[{s0]", "[[{,:][,:]", "[,:][]}]", "[]}0]:", "{[^s}]", ":[s0],[^s]" }
+local MISTAKES = {
+  "[^][{}s0,:]",
+  "[]}s0][[{s0]",
+  "[[{,:][,:]",
+  "[,:][]}]",
+  "[]}0]:",
+  "{[^s}]",
+  "{s[^:]",
+  ":[s0],[^s]",
+  ":[s0],s[^:]",
+}
 
 --- dkjson reads on past missing commas, comments and more, and would make wrong numbers of a damaged file.
 ---@param text string

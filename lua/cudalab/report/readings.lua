@@ -87,7 +87,9 @@ end
 ---@return table?
 local function sampled(time)
   if time and time.median and format.is_positive(time.low) and format.is_positive(time.high) then
-    return time
+    if time.low <= time.median and time.median <= time.high then -- or it is not this median's interval
+      return time
+    end
   end
   return time and time_of(time.median, time.estimate, KERNEL_NOISE)
 end
