@@ -44,6 +44,8 @@ describe("cudalab report", function()
     local arguments = { "report", folder:write("cut.json", "{"), "-o", folder:write("r.html", "old") }
     assert.matches("cut.json is damaged", refusal(1, arguments))
     assert.equal("old", folder:read "r.html")
+    local gutted = process.read_file(support.path "time"):gsub('"samples"', '"other"')
+    assert.matches("gutted.json is damaged", refusal(1, { "report", folder:write("gutted.json", gutted) }))
   end)
 end)
 

@@ -260,3 +260,18 @@ describe("Markdown", function()
     assert.matches("The first 100 of 121 rows", support.render(support.square_sweep(11), ".md"))
   end)
 end)
+
+describe("the report of a search", function()
+  it("never calls the winner of an objective the fastest, nor a part of the space the whole", function()
+    local sweep = support.experiment("sweep", { { { n = 1 }, 1e-3 }, { { n = 2 }, 2e-3 } })
+    sweep.rows[1].score, sweep.rows[2].score, sweep.search = 1e-3, 2e-3, { allowed = 2 }
+    assert.matches("%*%*n=1 is fastest: 1.00 ms%.%*%*", support.render(sweep, ".md"))
+    sweep.rows[1].score, sweep.rows[2].score, sweep.best, sweep.search = 9, 7, sweep.rows[2], { allowed = 50 }
+    assert.matches(
+      "n=2 is best by the objective: [^\n]*%(2 of 50 configurations tried%).*\n| 2 | ok | best | 7 |.*\n| 1 | ok |",
+      support.render(sweep, ".md")
+    )
+    local entry = json.decode(support.render(sweep, ".t4.json")).results[2]
+    assert.same({ { "score" }, 7 }, { entry.objectives, entry.measurements[#entry.measurements].value })
+  end)
+end)

@@ -26,7 +26,13 @@ local function report(given)
     if given.title or given.chart then
       error("--title and --chart are for a file; name one with -o", 0)
     end
-    print(saved)
+    local printed, problem = pcall(print, saved)
+    if not printed then
+      error(
+        ("%s is damaged: it cannot be printed (%s)"):format(table.concat(given.results, " or "), problem),
+        0
+      )
+    end
   end
   for _, path in ipairs(given.output) do
     local lower, several = path:lower(), #given.output > 1

@@ -89,6 +89,12 @@ end
 
 ---@param value number
 ---@return string
+function columns.score(value)
+  return format.number("%.4g", value)
+end
+
+---@param value number
+---@return string
 local function times(value)
   return format.short(value) .. "×"
 end
@@ -166,8 +172,12 @@ columns.ROW = tables.join(
   within("time", RATES),
   within("profile", COUNTS),
   within("roofline", tables.join(define { { "intensity" } }, VERDICT)),
-  define { { "max_error" }, { "error" } }
+  define { { "drift" }, { "max_error" }, { "error" } }
 )
+columns.PARAMETER = define {
+  { "name", "parameter" }, { "best", "best value", format.parameter },
+  { "share", "share of the variance", format.percent }, { "penalty", "worst cost alone", format.percent },
+}
 columns.KERNEL = tables.join(
   define { { "name", "kernel" } },
   DURATION,

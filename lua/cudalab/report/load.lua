@@ -10,7 +10,7 @@ local function run(path)
   if type(path) ~= "string" then
     errors.raise("lab.load takes the path of a .json file, got %s", errors.show(path))
   end
-  local saved, problem = document.read(paths.read(path))
+  local saved, problem = document.read(paths.read(paths.check(path)))
   return saved or error(errors.raise("%s %s", path, problem))
 end
 

@@ -103,11 +103,32 @@ function parts.sorted(items, rank)
   end)
 end
 
---- All rows: the fastest first, and the failures last.
+--- Whether a sweep ranked its rows by something other than their time.
+---@param experiment cudalab.Experiment
+---@return boolean
+function parts.has_objective(experiment)
+  for _, row in
+    ipairs(experiment.rows --[=[@as table[]]=])
+  do
+    local seconds = row.score and parts.seconds(row)
+    if seconds and math.abs(row.score * (row.drift or 1) / seconds - 1) > 1e-9 then
+      return true
+    end
+  end
+  return false
+end
+
+--- All rows: the best first, and the failures last.
 ---@param experiment cudalab.Experiment
 ---@return cudalab.Row[]
 function parts.ranked_rows(experiment)
-  return parts.sorted(parts.all_rows(experiment), parts.seconds)
+  local by_objective = parts.has_objective(experiment)
+  return parts.sorted(parts.all_rows(experiment) --[=[@as table[]]=], function(row)
+    return row == experiment.best and -math.huge
+      or row.score
+      or not by_objective and parts.seconds(row)
+      or nil
+  end)
 end
 
 --- A point for each kernel, or the one for the whole work where its amounts were declared.

@@ -3,6 +3,7 @@
 local core = require "cudalab.core"
 local errors = require "cudalab.runtime.errors"
 local options = require "cudalab.runtime.options"
+local paths = require "cudalab.runtime.paths"
 local shapes = require "cudalab.report.shapes"
 local tables = require "cudalab.runtime.tables"
 
@@ -68,7 +69,7 @@ function save.run(saved, path, given)
   if type(saved) ~= "table" or type(path) ~= "string" then
     errors.raise("lab.save takes a result and a path, got %s and %s", errors.show(saved), errors.show(path))
   end
-  local format = format_of(path)
+  local format = format_of(paths.check(path))
   given = options.check(given, "lab.save", { "title", "chart" })
   for _, name in ipairs(tables.sorted_keys(given)) do
     options.typed(given[name], name, "string")

@@ -15,11 +15,11 @@ local FINDINGS = { { id = "string", message = "string", evidence = "string", adv
 local TIME = { median = "number?", low = "number?", high = "number?", estimate = "number?" }
 local POINT = { time = "number?", estimate = "number?", flops = "number?", intensity = "number?" }
 local PROFILE = {
-  kernels = { { name = "string", time = "number?", estimate = "number?" } },
+  kernels = { { name = "string", ["findings?"] = FINDINGS, time = "number?", estimate = "number?" } },
   findings = FINDINGS,
   bank_conflicts = "number?",
 }
-local ROOFLINE = { points = { POINT }, roofs = { dram = "number" }, findings = FINDINGS }
+local ROOFLINE = { points = { POINT }, roofs = { dram = "number" }, declared = "table", findings = FINDINGS }
 local ROW =
   { name = "string", status = "string", ["time?"] = TIME, ["profile?"] = PROFILE, ["roofline?"] = ROOFLINE }
 local EXPERIMENT = { rows = { ROW }, ties = { ROW }, ["best?"] = ROW, ["baseline?"] = ROW }
@@ -30,9 +30,9 @@ local COMMON =
 local KINDS = {
   time = TIME,
   profile = PROFILE,
-  roofs = { dram = "number", theoretical = "table" },
+  roofs = { dram = "number", theoretical = "table", ridge = "table" },
   roofline = ROOFLINE,
-  hotspots = { lines = { { share = "number?" } } },
+  hotspots = { lines = { { share = "number?" } }, ["findings?"] = FINDINGS },
   trace = { events = { count = "number" }, kernels = TALLIES, calls = TALLIES, findings = FINDINGS },
   compare = EXPERIMENT,
   sweep = EXPERIMENT,

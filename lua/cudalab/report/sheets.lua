@@ -25,9 +25,13 @@ local function of_experiment(experiment, for_people)
   local is_sweep, ties = experiment.kind == "sweep", tables.set(experiment.ties)
   local rows = for_people and is_sweep and parts.ranked_rows(experiment) or parts.all_rows(experiment)
   local function standing(row)
-    local rank = row == experiment.best and "best" or ties[row] and "tie" or nil
+    local rank = row == experiment.best and "best"
+      or ties[row] and "tie"
+      or row.screened and "screened"
+      or nil
     return row == experiment.baseline and (rank and "baseline, " .. rank or "baseline") or rank
   end
+  local weights = (experiment --[[@as table]]).parameters or {}
   local name, status = table.unpack(columns.ROW_NAME)
   local parameters = columns.spread(rows, "params", format.parameter)
   return {
@@ -39,9 +43,11 @@ local function of_experiment(experiment, for_people)
         parameters,
         { status },
         columns.define { { "standing", "standing", from = standing } },
+        columns.define { { "score", parts.has_objective(experiment) and "objective", columns.score } },
         columns.ROW
       ),
     },
+    { title = "Parameters", items = #weights > 1 and weights or {}, columns = columns.PARAMETER },
   }
 end
 

@@ -76,6 +76,22 @@ local function experiment_remarks(experiment)
   return tables.join(at_most(failures, MOST_FAILURES, "failures"), at_most(advice, MOST_FINDINGS, "findings"))
 end
 
+--- A winner among some of the configurations must not pass for the winner of all.
+---@param sweep table
+---@return string
+local function coverage(sweep)
+  local search = sweep.search or {}
+  local all = search.allowed or search.points
+  if not sweep.partial and not (all and all > #sweep.rows) then
+    return ""
+  end
+  return (" (%s%s%s tried)"):format(
+    sweep.partial and "unfinished; " or "",
+    format.count(#sweep.rows),
+    all and (" of %s %s"):format(format.count(all), search.allowed and "configurations" or "points") or ""
+  )
+end
+
 ---@param experiment cudalab.Experiment
 ---@return string
 local function experiment_verdict(experiment)
@@ -86,7 +102,9 @@ local function experiment_verdict(experiment)
   local words = {
     ("%s %s: %s"):format(
       best.name,
-      experiment.simulated and "has the best estimate" or "is fastest",
+      parts.has_objective(experiment) and "is best by the objective"
+        or experiment.simulated and "has the best estimate"
+        or "is fastest",
       format.seconds(best.time.median or best.time.estimate)
     ),
   }
@@ -100,7 +118,7 @@ local function experiment_verdict(experiment)
   words[#words + 1] = ties > 0
       and "tied with " .. (ties == 1 and experiment.ties[1].name or ties .. " others")
     or nil
-  return table.concat(words, ", ")
+  return table.concat(words, ", ") .. coverage(experiment)
 end
 
 ---@param judged table a profile or a roofline
@@ -163,7 +181,7 @@ local KINDS = {
               format.percent(line.share)
             )
           or "",
-        line.stall and ", mostly in " .. line.stall or ""
+        line.stall and "; its top stall is " .. line.stall or ""
       ) or "No line was sampled"
   end,
   trace = function(trace)

@@ -1,6 +1,7 @@
 --- A sweep in T4, the Open Autotuning Results Schema 1.0.0.
 
 local json = require "cudalab.report.json"
+local parts = require "cudalab.report.parts"
 local tables = require "cudalab.runtime.tables"
 
 local t4 = {}
@@ -35,6 +36,10 @@ local function entry_of(row, objective)
     local value = row[holder] and row[holder][field]
     return value and value - value == 0 and { name = name, value = value * factor, unit = unit } or nil
   end)
+  local score = (row --[[@as table]]).score
+  if objective == "score" and score and score - score == 0 then
+    table.insert(measurements, { name = "score", value = score, unit = "" })
+  end
   return {
     configuration = json.object(tables.copy(row.params or {})),
     -- A row keeps a summary of its samples, so the median is its one run time.
@@ -49,6 +54,7 @@ end
 ---@param sweep cudalab.Experiment
 ---@param write fun(text: string)
 function t4.write(sweep, write)
+  local objective = parts.has_objective(sweep) and "score" or sweep.simulated and "estimate" or "time"
   json.write({
     schema_version = "1.0.0",
     metadata = {
@@ -60,7 +66,7 @@ function t4.write(sweep, write)
       software = sweep.software,
     },
     results = tables.map(sweep.rows, function(row)
-      return entry_of(row, sweep.simulated and "estimate" or "time")
+      return entry_of(row, objective)
     end),
   }, write, true)
   write "\n"

@@ -50,11 +50,17 @@ end
 
 --- The rows in their own order where all fit, and otherwise the fastest and the baseline.
 ---@param canvas cudalab.Canvas
----@param experiment { rows: cudalab.Row[], best?: cudalab.Row, baseline?: cudalab.Row, simulated: boolean }
+---@param experiment any an experiment, or for plain times a table with just `simulated`
 ---@param rows cudalab.Row[]
 function figures.times(canvas, experiment, rows)
   local shown, high, whiskers =
-    first_few(#rows > MOST_BARS and parts.sorted(rows, parts.seconds) or rows), 0, false
+    first_few(
+      #rows > MOST_BARS
+          and (experiment.rows and parts.ranked_rows(experiment) or parts.sorted(rows, parts.seconds))
+        or rows
+    ),
+    0,
+    false
   shown[#shown + 1] = not tables.set(shown)[experiment.baseline] and experiment.baseline or nil
   local list = tables.map(shown, function(row)
     local seconds, time, baseline = parts.seconds(row), row.time or {}, row == experiment.baseline
@@ -79,7 +85,7 @@ function figures.times(canvas, experiment, rows)
     hollow = experiment.simulated,
   })
   canvas:paragraph("Shorter is faster." .. (whiskers and " Whiskers are 95% intervals." or ""), NOTE)
-  note_rest(canvas, #rows, "fastest")
+  note_rest(canvas, #rows, "best")
 end
 
 --- For work without FLOPs, which has no place on the roofline.

@@ -249,7 +249,10 @@ end
 ---@param down cudalab.SweepAxis
 function sweep.heat(canvas, experiment, across, down)
   local filled, names, failed = {}, 0, false
-  local cells = tables.map(parts.sorted(experiment.rows, parts.seconds), function(row)
+  local cells = tables.map(parts.ranked_rows(experiment), function(row)
+    if not across.position[row] then
+      return nil -- the baseline
+    end
     local key = across.position[row] * (#down.labels + 1) + down.position[row]
     filled[key] = filled[key] or row
     return filled[key] == row and row or nil

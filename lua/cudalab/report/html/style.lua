@@ -76,6 +76,9 @@ th[aria-sort=descending] button::after { content: "\a0↓"; color: inherit }
   main { padding: 0 12px 32px }
   h1 { font-size: 21px }
   .verdict { font-size: 16px }
+  .source td:last-child { white-space: pre-wrap; padding-right: 0 }
+  .source code, .source pre { font-size: 11.5px }
+  .why pre { max-width: 55vw; overflow-x: auto }
   figure .wide { display: none }
   figure:not(.live) .narrow { display: block; max-width: 440px }
   figure:has(.only) { overflow-x: auto }
