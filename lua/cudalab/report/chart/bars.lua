@@ -96,9 +96,7 @@ function bars.draw(canvas, list, given)
     canvas:text(above and left or left - 8, above and y - 17 or y, Canvas.fit(bar.name, names, style), style)
     local drawn = format.is_positive(bar.value)
     local right = drawn and draw_bar(canvas, bar, axis, y, given.hollow) or left
-    if given.mark and right + 8 + Canvas.measure(bar.text) > axis.at(given.mark) then
-      right = math.max(right, axis.at(given.mark))
-    end
+    right = math.max(right, axis.at(given.mark or 0))
     canvas:text(
       right + 6,
       y,
