@@ -60,9 +60,10 @@ end
 ---@param columns cudalab.GridColumn[]
 ---@param width number
 ---@return cudalab.GridColumn[][]
+---@return integer repeated
 local function groups_of(columns, width)
   if #columns <= 2 or total(columns, TIGHT, NARROWEST) <= width then
-    return { columns }
+    return { columns }, 0
   end
   local names = { columns[1], not columns[2].right and columns[2] or nil }
   local groups, cap = { tables.join(names) }, math.max(NARROWEST, width // 2)
@@ -73,7 +74,7 @@ local function groups_of(columns, width)
     end
     table.insert(groups[#groups], columns[position])
   end
-  return groups
+  return groups, #names
 end
 
 --- A column that is empty below its heading is left out.
@@ -95,8 +96,17 @@ function grid.text(given, alignment, has_heading, width)
     return used[index] and { index = index, width = widest, right = alignment:sub(index, index) == "r" }
       or nil
   end)
-  local blocks = tables.map(groups_of(columns, width), function(group)
-    return block(rows, group, width)
+  local groups, names = groups_of(columns, width)
+  local blocks = tables.map(groups, function(group, position)
+    local filled = tables.map(rows, function(row)
+      for place = names + 1, #group do
+        if (row[group[place].index] or "") ~= "" then
+          return row
+        end
+      end
+      return position == 1 and row or nil
+    end)
+    return block(filled, group, width)
   end)
   return table.concat(blocks, "\n\n")
 end

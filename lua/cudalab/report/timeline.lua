@@ -9,7 +9,8 @@ local timeline = {}
 local WIDEST, MARGIN, MOST_STREAMS = 64, 17, 12
 --- On a tie the earlier wins.
 local MARKS = { "#", ">", "<", "=", "c", "w" }
-local LEGEND = "# kernel   > to device   < to host   = within device   c call   w wait   . mostly idle"
+local LEGEND =
+  { "# kernel", "> to device", "< to host", "= within device", "c call", "w wait", ". mostly idle" }
 
 ---@param kind string
 ---@param name string
@@ -70,6 +71,17 @@ local function draw(filled, width)
   return "|" .. table.concat(cells) .. "|"
 end
 
+---@return string
+local function legend()
+  local lines = { LEGEND[1] }
+  for index = 2, #LEGEND do
+    local longer = lines[#lines] .. "   " .. LEGEND[index]
+    local fits = #longer <= terminal.width()
+    lines[#lines + (fits and 0 or 1)] = fits and longer or LEGEND[index]
+  end
+  return table.concat(lines, "\n")
+end
+
 ---@param trace cudalab.Trace
 ---@return string
 function timeline.text(trace)
@@ -83,7 +95,7 @@ function timeline.text(trace)
   end
   local label = format.seconds(duration) .. (trace.estimate and " (estimate)" or "")
   rows[#rows + 1] = { "", "0" .. (" "):rep(width + 1 - utf8.len(label)) .. label }
-  return format.table(rows, "ll") .. "\n" .. LEGEND
+  return format.table(rows, "ll") .. "\n" .. legend()
 end
 
 return timeline
