@@ -268,7 +268,8 @@ describe("the report of a search", function()
     assert.matches("%*%*n=1 is fastest: 1.00 ms%.%*%*", support.render(sweep, ".md"))
     sweep.rows[1].score, sweep.rows[2].score, sweep.best, sweep.search = 9, 7, sweep.rows[2], { allowed = 50 }
     assert.matches(
-      "n=2 is best by the objective: [^\n]*%(2 of 50 configurations tried%).*\n| 2 | ok | best | 7 |.*\n| 1 | ok |",
+      "n=2 is best by the objective: [^\n]*%(2 of 50 configurations tried%)"
+        .. ".*\n| 2 | ok | best | 7 |.*\n| 1 | ok |",
       support.render(sweep, ".md")
     )
     local entry = json.decode(support.render(sweep, ".t4.json")).results[2]

@@ -33,20 +33,25 @@ local ADVANCES = {
   { "[ -~\xC2\xC3]", 0.58 },
 }
 
+local advance_of = setmetatable({}, {
+  __index = function(self, character)
+    for _, class in ipairs(ADVANCES) do
+      if character:sub(1, 1):find(class[1]) then
+        self[character] = class[2]
+        return class[2]
+      end
+    end
+    return 1.0
+  end,
+})
+
 ---@param text string
 ---@param style? cudalab.TextStyle
 ---@return number
 function Canvas.measure(text, style)
   local ems = 0
   for character in texts.line(text):gmatch(utf8.charpattern) do
-    local advance = 1.0
-    for _, class in ipairs(ADVANCES) do
-      if character:sub(1, 1):find(class[1]) then
-        advance = class[2]
-        break
-      end
-    end
-    ems = ems + advance
+    ems = ems + advance_of[character]
   end
   return ems * (style and style.size or SIZE) * (style and style.bold and 1.08 or 1)
 end

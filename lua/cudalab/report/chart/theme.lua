@@ -43,9 +43,12 @@ end
 --- Class "f-ink" fills, and "s-ink" strokes. It has no CSS variables, which only browsers know.
 ---@return string
 function theme.chart_style()
-  return theme.both(function(name, colour)
+  local classes = theme.both(function(name, colour)
     return (".f-%s{fill:%s}.s-%s{stroke:%s}"):format(name, colour, name, colour)
-  end) .. ".f-black{fill:#000}.s-black{stroke:#000}" .. ".f-white{fill:#fff}.f-none{fill:none}.hit{fill:#000;fill-opacity:0}\n"
+  end)
+  return classes
+    .. ".f-black{fill:#000}.s-black{stroke:#000}.f-white{fill:#fff}"
+    .. ".f-none{fill:none}.hit{fill:#000;fill-opacity:0}\n"
 end
 
 return theme
