@@ -89,6 +89,12 @@ end
 
 ---@param value number
 ---@return string
+function columns.score(value)
+  return format.number("%.4g", value)
+end
+
+---@param value number
+---@return string
 local function times(value)
   return format.short(value) .. "×"
 end
@@ -119,7 +125,11 @@ end
 ---@return string
 local function speedup_text(speedup, row)
   return times(speedup)
-    .. (row.speedup_low and (" (%s–%s)"):format(format.short(row.speedup_low), format.short(row.speedup_high)) or "")
+    .. (
+      row.speedup_low
+        and (" (%s–%s)"):format(format.short(row.speedup_low), format.short(row.speedup_high))
+      or ""
+    )
 end
 
 --- A ratio of estimates has its own name.
@@ -136,16 +146,18 @@ local define = columns.define
 local DURATION = define { { "time", "time", format.seconds }, { "estimate", "estimate", format.seconds } }
 local VERDICT = define { { false, "verdict", from = verdict }, { "verdict" }, { "limiter" } }
 local RATES = define {
-  { "bytes_per_second", "bandwidth", format.bandwidth }, { "flops_per_second", "arithmetic", format.flop_rate },
+  { "bytes_per_second", "bandwidth", format.bandwidth },
+  { "flops_per_second", "arithmetic", format.flop_rate },
 }
 local SAMPLED = define {
   { "time", "time", format.seconds, from = "median" }, { "estimate", "estimate", format.seconds },
-  { "low", "95% interval", interval }, { "high" }, { "min" }, { "max" }, { "mean" }, { "stddev" }, { "samples" },
-  { "clock" }, { "cache" },
+  { "low", "95% interval", interval }, { "high" }, { "min" }, { "max" }, { "mean" }, { "stddev" },
+  { "samples" }, { "clock" }, { "cache" },
 }
 local COUNTS = define {
   { "flops" }, { "dram_bytes" }, { "global_sectors" }, { "shared_wavefronts" },
-  { "sectors_per_request", "sectors/request", format.short }, { "bank_conflicts", "bank conflicts", format.count },
+  { "sectors_per_request", "sectors/request", format.short },
+  { "bank_conflicts", "bank conflicts", format.count },
 }
 
 columns.TIME = tables.join(SAMPLED, RATES)
@@ -160,8 +172,12 @@ columns.ROW = tables.join(
   within("time", RATES),
   within("profile", COUNTS),
   within("roofline", tables.join(define { { "intensity" } }, VERDICT)),
-  define { { "max_error" }, { "error" } }
+  define { { "drift" }, { "max_error" }, { "error" } }
 )
+columns.PARAMETER = define {
+  { "name", "parameter" }, { "best", "best value", format.parameter },
+  { "share", "share of the variance", format.percent }, { "penalty", "worst cost alone", format.percent },
+}
 columns.KERNEL = tables.join(
   define { { "name", "kernel" } },
   DURATION,
@@ -192,8 +208,9 @@ columns.LINE = define {
 }
 columns.TALLY = define {
   { "name", "name" }, { "count", "count", format.count }, { "total", "total", format.seconds },
-  { "mean", "mean", format.seconds }, { "share", "share", format.percent }, { "bytes", "bytes", format.bytes },
-  { "bandwidth", "bandwidth", format.bandwidth }, { "device_time", "on the device", format.seconds },
+  { "mean", "mean", format.seconds }, { "share", "share", format.percent },
+  { "bytes", "bytes", format.bytes }, { "bandwidth", "bandwidth", format.bandwidth },
+  { "device_time", "on the device", format.seconds },
 }
 -- stylua: ignore end
 

@@ -15,23 +15,24 @@ local FINDINGS = { { id = "string", message = "string", evidence = "string", adv
 local TIME = { median = "number?", low = "number?", high = "number?", estimate = "number?" }
 local POINT = { time = "number?", estimate = "number?", flops = "number?", intensity = "number?" }
 local PROFILE = {
-  kernels = { { name = "string", time = "number?", estimate = "number?" } },
+  kernels = { { name = "string", ["findings?"] = FINDINGS, time = "number?", estimate = "number?" } },
   findings = FINDINGS,
   bank_conflicts = "number?",
 }
-local ROOFLINE = { points = { POINT }, roofs = { dram = "number" }, findings = FINDINGS }
+local ROOFLINE = { points = { POINT }, roofs = { dram = "number" }, declared = "table", findings = FINDINGS }
 local ROW =
   { name = "string", status = "string", ["time?"] = TIME, ["profile?"] = PROFILE, ["roofline?"] = ROOFLINE }
 local EXPERIMENT = { rows = { ROW }, ties = { ROW }, ["best?"] = ROW, ["baseline?"] = ROW }
 local TALLIES = { { name = "string", count = "number", total = "number" } }
 
-local COMMON = { device = { name = "string" }, simulated = "boolean", notes = { "string" }, title = "string?" }
+local COMMON =
+  { device = { name = "string" }, simulated = "boolean", notes = { "string" }, title = "string?" }
 local KINDS = {
   time = TIME,
   profile = PROFILE,
-  roofs = { dram = "number", theoretical = "table" },
+  roofs = { dram = "number", theoretical = "table", ridge = "table" },
   roofline = ROOFLINE,
-  hotspots = { lines = { { share = "number?" } } },
+  hotspots = { lines = { { share = "number?" } }, ["findings?"] = FINDINGS },
   trace = { events = { count = "number" }, kernels = TALLIES, calls = TALLIES, findings = FINDINGS },
   compare = EXPERIMENT,
   sweep = EXPERIMENT,
@@ -110,7 +111,8 @@ local function gather(value, name, results, depth)
   end
   local keys = tables.sorted_keys(value)
   for index, key in ipairs(keys) do
-    local flaw = key ~= index and ("%s is neither a result nor a list: it has no entry %d"):format(name, index)
+    local flaw = key ~= index
+        and ("%s is neither a result nor a list: it has no entry %d"):format(name, index)
       or gather(value[index], ("%s[%d]"):format(name, index), results, depth + 1)
     if flaw then
       return flaw

@@ -56,7 +56,8 @@ local function draw_bar(canvas, bar, axis, y, hollow)
     draw_pieces(canvas, bar, axis, y)
     return right
   end
-  local paint = { fill = colour, stroke = hollow and colour or nil, dashed = hollow, opacity = hollow and 0.45 or nil }
+  local paint =
+    { fill = colour, stroke = hollow and colour or nil, dashed = hollow, opacity = hollow and 0.45 or nil }
   canvas:rect(axis.from, y - THICKNESS / 2, math.max(right - axis.from, 1), THICKNESS, paint)
   if format.is_positive(bar.low) and format.is_positive(bar.high) then
     local low, high = axis.at(bar.low), axis.at(bar.high)
@@ -82,18 +83,26 @@ function bars.draw(canvas, list, given)
   local above = canvas.narrow and names > 90
   names = above and canvas.width - 2 * Canvas.MARGIN or math.min(names, 0.4 * canvas.width)
   local left, pitch, top = Canvas.MARGIN + (above and 0 or names + 8), above and 40 or 26, canvas.y + 4
-  local axis = scale.linear(high, left, canvas.width - Canvas.MARGIN - after, 55, true)
+  local axis =
+    scale.linear(high, left, canvas.width - Canvas.MARGIN - after, canvas.narrow and 40 or 55, true)
   scale.draw_x(canvas, axis, top, top + pitch * #list, given.title, given.show)
   if given.mark then
     local x = axis.at(given.mark)
     canvas:line({ x, top, x, top + pitch * #list }, { stroke = "soft", dashed = true })
   end
   for index, bar in ipairs(list) do
-    local y, style = top + pitch * index - 13, { bold = bar.strong, anchor = not above and "end" or nil, halo = above }
+    local y, style =
+      top + pitch * index - 13, { bold = bar.strong, anchor = not above and "end" or nil, halo = above }
     canvas:text(above and left or left - 8, above and y - 17 or y, Canvas.fit(bar.name, names, style), style)
     local drawn = format.is_positive(bar.value)
     local right = drawn and draw_bar(canvas, bar, axis, y, given.hollow) or left
-    canvas:text(right + 6, y, bar.text, { bold = bar.strong, colour = not bar.value and "warn" or nil, halo = true })
+    right = math.max(right, axis.at(given.mark or 0))
+    canvas:text(
+      right + 6,
+      y,
+      bar.text,
+      { bold = bar.strong, colour = not bar.value and "warn" or nil, halo = true }
+    )
     if not bar.pieces then
       canvas:rect(0, y + 13 - pitch, canvas.width, pitch, { tip = bar.tip or bar.name .. "\n" .. bar.text })
     end
