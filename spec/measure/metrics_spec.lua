@@ -8,7 +8,7 @@ describe("the standard metrics", function()
 
   for _, arch in ipairs(tables.sorted_keys(chips)) do
     it("give every figure of a profile on " .. chips[arch], function()
-      local values, kernel = {}, { counts = {} }
+      local values, kernel = {}, { counts = {}, half_lanes = 0 }
       for _, metric in ipairs(core.list_metrics(chips[arch], metrics.standard())) do
         values[metric.name], used[metric.name] = 1, true
       end

@@ -53,10 +53,10 @@ static int core_start_trace(lua_State *L) {
     *recorder = (Recorder){.session = session, .open = true};
     timeline_init(&recorder->timeline);
     luaL_setmetatable(L, RECORDER_TYPE);
-    if (collector)
-        call_log_start(&recorder->log, device, collector, &recorder->timeline);
-    else
+    if (device->ops->start_trace)
         check_status(L, device->ops->start_trace(device, &recorder->timeline));
+    else
+        call_log_start(&recorder->log, device, collector, &recorder->timeline);
     recorder->recording = true;
     recorder->hears_nvtx = nvtx_listen(&recorder->timeline);
     return 1;

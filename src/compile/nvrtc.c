@@ -1,3 +1,4 @@
+#include <ctype.h>
 #include <nvrtc.h>
 #include <pthread.h>
 #include <string.h>
@@ -133,14 +134,13 @@ static Status attempt(const CompileRequest *request, bool minimal, CompileResult
 /* Without its declarations of textures and of the runtime, NVRTC is a third faster. A source that does not
  * name them cannot miss them, unless through a header or a pasted token, and then it fails to compile. */
 static bool may_be_minimal(const CompileRequest *request) {
-    static const char *const marks[] = {"include", "CUDA", "tex", "surf"};
-    for (size_t i = 0; i < LENGTH(marks); i++) {
-        if (strstr(request->source, marks[i]))
-            return false;
-    }
-    for (const char *at = strstr(request->source, "cuda"); at; at = strstr(at + 1, "cuda")) {
-        if (strncmp(at, "cudalab", strlen("cudalab")) != 0)
-            return false;
+    static const char *const prefixes[] = {"include", "cuda", "CUDA", "tex", "surf"};
+    const char *source = request->source;
+    for (size_t i = 0; i < LENGTH(prefixes); i++) {
+        for (const char *at = strstr(source, prefixes[i]); at; at = strstr(at + 1, prefixes[i])) {
+            if ((at == source || !isalpha((unsigned char)at[-1])) && strncmp(at, "cudalab", strlen("cudalab")) != 0)
+                return false;
+        }
     }
     return true;
 }
