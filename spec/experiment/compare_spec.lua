@@ -84,6 +84,34 @@ describe("lab.compare", function()
     )
   end)
 
+  it("is not fooled by an output that holds most of the answer", function()
+    local right, half = scale(input, out, 2), scale(input, out, 2, n // 2)
+    local expected = lab.array("float", n)
+    right()
+    input[1] = 0.25
+    scale(input, expected, 2)()
+    for _, check in ipairs { { out }, { [out] = expected } } do
+      local result = compare { variants = { { "right", right }, { "half", half } }, check = check }
+      assert.same({ "right ok", "half wrong" }, statuses(result))
+    end
+  end)
+
+  it("keeps an input that the work mostly leaves as it is", function()
+    local part = helpers.add(input:sub(1, 10), 1)
+    local variants = { { "part", part }, { "same", part }, { "more", helpers.add(input:sub(1, 11), 1) } }
+    assert.same(
+      { "part ok", "same ok", "more wrong" },
+      statuses(compare { variants = variants, check = { input } })
+    )
+  end)
+
+  it("refuses inputs that work in place leaves as they are", function()
+    local kernel =
+      lab.kernel { source = "__global__ void k(float *x) { x[blockIdx.x] = fmaxf(x[blockIdx.x], 0); }" }
+    local variants = { relu = kernel:bind { grid = n, block = 1, args = { input } } }
+    fails("does not change an output", compare, { variants = variants, check = { input } })
+  end)
+
   it("refuses a check that cannot fail", function()
     local variants = { only = scale(input, out, 2) }
     fails("passes before the work has run", compare, {

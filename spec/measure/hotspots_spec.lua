@@ -50,6 +50,23 @@ describe("lab.hotspots", function()
     assert.equal(not small and 4 or nil, hot.lines[1].inlined_at and hot.lines[1].inlined_at[1].line)
   end)
 
+  it("keeps sources that came as strings apart, and says what a limit leaves out", function()
+    local x = lab.array("float", 1 << 23)
+    local function bind(name, stride)
+      local source = "__global__ void %s(float *x) {\n x[(blockIdx.x * 256 + threadIdx.x) * %d] += 1; }"
+      return lab
+        .kernel({ source = source:format(name, stride) })
+        :bind { grid = 1024, block = 256, args = { x } }
+    end
+    local wide, narrow = bind("wide", 32), bind("narrow", 1)
+    local function work()
+      wide()
+      narrow()
+    end
+    assert.matches("%* 32%]", lab.hotspots(work).lines[1].source)
+    helpers.contains(lab.hotspots(work, { limit = 1 }), "the first 1 of 2 launches")
+  end)
+
   it("gives the SASS on request, with the load that a stall waits for #gpu", function()
     local launch = reference.row_sum_by_thread()
     assert.is_nil(lab.hotspots(launch).lines[1].sass)

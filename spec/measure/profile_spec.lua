@@ -110,6 +110,17 @@ describe("lab.profile", function()
     assert.equal(128, flops "x[i] = __hfma2(x[i], x[i], x[i])")
   end)
 
+  it("counts one kernel's halves apart from its neighbour's", function()
+    local module = lab.compile {
+      source = [[#include <cuda_fp16.h>
+      __global__ void one(__half *x) { x[threadIdx.x] = __hmul(x[threadIdx.x], x[32]); }
+      __global__ void two(__half2 *x) { x[threadIdx.x] = __hmul2(x[threadIdx.x], x[32]); }]],
+    }
+    local args = { lab.array("half", 128) }
+    local kernel = lab.profile(module:kernel("one"):bind { grid = 1, block = 32, args = args }).kernels[1]
+    assert.same({ 1, 32 }, { kernel.half_lanes, kernel.flops })
+  end)
+
   describe("#gpu", function()
     it("reads any metric by CUPTI's name, and warns of one that the chip lacks", function()
       helpers.listen()
@@ -214,6 +225,16 @@ describe("lab.roofline", function()
       { "launch", "shared", "shared" },
       { roofline.points[1].limiter, roofline.points[2].limiter, roofline.limiter }
     )
+  end)
+
+  it("holds declared amounts against the chosen kernels' time alone", function()
+    local short, long = helpers.add(lab.array("float", 1024), 1), reference.transpose_naive(true)
+    local roofline = lab.roofline(function()
+      short()
+      long()
+    end, { kernels = "add", flops = 1024 })
+    local point = roofline.points[1]
+    assert.equal(point.time or point.estimate, roofline.time or roofline.estimate)
   end)
 
   it("holds double precision against its own roof", function()

@@ -75,6 +75,25 @@ describe("every instrument", function()
     assert.equal("time", lab.time(launch).kind)
   end)
 
+  it("recovers from an error that ends a coroutine", function()
+    local x = lab.array("float", { 5 })
+    local launch = helpers.add(x, 1)
+    for _, instrument in ipairs { lab.time, lab.graph } do
+      assert.is_false((coroutine.resume(coroutine.create(instrument), function()
+        launch()
+        error "boom"
+      end)))
+      assert.same({ 5, "time" }, { x[1], lab.time(launch).kind })
+    end
+  end)
+
+  it("keeps a warm cache warm through a restore", function()
+    local n = lab.device().l2_bytes // 12
+    local launch = helpers.scale(lab.array("float", n):fill(1), lab.array("float", n), 2)
+    local read = lab.profile(launch, { cache = "warm" }).dram_read_bytes
+    assert.is_true(read < (lab.device().simulated and 1 or lab.profile(launch).dram_read_bytes))
+  end)
+
   it("lets the work make arrays of its own", function()
     local out = lab.array("float", 64)
     lab.time(function()

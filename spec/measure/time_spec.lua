@@ -37,6 +37,26 @@ describe("lab.time", function()
     assert.is_true(times[2].estimate < times[1].estimate / 2)
   end)
 
+  it("estimates streams that wait for each other as one", function()
+    local _ <close> = helpers.using "sim"
+    local host, x = lab.array("float", 1 << 20, { memory = "pinned" }), lab.array("float", 1 << 20)
+    local side = lab.stream()
+    local times = lab.time {
+      function()
+        host:copy(x:copy(host))
+      end,
+      function(stream)
+        x:copy(host)
+        side:wait(stream:record())
+        host:copy(x, side)
+      end,
+    }
+    assert.near(times[1].estimate, times[2].estimate, 1e-9)
+    helpers.fails("issued nothing", lab.time, function()
+      x:sub(1, 0):copy(host:sub(1, 0))
+    end)
+  end)
+
   describe("#gpu", function()
     local n = 1 << 26
 

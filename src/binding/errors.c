@@ -129,14 +129,19 @@ static int core_caller(lua_State *L) {
 }
 
 static int finish_entry(lua_State *L, int status, lua_KContext context) {
-    (void)status, (void)context;
-    return lua_gettop(L);
+    (void)context;
+    return status == LUA_OK || status == LUA_YIELD ? lua_gettop(L) : lua_error(L);
 }
 
+/* An error that ends a coroutine closes none of its variables, which would leave a capture or an instrument
+ * open for good. So there the call is protected, and the error raised again once they are closed. */
 static int call_entry(lua_State *L) {
+    bool in_coroutine = L != main_thread(L);
     lua_pushvalue(L, lua_upvalueindex(1));
     lua_insert(L, 1);
-    lua_callk(L, lua_gettop(L) - 1, LUA_MULTRET, 0, finish_entry);
+    if (in_coroutine)
+        return finish_entry(L, lua_pcallk(L, lua_gettop(L) - 1, LUA_MULTRET, 0, 0, finish_entry), 0);
+    lua_call(L, lua_gettop(L) - 1, LUA_MULTRET);
     return lua_gettop(L);
 }
 

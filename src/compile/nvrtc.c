@@ -138,7 +138,8 @@ static bool may_be_minimal(const CompileRequest *request) {
     const char *source = request->source;
     for (size_t i = 0; i < LENGTH(prefixes); i++) {
         for (const char *at = strstr(source, prefixes[i]); at; at = strstr(at + 1, prefixes[i])) {
-            if ((at == source || !isalpha((unsigned char)at[-1])) && strncmp(at, "cudalab", strlen("cudalab")) != 0)
+            if ((at == source || !isalpha((unsigned char)at[-1])) &&
+                strncmp(at, "cudalab", strlen("cudalab")) != 0)
                 return false;
         }
     }

@@ -45,7 +45,7 @@ static Status generate(Device *device, StreamHandle *stream, View view, const Ge
 }
 
 static Status compare(Device *device, View actual, View expected, Tolerance tolerance, Comparison *result) {
-    (void)device;
+    pass_through_cache(simulator_of(device), actual);
     *result = elements_compare(host_pointer(actual.address), actual.type, actual.count,
                                host_pointer(expected.address), expected.type, expected.count, tolerance);
     return STATUS_OK;

@@ -45,7 +45,7 @@ static Status run_launch(Simulator *simulator, const Operation *operation) {
     return status;
 }
 
-static void pass_through_cache(Simulator *simulator, View view) {
+void pass_through_cache(Simulator *simulator, View view) {
     Allocation *allocation = view.count ? heap_find(&simulator->heap, view.address, view_bytes(view)) : NULL;
     if (allocation)
         cache_stream(&simulator->cache, allocation, view.address - allocation->address, view_bytes(view));

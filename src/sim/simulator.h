@@ -38,6 +38,8 @@ typedef struct {
 /* operations.c: runs the operation at once, or adds it to the graph being captured. It takes what that owns.
  */
 Status operation_issue(Simulator *, Operation);
+/* Tells the model of L2 that all of the view has been read or written. */
+void pass_through_cache(Simulator *, View);
 Status operation_run(Simulator *, const Operation *);
 
 /* kernels.c */

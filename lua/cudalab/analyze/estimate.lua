@@ -89,20 +89,4 @@ function estimate.operation(info, record)
   return KERNEL_SECONDS + traffic / (DRAM_EFFICIENCY * info.dram_bandwidth), "device"
 end
 
---- Operations follow each other within a stream and within an engine, and otherwise overlap.
----@param info cudalab.DeviceInfo
----@param records cudalab.Record[] in the order of issue
----@param calls integer how many calls the host issues them in; 0 leaves the host out
----@return number seconds
-function estimate.work(info, records, calls)
-  local free_at, finish = {}, 0
-  for index, record in ipairs(records) do
-    local seconds, engine = estimate.operation(info, record)
-    local issued = estimate.ISSUE_SECONDS * math.ceil(index * calls / #records)
-    local done = math.max(issued, free_at[engine] or 0, free_at[record.stream] or 0) + seconds
-    free_at[engine], free_at[record.stream], finish = done, done, math.max(finish, done)
-  end
-  return finish
-end
-
 return estimate

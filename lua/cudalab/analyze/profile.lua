@@ -31,6 +31,7 @@ local profile = {}
 ---@field longest? integer an index into `kernels`
 ---@field launches? integer that matched, profiled or not
 ---@field cache string
+---@field filter? string the pattern that chose its kernels
 ---@field unavailable? string why there are no counters
 
 local OF_THE_LONGEST = {

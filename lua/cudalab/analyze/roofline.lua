@@ -158,12 +158,13 @@ end
 ---@return cudalab.Point
 local function declared_point(roofs, profile, time, declared, longest)
   local complete = #profile.kernels == profile.launches
+  local chosen = profile.filter and longest and profile -- the amounts are then those of its kernels alone
   local point = {
     name = longest and longest.name,
     file = longest and longest.file,
     line = longest and longest.line,
-    time = time.median,
-    estimate = time.estimate,
+    time = chosen and chosen.time or time.median,
+    estimate = chosen and chosen.estimate or time.estimate,
     flops = declared.flops or complete and profile.flops or nil,
     bytes = declared.bytes or complete and profile.dram_bytes or nil,
     precision = declared.precision or main_precision(roofs, profile.flops_by_precision),

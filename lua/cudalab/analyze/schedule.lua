@@ -147,4 +147,17 @@ function schedule.of(info, calls, records)
   return { columns = as_columns(self.rows, calls), returned = self.host, cost = cost }
 end
 
+--- How long a recording takes on each clock.
+---@param recording cudalab.Recording
+---@return { device: number, wall: number }
+function schedule.spans(recording)
+  local columns, first, last = recording.columns, math.huge, 0
+  for index = 1, columns.count do
+    if columns.call[index] > 0 then
+      first, last = math.min(first, columns.start[index]), math.max(last, columns.finish[index])
+    end
+  end
+  return { device = last - first, wall = math.max(last, recording.returned) }
+end
+
 return schedule

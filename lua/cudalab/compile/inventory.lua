@@ -105,21 +105,34 @@ function inventory.variables(ptx)
   return variables
 end
 
---- How many halves one instruction of 16-bit arithmetic works on here: 2, 1, or 0 where there is none. The
---- hardware's counters cannot tell, and they also count moves and conversions that use the same opcodes.
+--- How many halves one instruction of 16-bit arithmetic works on in this code: 2, 1, 0 where there is none,
+--- and nil where there are both. The hardware's counters cannot tell, and they also count moves and
+--- conversions that use the same opcodes.
 ---@param ptx string
----@return integer? lanes nil without PTX
+---@return integer?
 function inventory.half_lanes(ptx)
-  if ptx == "" then
-    return nil
-  end
-  local lanes = 0
+  local seen = {}
   for opcode, packed in ptx:gmatch "%f[%a](%a%a%a)%.[%a.]-f16(x?2?)%s" do
     if opcode == "add" or opcode == "sub" or opcode == "mul" or opcode == "fma" then
-      lanes = math.max(lanes, packed == "x2" and 2 or 1)
+      seen[packed == "x2" and 2 or 1] = true
     end
   end
-  return lanes
+  return not (seen[1] and seen[2]) and (next(seen) or 0) or nil
+end
+
+--- The PTX of one kernel, and of all the functions that it could call.
+---@param ptx string
+---@param symbol string
+---@return string?
+function inventory.code_of(ptx, symbol)
+  local _, entry = ptx:find(".entry " .. symbol .. "(", 1, true)
+  local pieces = { entry and ptx:match("%b{}", entry) }
+  for body in
+    (pieces[1] and pieces[1]:find "%f[%w]call%f[%W]" and ptx or ""):gmatch "%.func%f[%W][^{;]*(%b{})"
+  do
+    pieces[#pieces + 1] = body
+  end
+  return pieces[1] and table.concat(pieces, "\n")
 end
 
 return inventory

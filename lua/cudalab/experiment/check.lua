@@ -13,7 +13,8 @@ local tables = require "cudalab.runtime.tables"
 ---@field output cudalab.Array
 ---@field expected? cudalab.Array nil until the reference has run
 ---@field tolerance? cudalab.Tolerance set along with `expected`
----@field poison? integer bits to fill it with before each run, because the reference needed that
+---@field poison? integer bits to fill it with before each run, because it holds the answer already
+---@field probes integer how many more works may show that it can be cleared
 
 ---@class cudalab.Check
 ---@field rig cudalab.Rig
@@ -26,6 +27,7 @@ Check.__index = Check
 
 Check.KEYS = { "check", "rtol", "atol" }
 
+local STALE_SHARE, MOST_PROBES, EXACT = 0.1, 3, { rtol = 0, atol = 0 }
 local LARGEST = { half = 65504, bfloat16 = 3e38, float = 3e38, double = 1e308 }
 local INTEGER_POISONS = { 0x5555555555555555, 0x2A2A2A2A2A2A2A2A }
 
@@ -100,7 +102,7 @@ function Check.new(rig, given, default_outputs)
     )
   end
   for index, output in ipairs(outputs_in(check)) do
-    self.targets[index] = { output = output }
+    self.targets[index] = { output = output, probes = MOST_PROBES }
     if #output == 0 then
       errors.raise "an output in check is empty, so the check could not fail"
     elseif overlap(output, check[output]) then
@@ -133,6 +135,7 @@ end
 ---@param output cudalab.Array
 ---@return string? difference
 ---@return number max_error
+---@return integer mismatches
 local function difference(target, output)
   local expected = target.expected --[[@as cudalab.Array]]
   local beside, temporary = expected, nil
@@ -196,50 +199,85 @@ local function run_test(self, label)
   return not passed and tostring(message or ("the check returned %s"):format(passed)) or nil
 end
 
---- Runs the reference, and keeps its outputs as the expected ones. Where it leaves an output as it was, it
---- runs again over poison, which then goes under every variant too.
+--- Runs the work with the output filled first.
+---@param self cudalab.Check
+---@param work cudalab.Work
+---@param output cudalab.Array
+---@param bits integer
+local function run_over(self, work, output, bits)
+  self.rig:survey(work, {
+    outputs = { output },
+    before = function()
+      core.fill(output, bits)
+    end,
+  })
+end
+
+--- The reference left the output as it was. Over poison it must write each element as before, or leave it
+--- alone. If it does neither, the output is an input too, and says nothing of the work.
+---@param self cudalab.Check
+---@param work cudalab.Work
+---@param target cudalab.Target
+---@param output cudalab.Array
+local function learn_over_poison(self, work, target, output)
+  self.rig:touch(output)
+  local bits = poison(target, output)
+  local value = output[1]
+  run_over(self, work, output, bits)
+  local _, _, unexpected = difference(target, output)
+  local poisons <close> = allclose.as_array(output, value)
+  local written = core.compare(output, poisons, 0, 0).mismatches
+  if written == 0 or unexpected + written > #output then
+    errors.raise(
+      "the baseline does not change an output in check, so the check could not fail; %s",
+      "is it the wrong array, or do these inputs leave it as it is?"
+    )
+  end
+  target.poison = bits
+  expect(self, target, output)
+end
+
+--- Where much of an output holds the answer from some earlier run, a variant could skip that part. If the
+--- work gets the same answer from zeros, as in a new array, every variant starts from those.
+---@param self cudalab.Check
+---@param work cudalab.Work
+---@param target cudalab.Target
+---@param output cudalab.Array
+---@param learnt boolean the work is the reference
+local function guard_against_stale(self, work, target, output, learnt)
+  self.rig:reset()
+  local _, _, unexpected = difference(target, output)
+  target.probes = learnt and 0 or target.probes - 1
+  if unexpected == 0 and learnt then
+    learn_over_poison(self, work, target, output)
+  elseif unexpected == 0 or unexpected > (1 - STALE_SHARE) * #output or allclose.test(output, 0, EXACT) then
+    target.probes = 0
+  else
+    run_over(self, work, output, 0)
+    if not difference(target, output) then
+      target.poison, target.probes = 0, 0
+    end
+  end
+end
+
+--- The first work is the reference for outputs that have no expected values.
 ---@param self cudalab.Check
 ---@param work cudalab.Work
 ---@param outputs cudalab.Array[]
 local function learn(self, work, outputs)
-  local rig, learning, stale = self.rig, {}, false
-  rig:survey(work, { outputs = outputs })
+  local learnt = {}
+  if self:needs_reference() then
+    self.rig:survey(work, { outputs = outputs })
+  end
   for index, target in ipairs(self.targets) do
-    if not target.expected then
-      learning[index] = target
+    learnt[index] = not target.expected
+    if learnt[index] then
       expect(self, target, outputs[index])
     end
   end
-  rig:reset()
-  for index, target in pairs(learning) do
-    if not difference(target, outputs[index]) then
-      rig:touch(outputs[index])
-      target.poison, stale = poison(target, outputs[index]), true
-    end
-  end
-  if not stale then
-    return
-  end
-  rig:survey(work, {
-    outputs = outputs,
-    before = function()
-      for index, target in pairs(learning) do
-        if target.poison then
-          core.fill(outputs[index], target.poison)
-        end
-      end
-    end,
-  })
-  for index, target in pairs(learning) do
-    if target.poison then
-      expect(self, target, outputs[index])
-      core.fill(outputs[index], target.poison)
-      if not difference(target, outputs[index]) then
-        errors.raise(
-          "the baseline does not change an output in check, so the check could not fail; %s",
-          "is it the wrong array, or are the inputs all zero?"
-        )
-      end
+  for index, target in ipairs(self.targets) do
+    if target.probes > 0 then
+      guard_against_stale(self, work, target, outputs[index], learnt[index])
     end
   end
 end
@@ -256,9 +294,7 @@ end
 ---@return cudalab.Outcome
 function Check:run(work, own_outputs, label)
   local outputs, poisoned = outputs_of(self, own_outputs), {}
-  if self:needs_reference() then
-    learn(self, work, outputs)
-  end
+  learn(self, work, outputs)
   local subject = self.rig:survey(work, {
     outputs = outputs,
     before = function()
@@ -283,7 +319,7 @@ function Check:run(work, own_outputs, label)
         .. found
         .. (
           (poisoned[index] or target.poison)
-            and "; the output was poisoned first, as it held the expected values"
+            and "; the output was overwritten first, as it held expected values"
           or ""
         )
     end

@@ -12,6 +12,7 @@ local options = require "cudalab.runtime.options"
 local paths = require "cudalab.runtime.paths"
 local profile = require "cudalab.measure.profile"
 local result = require "cudalab.report.result"
+local signature = require "cudalab.compile.signature"
 local summary = require "cudalab.analyze.profile"
 local tables = require "cudalab.runtime.tables"
 local work = require "cudalab.runtime.work"
@@ -66,11 +67,12 @@ end
 ---@param subject cudalab.Subject
 ---@param selection cudalab.Selection
 ---@param notes string[]
----@return cudalab.KernelFigures[]
+---@return cudalab.Choice
 ---@return cudalab.Tick[]
 local function sampled(rig, subject, selection, notes)
   local census = counters.census(rig, { subject }, true)
-  local kernels = profile.choose(census[1], selection).kernels
+  local choice = profile.choose(census[1], selection)
+  local kernels = choice.kernels
   local names, ticks, listings = {}, {}, {}
   for _, kernel in ipairs(kernels) do
     names[kernel.symbol] = kernel.name
@@ -104,19 +106,41 @@ local function sampled(rig, subject, selection, notes)
   notes[#notes + 1] = record.dropped_samples > 0
       and format.count(record.dropped_samples) .. " samples were dropped"
     or nil
-  return kernels, ticks
+  for _, launch in ipairs(rig.setup and rig.setup.launches or {}) do
+    if names[launch.kernel.symbol] then
+      notes[#notes + 1] = "the set-up launches a kernel of the same name, whose samples are included"
+      break
+    end
+  end
+  return choice, ticks
 end
 
---- The lines of each file that is named. Source that came as a string is found through its kernel.
----@param lines cudalab.HotLine[]
+--- The text of each file that was compiled. Sources that came as strings all have one name, so where they
+--- differ each is renamed after its kernel.
 ---@param subject cudalab.Subject
----@return table<string, string[]>
-local function read_sources(lines, subject)
-  local texts, sources = {}, {}
+---@param ticks cudalab.Tick[]
+---@return table<string, string>
+local function compiled_texts(subject, ticks)
+  local texts, shared = {}, {}
   for _, launch in ipairs(subject.launches) do
     local unit = launch.kernel.module.unit
+    shared[unit.path] = shared[unit.path] or (texts[unit.path] or unit.source) ~= unit.source
     texts[unit.path] = unit.source
+    local own = unit.path .. " of " .. signature.readable(launch.kernel.symbol)
+    texts[own] = (texts[own] or unit.source) == unit.source and unit.source or ""
   end
+  for _, tick in ipairs(ticks) do
+    tick.file = shared[tick.file] and tick.file .. " of " .. tick.kernel or tick.file
+  end
+  return texts
+end
+
+--- The lines of each file that is named.
+---@param lines cudalab.HotLine[]
+---@param texts table<string, string>
+---@return table<string, string[]>
+local function read_sources(lines, texts)
+  local sources = {}
   for _, line in ipairs(lines) do
     if line.file and not sources[line.file] then
       local rows = {}
@@ -140,35 +164,38 @@ function hotspots.run(given_work, given)
   given = options.check(given, "lab.hotspots", Rig.KEYS, profile.SELECTION_KEYS, { "sass" })
   local selection, with_sass = profile.selection(given), options.typed(given.sass, "sass", "boolean") or false
   local rig <close> = Rig.open(device, given)
-  local subject, notes, kernels, ticks = rig:survey(given_work), {}, {}, {}
+  local subject, notes, choice, ticks = rig:survey(given_work), {}, { kernels = {} }, {}
   local reason = profile.unless_forbidden(function()
     if device.can.read_metrics then
-      kernels, ticks = sampled(rig, subject, selection, notes)
+      choice, ticks = sampled(rig, subject, selection, notes)
     else
-      kernels = profile.from_model(rig, { subject }, selection)[1].kernels
+      choice = profile.from_model(rig, { subject }, selection)[1]
       notes[1] = with_sass and "a simulated device runs PTX, and has no SASS" or nil
     end
   end)
+  local kernels = choice.kernels
+  local counted = summary.of_kernels(device.info, kernels, choice.matching or 0)
   for _, kernel in ipairs(kernels) do
     for _, line in ipairs(kernel.lines) do
       ticks[#ticks + 1] = { file = line.file, line = line.line, counts = line.counts, kernel = kernel.name }
     end
   end
+  local texts = compiled_texts(subject, ticks)
   local lines, whole = analysis.rank(ticks, not device.can.read_metrics, with_sass)
-  if #lines == 0 then
+  if #lines == 0 and (reason or #kernels > 0) then
     notes[#notes + 1] = reason and "no counters: " .. reason or "no kernel ran for long enough to be sampled"
   end
   return result.new("hotspots", device.info, {
     method = device.can.read_metrics and "PC sampling" or "ranked by counts",
     cache = rig.cache,
     lines = lines,
-    findings = tables.map(summary.of_kernels(device.info, kernels, #kernels).findings, function(finding)
+    findings = tables.map(counted.findings, function(finding)
       return FINDINGS_OF_LINES[finding.id] and finding or nil
     end),
-    sources = read_sources(lines, subject),
+    sources = read_sources(lines, texts),
     samples = device.can.read_metrics and not reason and whole or nil,
     unavailable = reason,
-    notes = notes,
+    notes = tables.join(notes, reason and {} or counted.notes),
   })
 end
 

@@ -43,14 +43,14 @@ local launches = {}
 ---@return { half_lanes?: integer, file?: string, line?: integer }
 local function read_ptx(source)
   local ptx = source.module.ptx or ""
-  local _, entry = ptx:find(".entry " .. source.symbol .. "(", 1, true)
-  if not entry then
+  local code = inventory.code_of(ptx, source.symbol)
+  if not code then
     return {}
   end
-  local file, line = ptx:match("%.loc%s+(%d+)%s+(%d+)", entry)
+  local file, line = code:match "%.loc%s+(%d+)%s+(%d+)"
   local path = file and ptx:match("%.file%s+" .. file .. '%s+"(.-)"')
   path = path and path:find "\\" and source.module.file or path -- PTX escapes what is not plain ASCII
-  return { half_lanes = inventory.half_lanes(ptx), file = path, line = path and math.tointeger(line) }
+  return { half_lanes = inventory.half_lanes(code), file = path, line = path and math.tointeger(line) }
 end
 
 ---@param launch cudalab.Launch

@@ -2,8 +2,10 @@
 
 local core = require "cudalab.core"
 local devices = require "cudalab.runtime.devices"
+local errors = require "cudalab.runtime.errors"
 local estimate = require "cudalab.analyze.estimate"
 local launches = require "cudalab.measure.launches"
+local schedule = require "cudalab.analyze.schedule"
 
 local model = {}
 
@@ -41,12 +43,23 @@ function model.records(rig, subject)
     rig.last = nil -- the device models its cache only while it is counting
   end
   rig:prepare(subject)
+  local recorder <close> = core.start_trace(device.session, collector)
   local start = core.now()
   rig:span(collector, subject)
-  subject.model_seconds = core.now() - start
+  local host_seconds = core.now() - start
+  local calls = core.finish_trace(recorder, 0, function(_, name)
+    return name
+  end)
   core.end_pass(collector)
-  subject.model = core.read_records(collector)
-  model.describe(device, subject, subject.model)
+  local records = core.read_records(collector)
+  if #records == 0 and not subject.calls_host then
+    errors.raise "the work issued nothing to the device"
+  end
+  model.describe(device, subject, records)
+  subject.model = records
+  -- Host code alone runs for real.
+  subject.estimates = #records > 0 and schedule.spans(schedule.of(device.info, calls, records))
+    or { device = host_seconds, wall = host_seconds }
   return subject.model
 end
 

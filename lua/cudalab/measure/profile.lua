@@ -158,7 +158,7 @@ function profile.measure(rig, subjects, selection)
       figures = summarise(device.info, choices[index].kernels, choices[index].matching)
       figures.method = device.can.read_metrics and "hardware counters" or "counted by the simulator"
     end
-    figures.cache = rig.cache
+    figures.cache, figures.filter = rig.cache, selection.kernels
     return result.new("profile", device.info, figures)
   end)
 end

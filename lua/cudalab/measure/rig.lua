@@ -16,10 +16,11 @@ local work = require "cudalab.runtime.work"
 ---@field is_launch boolean
 ---@field operations integer
 ---@field calls_host? boolean
+---@field assigns? boolean it writes to the device, if only from Lua
 ---@field launches cudalab.Launch[] in the order of issue
 ---@field uses table<cudalab.Array, true>
 ---@field changes table<cudalab.Array, true> the saved arrays that a run leaves different
----@field model_seconds? number how long the host took over that run
+---@field estimates? { device: number, wall: number } of that run, on each clock
 ---@field model? cudalab.Record[] its counts, on a device that is counted instead of timed
 
 ---@class cudalab.Rig
@@ -188,6 +189,25 @@ function Rig:reset()
   end
 end
 
+--- Restoring passes the saved copies through L2. Reading the work's arrays brings back what that evicted.
+---@param self cudalab.Rig
+---@param subject cudalab.Subject
+local function read_back(self, subject)
+  local arrays, bytes = {}, 0
+  for root in pairs(subject.uses) do
+    if core.is_alive(root) and root.memory == "device" then
+      arrays[#arrays + 1], bytes = root, bytes + select(2, core.extent(root))
+    end
+  end
+  table.sort(arrays, function(a, b)
+    return a.serial < b.serial
+  end)
+  for _, root in ipairs(bytes <= self.device.info.l2_bytes and arrays or {}) do
+    local bits = Snapshot.bits_of(root)
+    core.compare(bits, bits, 0, 0)
+  end
+end
+
 --- Leaves the inputs and the caches as a measured run of `subject` must find them.
 ---@param subject cudalab.Subject
 function Rig:prepare(subject)
@@ -196,9 +216,12 @@ function Rig:prepare(subject)
     core.sync(self.device.session)
     self:issue(subject)
   end
+  local restores = next(self.snapshot.changed) ~= nil
   self:reset()
   if self.cache == "cold" then
     core.flush_cache(self.stream)
+  elseif restores then
+    read_back(self, subject)
   end
 end
 
@@ -246,6 +269,7 @@ function Rig:observer(subject)
   end
   return function(event, item)
     if event == "read" or event == "write" then
+      subject.assigns = subject.assigns or (event == "write" and item.memory == "device" and #item > 0)
       return use(item, event)
     end
     subject.operations = subject.operations + 1
@@ -308,7 +332,7 @@ function Rig:survey(given, how)
       self:issue(subject)
     end, subject)
   end)
-  if subject.operations == 0 and not how.may_be_empty then
+  if subject.operations == 0 and not subject.assigns and not how.may_be_empty then
     errors.raise "the work issued nothing to the device; a function must call its launches, not return them"
   end
   for root in pairs(subject.changes) do

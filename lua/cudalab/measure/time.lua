@@ -1,7 +1,6 @@
 --- lab.time
 
 local Rig = require "cudalab.measure.rig"
-local estimate = require "cudalab.analyze.estimate"
 local model = require "cudalab.measure.model"
 local options = require "cudalab.runtime.options"
 local result = require "cudalab.report.result"
@@ -57,7 +56,7 @@ function time.measure(rig, subjects, given, sampler)
   local plan =
     { clock = given.clock or default_clock(subjects), max_time = given.max_time, sampler = sampler }
   plan.samples = given.samples and math.tointeger(given.samples)
-  local info, times = rig.device.info, {}
+  local times = {}
   if rig.device.can.time then
     local samples, method, conditions = sample.take(rig, subjects, plan)
     for index, values in ipairs(samples) do
@@ -65,10 +64,9 @@ function time.measure(rig, subjects, given, sampler)
     end
   else
     for index, subject in ipairs(subjects) do
-      local records = model.records(rig, subject)
-      local seconds = estimate.work(info, records, plan.clock == "wall" and subject.operations or 0)
-      seconds = #records == 0 and subject.model_seconds or seconds -- host code alone, which runs for real
-      times[index] = { estimate = seconds, method = "estimated from counts", notes = {} }
+      model.records(rig, subject)
+      times[index] =
+        { estimate = subject.estimates[plan.clock], method = "estimated from counts", notes = {} }
     end
   end
   for index, figures in ipairs(times) do

@@ -95,10 +95,11 @@ end
 ---@param tolerance cudalab.Tolerance from `tolerance`
 ---@return string? difference nil where they agree
 ---@return number max_error
+---@return integer mismatches
 function allclose.difference(actual, expected, tolerance)
   local found = core.compare(actual, expected, tolerance.rtol, tolerance.atol)
   if not found.first then
-    return nil, found.max_error
+    return nil, found.max_error, 0
   end
   local exact = tolerance.rtol == 0 and tolerance.atol == 0
   local difference = ("index %d is %s, expected %s; %s of %s elements differ%s"):format(
@@ -109,7 +110,7 @@ function allclose.difference(actual, expected, tolerance)
     format.count(#actual),
     exact and "" or format.number(" (rtol %.3g, atol %.3g)", tolerance.rtol, tolerance.atol)
   )
-  return difference, found.max_error
+  return difference, found.max_error, found.mismatches
 end
 
 ---@param actual cudalab.Array
