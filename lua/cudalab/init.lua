@@ -50,6 +50,8 @@ local lab = {
   load = instrument "cudalab.report.load",
   compare = instrument "cudalab.experiment.compare",
   sweep = instrument "cudalab.experiment.sweep",
+  partial = instrument "cudalab.experiment.partial",
+  merge = instrument "cudalab.experiment.merge",
 }
 
 for name, action in pairs(lab) do

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "cli/interrupt.h"
+#include "cli/restart.h"
 #include "cli/terminal.h"
 
 typedef struct {
@@ -45,9 +46,11 @@ static void search_first(lua_State *L, const char *field, const char *templates,
 /* What Lua itself lacks; cudalab.cli.Host describes it. */
 static const luaL_Reg host_functions[] = {
     {"call", interruptible_call},
+    {"exit_at_once", exit_at_once},
     {"exit_interrupted", exit_interrupted},
     {"is_terminal", is_terminal},
     {"read_line", read_line},
+    {"restart", restart},
     {NULL, NULL},
 };
 
@@ -59,6 +62,8 @@ static int protected_main(lua_State *L) {
     const char *prefix = push_prefix(L);
     luaL_newlib(L, host_functions);
     int host = lua_gettop(L);
+    lua_pushstring(L, restart_note());
+    lua_setfield(L, host, "restart_note");
     search_first(L, "path", "PREFIX/share/lua/5.4/?.lua;PREFIX/share/lua/5.4/?/init.lua;", prefix);
     search_first(L, "cpath", "PREFIX/lib/lua/5.4/?.so;", prefix);
 
@@ -86,6 +91,7 @@ static void check_output(void) {
 }
 
 int main(int argc, char **argv) {
+    prepare_restart(argv);
     lua_State *L = luaL_newstate();
     if (!L || atexit(check_output) != 0) {
         fputs("cudalab: out of memory\n", stderr);

@@ -15,6 +15,7 @@ packages_for() {
 	chromium) have chromium || have chromium-browser || have google-chrome || echo chromium fonts-liberation ;;
 	python) python3 -c 'import csv, json, pty, xml.dom.minidom' 2>/dev/null || echo python3 ;;
 	locales) [ -f /usr/share/i18n/locales/de_DE ] || echo locales ;;
+	mpirun) have mpirun || echo openmpi-bin ;;
 	stylua) have stylua || have npm || echo npm ;;
 	esac
 }

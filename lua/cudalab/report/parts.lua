@@ -107,9 +107,7 @@ end
 ---@param experiment cudalab.Experiment
 ---@return boolean
 function parts.has_objective(experiment)
-  for _, row in
-    ipairs(experiment.rows --[=[@as table[]]=])
-  do
+  for _, row in ipairs(experiment.rows) do
     local seconds = row.score and parts.seconds(row)
     if seconds and math.abs(row.score * (row.drift or 1) / seconds - 1) > 1e-9 then
       return true
@@ -123,7 +121,7 @@ end
 ---@return cudalab.Row[]
 function parts.ranked_rows(experiment)
   local by_objective = parts.has_objective(experiment)
-  return parts.sorted(parts.all_rows(experiment) --[=[@as table[]]=], function(row)
+  return parts.sorted(parts.all_rows(experiment), function(row)
     return row == experiment.best and -math.huge
       or row.score
       or not by_objective and parts.seconds(row)

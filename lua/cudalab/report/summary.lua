@@ -77,7 +77,7 @@ local function experiment_remarks(experiment)
 end
 
 --- A winner among some of the configurations must not pass for the winner of all.
----@param sweep table
+---@param sweep cudalab.Experiment
 ---@return string
 local function coverage(sweep)
   local search = sweep.search or {}
