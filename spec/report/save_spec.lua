@@ -262,13 +262,23 @@ describe("Markdown", function()
 end)
 
 describe("the report of a search", function()
+  it("gives a finding that many rows share once", function()
+    local sweep = support.square_sweep(2)
+    for _, row in ipairs(sweep.rows) do
+      row.profile = support.load "profile"
+    end
+    local text = support.render(sweep, ".md")
+    assert.equal(1, select(2, text:gsub("32%-way", "")))
+    assert.matches("\n%- %*%*" .. sweep.best.name .. ":[^\n]*32%-way[^\n]*Also in 3 more rows%.\n", text)
+  end)
+
   it("never calls the winner of an objective the fastest, nor a part of the space the whole", function()
     local sweep = support.experiment("sweep", { { { n = 1 }, 1e-3 }, { { n = 2 }, 2e-3 } })
     sweep.rows[1].score, sweep.rows[2].score, sweep.search = 1e-3, 2e-3, { allowed = 2 }
     assert.matches("%*%*n=1 is fastest: 1.00 ms%.%*%*", support.render(sweep, ".md"))
     sweep.rows[1].score, sweep.rows[2].score, sweep.best, sweep.search = 9, 7, sweep.rows[2], { allowed = 50 }
     assert.matches(
-      "n=2 is best by the objective: [^\n]*%(2 of 50 configurations tried%)"
+      "n=2 is best by the objective; its time: 2.00 ms[^\n]*%(2 of 50 configurations tried%)"
         .. ".*\n| 2 | ok | best | 7 |.*\n| 1 | ok |",
       support.render(sweep, ".md")
     )

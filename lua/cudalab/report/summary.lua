@@ -19,6 +19,7 @@ local MOST_ADVISED_ROWS = 24
 ---@field message string
 ---@field evidence? string
 ---@field advice? string
+---@field also? string how many other rows it holds for
 
 ---@class cudalab.Outline
 ---@field title string
@@ -64,13 +65,18 @@ local function experiment_remarks(experiment)
     local reason = row.error and ": " .. row.error:match "^[^\n]*\n?[^\n]*" or ""
     return row.status ~= "ok" and { tone = "bad", subject = row.name, message = row.status .. reason } or nil
   end)
-  for _, row in ipairs(rows) do
-    local judged = row.roofline or row.profile
-    local leads = row == experiment.best or row == experiment.baseline
-    for _, remark in ipairs(judged and remarks_of(judged.findings, row.name) or {}) do
-      local wanted = row == experiment.best
-        or (remark.tone ~= "good" and (leads or #rows <= MOST_ADVISED_ROWS))
-      advice[#advice + 1] = wanted and remark or nil
+  local first, others = {}, {} -- rows with the same finding share the best one's remark
+  for _, row in ipairs(experiment.kind == "sweep" and parts.ranked_rows(experiment) or rows) do
+    local judged, is_best = row.roofline or row.profile, row == experiment.best
+    local advised = row == experiment.baseline or #rows <= MOST_ADVISED_ROWS
+    for _, remark in ipairs(judged and (is_best or advised) and remarks_of(judged.findings, row.name) or {}) do
+      local same = first[remark.message]
+      if same and remark.tone ~= "good" then
+        others[same] = others[same] + 1
+        same.also = ("Also in %d more row%s."):format(others[same], others[same] > 1 and "s" or "")
+      elseif is_best or remark.tone ~= "good" then
+        advice[#advice + 1], first[remark.message], others[remark] = remark, remark, 0
+      end
     end
   end
   return tables.join(at_most(failures, MOST_FAILURES, "failures"), at_most(advice, MOST_FINDINGS, "findings"))
@@ -99,10 +105,11 @@ local function experiment_verdict(experiment)
   if not best or not best.time then
     return "No row passed"
   end
+  local quantity = experiment.simulated and "estimate" or "time"
   local words = {
     ("%s %s: %s"):format(
       best.name,
-      parts.has_objective(experiment) and "is best by the objective"
+      parts.has_objective(experiment) and ("is best by the objective; its " .. quantity)
         or experiment.simulated and "has the best estimate"
         or "is fastest",
       format.seconds(best.time.median or best.time.estimate)

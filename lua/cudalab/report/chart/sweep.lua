@@ -265,7 +265,7 @@ function sweep.heat(canvas, experiment, across, down)
   local left, top = 32 + names, canvas.y + 6
   local width = (canvas.width - Canvas.MARGIN - left) / #across.labels
   local height = math.min(canvas.narrow and 32 or 40, 480 / #down.labels)
-  local bottom, gap = top + height * #down.labels, math.min(width, height) > 12 and 1 or 0
+  local bottom, gap = top + height * #down.labels, math.min(width, height) > 12 and 1 or -0.4
   local x = { from = left, to = left + width * #across.labels, ticks = tables.sorted_keys(across.labels) }
   function x.at(position)
     return left + (position - 0.5) * width

@@ -68,7 +68,9 @@ local function item_of(remark)
     remark.subject and ("<b>%s:</b> "):format(escape(remark.subject)) or "",
     escape(remark.message),
     remark.evidence and (' <span class="soft">(%s)</span>'):format(escape(remark.evidence)) or "",
-    remark.advice and ("<p>%s</p>"):format(escape(remark.advice)) or ""
+    remark.advice
+        and ("<p>%s</p>"):format(escape(remark.advice .. (remark.also and " " .. remark.also or "")))
+      or ""
   )
 end
 
