@@ -1,11 +1,12 @@
 --- Results for the specs of reports, and programs that read what is made of them.
 
 local analysis = require "cudalab.analyze.trace"
+local format = require "cudalab.report.format"
 local json = require "cudalab.report.json"
 local lab = require "cudalab"
 local ranking = require "cudalab.analyze.ranking"
 local result = require "cudalab.report.result"
-local space = require "cudalab.experiment.space"
+local tables = require "cudalab.runtime.tables"
 
 local support = {}
 
@@ -98,12 +99,19 @@ function support.time(median, noise)
   return result.new("time", DEVICE, figures)
 end
 
+local function name_of(params)
+  local words = tables.map(tables.sorted_keys(params), function(key)
+    return key .. "=" .. format.parameter(params[key])
+  end)
+  return table.concat(words, " ")
+end
+
 --- Each row is `{ name or params, seconds or a status, noise }`.
 function support.experiment(kind, entries)
   local rows = {}
   for index, entry in ipairs(entries) do
     local params, timed = type(entry[1]) == "table" and entry[1] or nil, type(entry[2]) == "number"
-    rows[index] = { name = params and space.name(params) or entry[1], params = params }
+    rows[index] = { name = params and name_of(params) or entry[1], params = params }
     rows[index].status, rows[index].error = timed and "ok" or entry[2], not timed and "it failed" or nil
     rows[index].time = timed and support.time(entry[2], entry[3]) or nil
   end

@@ -69,7 +69,8 @@ local function experiment_remarks(experiment)
   for _, row in ipairs(experiment.kind == "sweep" and parts.ranked_rows(experiment) or rows) do
     local judged, is_best = row.roofline or row.profile, row == experiment.best
     local advised = row == experiment.baseline or #rows <= MOST_ADVISED_ROWS
-    for _, remark in ipairs(judged and (is_best or advised) and remarks_of(judged.findings, row.name) or {}) do
+    local findings = judged and (is_best or advised) and judged.findings or {}
+    for _, remark in ipairs(remarks_of(findings, row.name)) do
       local same = first[remark.message]
       if same and remark.tone ~= "good" then
         others[same] = others[same] + 1

@@ -49,7 +49,7 @@ local function sass_of(line)
     return { percent(instruction.share), instruction.text, instruction.stall or "" }
   end)
   return rows[1]
-      and ("<details><summary>SASS, with the samples where they fell</summary><pre>%s</pre></details>"):format(
+      and ("<details><summary>SASS, as it was sampled</summary><pre>%s</pre></details>"):format(
         texts.markup(format.table(rows, "rll"))
       )
     or ""
