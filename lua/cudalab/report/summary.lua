@@ -7,7 +7,8 @@ local units = require "cudalab.analyze.units"
 
 local summary = {}
 
-summary.SIMULATED = "Simulated: counts are exact, but times, and all that follows from them, are estimates."
+summary.SIMULATED =
+  "Simulated: counts are exact; times, DRAM traffic and what follows from them are estimates."
 
 local MOST_FAILURES, MOST_FINDINGS = 8, 24
 --- In a longer experiment only the findings of the winner and the baseline are of use.

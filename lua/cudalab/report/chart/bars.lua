@@ -37,7 +37,7 @@ local function draw_pieces(canvas, bar, axis, y)
     local paint = { fill = piece.colour, stroke = "paper", tip = piece.tip }
     canvas:rect(left, y - THICKNESS / 2 - 1, right - left, THICKNESS + 2, paint)
     if Canvas.measure(piece.label, style) + 6 < right - left then
-      style.colour = piece.colour == "c1" and "paper" or piece.colour == "c7" and "ink" or "black"
+      style.colour = piece.colour == "c1" and "paper" or piece.colour == "rule" and "ink" or "black"
       canvas:text((left + right) / 2, y, piece.label, style)
     end
     sum = sum + piece.value

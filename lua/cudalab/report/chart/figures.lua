@@ -9,7 +9,9 @@ local tables = require "cudalab.runtime.tables"
 
 local figures = {}
 
-local MOST_BARS, STALL_COLOURS = 20, 6
+local MOST_BARS = 20
+--- Without purple and grey, which the red-green blind take for green.
+local STALL_COLOURS = { "c1", "c2", "c3", "c5", "c6" }
 local NOTE = { colour = "soft", size = 11 }
 local UNITS = { dram = "DRAM", l1 = "L1 and shared", l2 = "L2", fp16 = "FP16", fp32 = "FP32", fp64 = "FP64" }
 
@@ -167,7 +169,7 @@ local function main_reasons(entries)
     end
     return shares
   end)
-  return table.move(by_share(totals), 1, STALL_COLOURS, 1, {}), all
+  return table.move(by_share(totals), 1, #STALL_COLOURS, 1, {}), all
 end
 
 ---@param reason string
@@ -192,17 +194,17 @@ function figures.stalls(canvas, all, title)
     end
     local pieces = tables.map(reasons, function(name, index)
       rest = rest - (shares[row][name] or 0)
-      return shares[row][name] and piece(name, shares[row][name], "c" .. index)
+      return shares[row][name] and piece(name, shares[row][name], STALL_COLOURS[index])
     end)
-    pieces[#pieces + 1] = rest > 1e-6 and piece("other", rest, "c7") or nil
+    pieces[#pieces + 1] = rest > 1e-6 and piece("other", rest, "rule") or nil
     local text = entry.share and format.percent(entry.share) or ""
     return { name = entry.name, value = length, text = text, pieces = next(shares[row]) and pieces or nil }
   end)
   bars.draw(canvas, list, { title = title, show = format.percent })
   local legend = tables.map(reasons, function(name, index)
-    return { label = name, paint = { fill = "c" .. index, tip = name .. meaning(name) } }
+    return { label = name, paint = { fill = STALL_COLOURS[index], tip = name .. meaning(name) } }
   end)
-  legend[#legend + 1] = #reasons == STALL_COLOURS and { label = "other", paint = { fill = "c7" } } or nil
+  legend[#legend + 1] = #reasons == #STALL_COLOURS and { label = "other", paint = { fill = "rule" } } or nil
   canvas:legend(legend)
   note_rest(canvas, #all, "first")
 end
