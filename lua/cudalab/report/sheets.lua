@@ -31,7 +31,7 @@ local function of_experiment(experiment, for_people)
       or nil
     return row == experiment.baseline and (rank and "baseline, " .. rank or "baseline") or rank
   end
-  local weights = (experiment --[[@as table]]).parameters or {}
+  local weights = experiment.parameters or {}
   local name, status = table.unpack(columns.ROW_NAME)
   local parameters = columns.spread(rows, "params", format.parameter)
   return {

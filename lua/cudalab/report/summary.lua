@@ -7,7 +7,8 @@ local units = require "cudalab.analyze.units"
 
 local summary = {}
 
-summary.SIMULATED = "Simulated: counts are exact, but times, and all that follows from them, are estimates."
+summary.SIMULATED =
+  "Simulated: counts are exact; times, DRAM traffic and what follows from them are estimates."
 
 local MOST_FAILURES, MOST_FINDINGS = 8, 24
 --- In a longer experiment only the findings of the winner and the baseline are of use.
@@ -19,6 +20,7 @@ local MOST_ADVISED_ROWS = 24
 ---@field message string
 ---@field evidence? string
 ---@field advice? string
+---@field also? string how many other rows it holds for
 
 ---@class cudalab.Outline
 ---@field title string
@@ -64,20 +66,26 @@ local function experiment_remarks(experiment)
     local reason = row.error and ": " .. row.error:match "^[^\n]*\n?[^\n]*" or ""
     return row.status ~= "ok" and { tone = "bad", subject = row.name, message = row.status .. reason } or nil
   end)
-  for _, row in ipairs(rows) do
-    local judged = row.roofline or row.profile
-    local leads = row == experiment.best or row == experiment.baseline
-    for _, remark in ipairs(judged and remarks_of(judged.findings, row.name) or {}) do
-      local wanted = row == experiment.best
-        or (remark.tone ~= "good" and (leads or #rows <= MOST_ADVISED_ROWS))
-      advice[#advice + 1] = wanted and remark or nil
+  local first, others = {}, {} -- rows with the same finding share the best one's remark
+  for _, row in ipairs(experiment.kind == "sweep" and parts.ranked_rows(experiment) or rows) do
+    local judged, is_best = row.roofline or row.profile, row == experiment.best
+    local advised = row == experiment.baseline or #rows <= MOST_ADVISED_ROWS
+    local findings = judged and (is_best or advised) and judged.findings or {}
+    for _, remark in ipairs(remarks_of(findings, row.name)) do
+      local same = first[remark.message]
+      if same and remark.tone ~= "good" then
+        others[same] = others[same] + 1
+        same.also = ("Also in %d more row%s."):format(others[same], others[same] > 1 and "s" or "")
+      elseif is_best or remark.tone ~= "good" then
+        advice[#advice + 1], first[remark.message], others[remark] = remark, remark, 0
+      end
     end
   end
   return tables.join(at_most(failures, MOST_FAILURES, "failures"), at_most(advice, MOST_FINDINGS, "findings"))
 end
 
 --- A winner among some of the configurations must not pass for the winner of all.
----@param sweep table
+---@param sweep cudalab.Experiment
 ---@return string
 local function coverage(sweep)
   local search = sweep.search or {}
@@ -99,10 +107,11 @@ local function experiment_verdict(experiment)
   if not best or not best.time then
     return "No row passed"
   end
+  local quantity = experiment.simulated and "estimate" or "time"
   local words = {
     ("%s %s: %s"):format(
       best.name,
-      parts.has_objective(experiment) and "is best by the objective"
+      parts.has_objective(experiment) and ("is best by the objective; its " .. quantity)
         or experiment.simulated and "has the best estimate"
         or "is fastest",
       format.seconds(best.time.median or best.time.estimate)

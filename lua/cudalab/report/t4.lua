@@ -36,7 +36,7 @@ local function entry_of(row, objective)
     local value = row[holder] and row[holder][field]
     return value and value - value == 0 and { name = name, value = value * factor, unit = unit } or nil
   end)
-  local score = (row --[[@as table]]).score
+  local score = row.score
   if objective == "score" and score and score - score == 0 then
     table.insert(measurements, { name = "score", value = score, unit = "" })
   end
