@@ -8,15 +8,16 @@ local tables = require "cudalab.runtime.tables"
 
 --- The simulator with a scripted clock, so that the true time of each row is known.
 describe("the timing of a sweep", function()
-  local open, scope, x, cost_of = sample.open, nil, nil, nil
+  local open, warm_up, scope, x, cost_of = sample.open, sample.warm_up, nil, nil, nil
   before_each(function()
     scope = helpers.using "sim"
     x, cost_of = lab.array("float", 32):fill(1), {}
     devices.current().can.time = true
+    sample.warm_up = function() end
   end)
   after_each(function()
     local _ <close> = scope
-    sample.open, devices.current().can.time = open, false
+    sample.open, sample.warm_up, devices.current().can.time = open, warm_up, false
   end)
 
   --- `slowness(rows)` is how much longer everything takes once so many rows have been seen.
@@ -43,7 +44,7 @@ describe("the timing of a sweep", function()
       return setmetatable(sampler, { __close = function() end })
     end
     given = given or {}
-    given.space = { k = tables.sorted_keys(costs) }
+    given.space, given.max_time = { k = tables.sorted_keys(costs) }, 3600
     function given.build(p)
       local launch = helpers.add(x, p.k)
       cost_of[launch] = costs[p.k]
@@ -64,9 +65,8 @@ describe("the timing of a sweep", function()
     for _, k in ipairs { 3, 5 } do
       assert.same({ 6, true }, { result.rows[k].time.samples, result.rows[k].screened })
     end
-    assert.is_true(
-      result.best.time.samples >= 20 and not result.best.screened and not result.rows[6].screened
-    )
+    assert.is_true(result.best.time.samples >= 20 and not result.best.screened)
+    assert.is_true(result.rows[6].time.samples >= 12 and result.rows[6].score > result.best.score)
   end)
 
   it("does not favour early rows while the GPU slows down, nor late ones while it speeds up", function()
@@ -85,6 +85,36 @@ describe("the timing of a sweep", function()
       end
       helpers.contains(result, "the GPU's speed drifted")
     end
+  end)
+
+  it("does not flatter late rows through a chain of lucky leaders", function()
+    local costs, die = {}, chance.die(3)
+    for k = 1, 80 do
+      costs[k] = function()
+        return (k == 2 and 0.95 or 1) * (1 + (die(101) - 51) / 1000)
+      end
+    end
+    local result, late = sweep(costs), 0
+    for k = 61, 80 do
+      late = late + result.rows[k].score / 20
+    end
+    assert.equal(2, result.best.params.k)
+    assert.near(1e-4, late, 0.02e-4)
+  end)
+
+  it("does not sample on for a noisy row that has lost", function()
+    local die = chance.die(3)
+    local result = sweep {
+      1,
+      function(rows)
+        return rows < 3 and 1 or die(2) == 1 and 1.03 or 1.1
+      end,
+      2,
+    }
+    assert.same(
+      { 1, true, 12 },
+      { result.best.params.k, result.rows[2].screened, result.rows[2].time.samples }
+    )
   end)
 
   it("lets no row win by a lucky screening", function()

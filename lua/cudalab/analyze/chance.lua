@@ -27,8 +27,8 @@ function chance.die(seed)
   end
 end
 
---- Gives each of 0 to `count - 1` once, in a random order and in constant memory, and then nil. It is a Feistel
---- network over the next power of four, which skips what lies beyond.
+--- Gives each of 0 to `count - 1` once, in a random order and in constant memory, and then nil. It is a
+--- Feistel network over the next power of four, which skips what lies beyond.
 ---@param count integer
 ---@param seed integer
 ---@return fun(): integer?

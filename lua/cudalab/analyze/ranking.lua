@@ -19,7 +19,7 @@ local MEASURED_TIE, ESTIMATED_TIE = 0.01, 0.25
 ---@field speedup_high? number
 ---@field profile? cudalab.Profile
 ---@field roofline? cudalab.Roofline
----@field screened? boolean a sweep saw that it had lost, and did not measure it again
+---@field screened? boolean a sweep saw that it had lost, and stopped measuring it
 ---@field drift? number of such a row: how many times as long the GPU took then as in the final
 ---@field score? number a sweep's objective; the lowest wins
 ---@field score_low? number its 95% interval

@@ -1,7 +1,8 @@
---- Times a sweep's rows. Each is screened in turn with the leader so far, and known by their ratio, which a
---- drift in the clocks leaves alone. Those that may be best then meet in a final, on fresh samples.
+--- Times a sweep's rows. Each is screened in turn with an anchor, and known by their ratio, which a drift in
+--- the clocks leaves alone. Those that may be best then meet in a final, on fresh samples.
 
 local core = require "cudalab.core"
+local final = require "cudalab.experiment.final"
 local sample = require "cudalab.measure.sample"
 local statistics = require "cudalab.analyze.statistics"
 local tables = require "cudalab.runtime.tables"
@@ -20,6 +21,8 @@ local timing = require "cudalab.analyze.timing"
 ---@field objective cudalab.Objective
 ---@field clock "device"|"wall"
 ---@field leader? cudalab.Entry
+---@field anchor? cudalab.Entry
+---@field pool number[] the anchor's latest samples, since its speed last changed
 ---@field sampler? cudalab.Sampler
 ---@field is_sampling? boolean
 ---@field conditions cudalab.Conditions[] the latest, if they are known
@@ -31,6 +34,10 @@ Race.__index = Race
 local MARGIN = 0.02
 --- For a row that has not lost after the fewest.
 local MORE_ROUNDS, MORE_ROUNDS_SECONDS = 6, 0.5
+--- A row becomes the anchor where it is this many times as fast. Were every new leader to, each lucky ratio
+--- would flatter all later rows.
+local ANCHOR_GAIN = 1.3
+local MOST_POOLED = 36
 local MOST_FINALISTS = 100
 local SECONDS_BETWEEN_CONDITIONS = 0.25
 
@@ -41,14 +48,14 @@ local SECONDS_BETWEEN_CONDITIONS = 0.25
 ---@return cudalab.Race
 function Race.new(rig, given, objective)
   local self = { rig = rig, given = given, objective = objective, clock = given.clock or "device" }
-  self.conditions, self.asked = {}, -math.huge
+  self.conditions, self.pool, self.asked = {}, {}, -math.huge
   return setmetatable(self, Race)
 end
 
 --- Lets go of the timer, which the wall clock and a profile must be without.
 function Race:rest()
   local _ <close> = self.sampler
-  self.sampler = nil
+  self.sampler, self.pool = nil, {}
 end
 
 function Race:__close()
@@ -83,7 +90,7 @@ end
 ---@param entry cudalab.Entry
 ---@return boolean
 function Race:is_contender(entry)
-  return not self.leader or may_beat(select(2, self:score(entry)), (self:score(self.leader)))
+  return not self.leader or may_beat(select(2, self:score(entry)), select(3, self:score(self.leader)))
 end
 
 --- Takes note of an entry that has a pace. Returns whether it is the new leader.
@@ -92,6 +99,9 @@ end
 function Race:admit(entry)
   local leads = not self.leader or self:score(entry) < self:score(self.leader)
   self.leader = leads and entry or self.leader
+  if not self.anchor or entry.pace.median * ANCHOR_GAIN < self.anchor.pace.median then
+    self.anchor, self.pool = entry, {}
+  end
   return leads
 end
 
@@ -115,16 +125,27 @@ local function begin_sampling(self)
   return self.sampler, is_new
 end
 
---- Gives the entry its time and its pace. The leader, if any, must have its subject.
+--- How long the anchor takes now. Its earlier samples count for as long as the new ones agree with them.
+---@param self cudalab.Race
+---@param samples number[]
+---@return cudalab.Summary
+local function anchor_time(self, samples)
+  local now, before = statistics.summarise(samples), #self.pool > 0 and statistics.median(self.pool)
+  local pool = tables.join(samples, before and now.low <= before and before <= now.high and self.pool or {})
+  self.pool = table.move(pool, 1, math.max(MOST_POOLED, #samples), 1, {})
+  return statistics.summarise(self.pool)
+end
+
+--- Gives the entry its time and its pace. The anchor, if any, must have its subject.
 ---@param entry cudalab.Entry
 function Race:screen(entry)
-  local rig, given, leader = self.rig, self.given, self.leader
+  local rig, given, anchor = self.rig, self.given, self.anchor
   if not rig.device.can.time then
     entry.row.time = time.measure(rig, { entry.subject }, { clock = self.clock })[1]
     entry.pace = scaled({ median = 1, low = 1, high = 1 }, entry.row.time.estimate)
     return
   end
-  local subjects, samples = { entry.subject, leader and leader.subject }, { {}, {} }
+  local subjects, samples = { entry.subject, anchor and anchor.subject }, { {}, {} }
   local sampler, is_new = begin_sampling(self)
   if is_new then
     sample.warm_up(sampler, subjects)
@@ -137,9 +158,12 @@ function Race:screen(entry)
     end
     local own = timing.measured(samples[1], sampler.method, self.conditions)
     entry.row.time, entry.pace = time.result(rig, entry.subject, self.clock, own), scaled(own, 1)
-    if leader then
-      local ratio, low, high = statistics.ratio(own, statistics.summarise(samples[2]))
-      entry.pace = scaled({ median = ratio, low = low, high = high }, leader.pace.median)
+    if anchor then
+      local ratio, low, high = statistics.ratio(
+        own,
+        anchor_time(self, table.move(samples[2], #samples[2] - rounds + 1, #samples[2], 1, {}))
+      )
+      entry.pace = scaled({ median = ratio, low = low, high = high }, anchor.pace.median)
     end
   end
   take(math.tointeger(given.samples) or statistics.FEWEST_SAMPLES)
@@ -150,21 +174,50 @@ function Race:screen(entry)
   self.is_sampling = false
 end
 
---- Those that may be best, the most promising first. After a final, that is judged by its times, and a row
---- that seemed faster when it was screened is among them, whatever its pace.
+--- The entries for the first final: each that may be best by its pace, or by its time as measured.
+---@param self cudalab.Race
+---@param entries cudalab.Entry[]
+---@return table<cudalab.Entry, number> their lowest scores
+local function contenders(self, entries)
+  local lows, by_pace, by_time = {}, math.huge, math.huge
+  for _, entry in ipairs(entries) do
+    by_pace = math.min(by_pace, select(3, self:score(entry)))
+    by_time = math.min(by_time, (self:score(entry, entry.row.time)))
+  end
+  for _, entry in ipairs(entries) do
+    local _, low = self:score(entry)
+    lows[entry] = (may_beat(low, by_pace) or may_beat(self:score(entry, entry.row.time), by_time)) and low
+      or nil
+  end
+  return lows
+end
+
+--- Those who lasted through a final, and each that stayed out of it but may be better than its winner.
+---@param self cudalab.Race
+---@param entries cudalab.Entry[]
+---@param scale number
+---@return table<cudalab.Entry, number> their lowest scores
+local function challengers(self, entries, scale)
+  local lows, best = {}, math.huge
+  for _, entry in ipairs(entries) do
+    best = entry.final and math.min(best, (self:score(entry, entry.final))) or best
+  end
+  for _, entry in ipairs(entries) do
+    local _, low = self:score(entry, scaled(entry.pace, scale))
+    lows[entry] = entry.final and -math.huge or not entry.exit and low < best and low or nil
+  end
+  return lows
+end
+
+--- The field of the next final, the most promising first.
 ---@param entries cudalab.Entry[] all that are `ok`
 ---@return cudalab.Entry[]
 function Race:finalists(entries)
-  local best, lows, order = math.huge, {}, {}
-  local scale = Race.scale(entries)
-  for _, entry in ipairs(entries) do
-    best = (entry.final or not scale) and math.min(best, (self:score(entry, entry.final))) or best
-  end
+  local scale, order = Race.scale(entries), {}
+  local lows = scale and challengers(self, entries, scale) or contenders(self, entries)
   local chosen = tables.map(entries, function(entry, index)
-    lows[entry], order[entry] =
-      entry.final and -math.huge or select(2, self:score(entry, scaled(entry.pace, scale or 1))), index
-    local seemed_faster = scale and self:score(entry, entry.row.time) < best
-    return (may_beat(lows[entry], best) or seemed_faster) and entry or nil
+    order[entry] = index
+    return lows[entry] and entry
   end)
   table.sort(chosen, function(a, b)
     return lows[a] < lows[b] or (lows[a] == lows[b] and order[a] < order[b])
@@ -172,18 +225,30 @@ function Race:finalists(entries)
   return table.move(chosen, 1, MOST_FINALISTS, 1, {})
 end
 
---- Times the entries together. Each must have its subject.
+--- Times the entries together. Each must have its subject. Those who last get `final`, and the others `exit`.
 ---@param entries cudalab.Entry[]
-function Race:final(entries)
-  local subjects = tables.map(entries, function(entry)
-    return entry.subject
-  end)
-  local plan = { clock = self.clock, samples = self.given.samples, max_time = self.given.max_time }
-  local sampler = self.rig.device.can.time and begin_sampling(self) or nil
-  for index, figures in ipairs(time.measure(self.rig, subjects, plan, sampler)) do
-    entries[index].final = figures
+---@param spent number seconds that the sweep has taken
+function Race:final(entries, spent)
+  if not self.rig.device.can.time then
+    for _, entry in ipairs(entries) do
+      entry.final = time.measure(self.rig, { entry.subject }, { clock = self.clock })[1]
+    end
+    return
   end
+  local sampler, is_new = begin_sampling(self)
+  if is_new then
+    sample.warm_up(sampler, { entries[1].subject })
+  end
+  local times, drifts = final.hold(self, sampler, entries, spent)
   self.is_sampling = false
+  for _, entry in ipairs(entries) do
+    entry.final = not drifts[entry] and times[entry] or nil
+  end
+  local scale = Race.scale(entries)
+  for _, entry in ipairs(entries) do
+    entry.exit = drifts[entry]
+      and { time = times[entry], pace = scaled(times[entry], 1 / drifts[entry] / scale) }
+  end
 end
 
 --- What turns a pace into seconds of the final. Nil before there has been one.
@@ -191,7 +256,7 @@ end
 ---@return number?
 function Race.scale(entries)
   local factors = tables.map(entries, function(entry)
-    return entry.final and entry.final.median / entry.pace.median
+    return entry.final and entry.pace and entry.final.median / entry.pace.median
   end)
   return #factors > 0 and statistics.median(factors) or nil
 end
@@ -201,8 +266,8 @@ end
 function Race:settle(entries)
   local scale = Race.scale(entries) or 1
   for _, entry in ipairs(entries) do
-    local row, pace = entry.row, entry.final or scaled(entry.pace, scale)
-    row.time = entry.final or row.time
+    local row, pace = entry.row, entry.final or scaled((entry.exit or entry).pace, scale)
+    row.time = entry.final or (entry.exit or row).time
     row.score, row.score_low, row.score_high = self:score(entry, pace)
     if not row.time.median then
       row.score_low, row.score_high = nil, nil

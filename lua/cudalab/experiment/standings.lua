@@ -52,7 +52,10 @@ end
 --- A row that fails here drops out, and the final starts over.
 ---@param trials cudalab.Trials
 local function hold_finals(trials)
-  local race, held = trials.race, 0
+  local race, held, spent = trials.race, 0, 0
+  for _, entry in ipairs(trials.entries) do
+    spent = spent + entry.seconds
+  end
   while held < MOST_FINALS do
     local finalists = trials.rig.device.can.time and race:finalists(sound_entries(trials)) or {}
     local field, is_news = tables.join({ trials.baseline }, finalists), false
@@ -62,8 +65,9 @@ local function hold_finals(trials)
     if not is_news then
       return
     elseif
-      revive_all(trials, field) and not trials:guard(field[1], function()
-        race:final(field)
+      revive_all(trials, field)
+      and not trials:guard(field[1], function()
+        race:final(field, spent)
       end)
     then
       held = held + 1
@@ -95,13 +99,15 @@ end
 ---@return string?
 local function drift_note(rows)
   local drifts = tables.map(rows, function(row)
-    return row.drift and math.abs(row.drift - 1) > NOTABLE_DRIFT and math.abs(row.drift - 1) or nil
+    return row.drift and math.abs(row.drift - 1)
   end)
   table.sort(drifts)
-  return drifts[1]
-    and ("the GPU's speed drifted by up to %s; ranks and speed-ups allow for that, and times do not"):format(
-      format.percent(drifts[#drifts])
-    )
+  local is_notable = #drifts > 0 and drifts[#drifts - #drifts // 4] > NOTABLE_DRIFT -- and not one row's noise
+  return is_notable
+      and ("the GPU's speed drifted by up to %s; ranks and speed-ups allow for that, and times do not"):format(
+        format.percent(drifts[#drifts])
+      )
+    or nil
 end
 
 ---@param trials cudalab.Trials

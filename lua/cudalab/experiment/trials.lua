@@ -25,6 +25,7 @@ local work = require "cudalab.runtime.work"
 ---@field subject? cudalab.Subject while it may be needed again
 ---@field pace? cudalab.Pace
 ---@field final? cudalab.Time
+---@field exit? { time: cudalab.Time, pace: cudalab.Pace } as it stood when it left a final
 ---@field seconds? number that the sweep spent on it
 ---@field is_finished? boolean it is among the entries
 
@@ -108,7 +109,7 @@ end
 
 ---@param self cudalab.Trials
 local function elect_leader(self)
-  self.race.leader = nil
+  self.race.leader, self.race.anchor = nil, nil
   for _, entry in ipairs(self.entries) do
     if entry.pace then
       self.race:admit(entry)
@@ -126,7 +127,7 @@ local function disqualify(self, entry, status, reason)
   entry.work, entry.subject, entry.pace, entry.final = nil, nil, nil, nil
   if entry == self.baseline then
     contest.insist_on(row)
-  elseif entry == self.race.leader then
+  elseif entry == self.race.leader or entry == self.race.anchor then
     elect_leader(self)
   end
 end
@@ -235,6 +236,7 @@ end
 local function retire_if_lost(self, entry)
   local is_needed = self.given.profile
     or entry == self.race.leader
+    or entry == self.race.anchor
     or (self.rig.device.can.time and self.race:is_contender(entry))
   if not is_needed then
     entry.work, entry.subject = nil, nil
@@ -252,13 +254,13 @@ local function admit(self, entry)
   retire_if_lost(self, entry)
 end
 
---- Times the entry beside the leader. It may be the leader that fails, and then the next one takes its place.
+--- Times the entry beside the anchor. It may be the anchor that fails, and then another takes its place.
 ---@param self cudalab.Trials
 ---@param entry cudalab.Entry
 local function screen(self, entry)
   local race, is_timed = self.race, self.rig.device.can.time
   while entry.subject and not entry.pace do
-    if not (is_timed and race.leader) or self:revive(race.leader) then
+    if not (is_timed and race.anchor) or self:revive(race.anchor) then
       if is_timed and (race.clock == "wall" or not entry.subject.is_launch) then
         self.ahead:settle()
       end
@@ -278,7 +280,7 @@ local function switch_to_wall_clock(self)
     return
   end
   self.race:rest()
-  self.race.clock, self.race.leader = "wall", nil
+  self.race.clock, self.race.leader, self.race.anchor = "wall", nil, nil
   for _, entry in ipairs(self.entries) do
     entry.pace, entry.row.reused = nil, entry.row.status ~= "ok" and entry.row.reused or nil
   end

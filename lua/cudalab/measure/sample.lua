@@ -143,7 +143,6 @@ end
 ---@field clock "device"|"wall"
 ---@field samples? integer exactly so many
 ---@field max_time? number seconds for each work
----@field sampler? cudalab.Sampler one that is open already
 
 --- Samples until every median is known closely, or the time is up.
 ---@param rig cudalab.Rig
@@ -153,8 +152,7 @@ end
 ---@return string method
 ---@return cudalab.Conditions[] conditions as they were after each batch
 function sample.take(rig, subjects, plan)
-  local own <close> = not plan.sampler and sample.open(rig, plan.clock)
-  local sampler = own or plan.sampler --[[@as cudalab.Sampler]]
+  local sampler <close> = sample.open(rig, plan.clock)
   local samples, conditions = {}, {}
   for index = 1, #subjects do
     samples[index] = {}

@@ -51,11 +51,9 @@ end
 ---@param rig cudalab.Rig
 ---@param subjects cudalab.Subject[]
 ---@param given table
----@param sampler? cudalab.Sampler one that is open on that clock
 ---@return cudalab.Time[]
-function time.measure(rig, subjects, given, sampler)
-  local plan =
-    { clock = given.clock or default_clock(subjects), max_time = given.max_time, sampler = sampler }
+function time.measure(rig, subjects, given)
+  local plan = { clock = given.clock or default_clock(subjects), max_time = given.max_time }
   plan.samples = given.samples and math.tointeger(given.samples)
   local info, times = rig.device.info, {}
   if rig.device.can.time then
