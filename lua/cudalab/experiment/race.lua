@@ -23,6 +23,7 @@ local timing = require "cudalab.analyze.timing"
 ---@field leader? cudalab.Entry
 ---@field anchor? cudalab.Entry
 ---@field pool number[] the anchor's latest samples, since its speed last changed
+---@field scale? number turns a pace into seconds of the last final
 ---@field sampler? cudalab.Sampler
 ---@field is_sampling? boolean
 ---@field conditions cudalab.Conditions[] the latest, if they are known
@@ -204,7 +205,8 @@ local function challengers(self, entries, scale)
   end
   for _, entry in ipairs(entries) do
     local _, low = self:score(entry, scaled(entry.pace, scale))
-    lows[entry] = entry.final and -math.huge or not entry.exit and low < best and low or nil
+    local has_lost = low >= best or (entry.exit and best < math.huge)
+    lows[entry] = entry.final and -math.huge or not has_lost and low or nil
   end
   return lows
 end
@@ -213,7 +215,7 @@ end
 ---@param entries cudalab.Entry[] all that are `ok`
 ---@return cudalab.Entry[]
 function Race:finalists(entries)
-  local scale, order = Race.scale(entries), {}
+  local scale, order = self.scale, {}
   local lows = scale and challengers(self, entries, scale) or contenders(self, entries)
   local chosen = tables.map(entries, function(entry, index)
     order[entry] = index
@@ -241,30 +243,22 @@ function Race:final(entries, spent)
   end
   local times, drifts = final.hold(self, sampler, entries, spent)
   self.is_sampling = false
+  local factors = tables.map(entries, function(entry)
+    return entry.pace and times[entry].median / (drifts[entry] or 1) / entry.pace.median
+  end)
+  local scale = #factors > 0 and statistics.median(factors) or 1
+  self.scale = scale
   for _, entry in ipairs(entries) do
     entry.final = not drifts[entry] and times[entry] or nil
-  end
-  local scale = Race.scale(entries)
-  for _, entry in ipairs(entries) do
     entry.exit = drifts[entry]
       and { time = times[entry], pace = scaled(times[entry], 1 / drifts[entry] / scale) }
   end
 end
 
---- What turns a pace into seconds of the final. Nil before there has been one.
----@param entries cudalab.Entry[]
----@return number?
-function Race.scale(entries)
-  local factors = tables.map(entries, function(entry)
-    return entry.final and entry.pace and entry.final.median / entry.pace.median
-  end)
-  return #factors > 0 and statistics.median(factors) or nil
-end
-
 --- Puts the times and scores into the rows.
 ---@param entries cudalab.Entry[] all that are `ok`
 function Race:settle(entries)
-  local scale = Race.scale(entries) or 1
+  local scale = self.scale or 1
   for _, entry in ipairs(entries) do
     local row, pace = entry.row, entry.final or scaled((entry.exit or entry).pace, scale)
     row.time = entry.final or (entry.exit or row).time

@@ -104,7 +104,7 @@ local function drift_note(rows)
   table.sort(drifts)
   local is_notable = #drifts > 0 and drifts[#drifts - #drifts // 4] > NOTABLE_DRIFT -- and not one row's noise
   return is_notable
-      and ("the GPU's speed drifted by up to %s; ranks and speed-ups allow for that, and times do not"):format(
+      and ("the GPU's speed drifted by up to %s. Ranks and speed-ups allow for that; times do not"):format(
         format.percent(drifts[#drifts])
       )
     or nil
