@@ -14,6 +14,7 @@ local ALL = {
   "ties",
   "search",
   "simulator",
+  "reports",
 }
 
 local failed = false
@@ -22,7 +23,7 @@ print(first.simulated and "no GPU" or first.name)
 for _, name in ipairs(#arg > 0 and arg or ALL) do
   print("\n" .. name)
   io.stdout:flush()
-  if name ~= "simulator" and name ~= "search" and first.simulated then
+  if name ~= "simulator" and name ~= "search" and name ~= "reports" and first.simulated then
     print "skipped: it needs a GPU"
   else
     local command = ("%s spec/bench/%s.lua"):format(process.quote(process.interpreter), name)

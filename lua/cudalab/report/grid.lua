@@ -40,8 +40,7 @@ local function block(rows, columns, width)
     local wrapped, height = {}, 1
     for position, column in ipairs(columns) do
       local cell = row[column.index] or ""
-      wrapped[position] = (column.right or column.width <= cap) and { cell }
-        or text.wrap(cell, cap, cap - 1)
+      wrapped[position] = (column.right or column.width <= cap) and { cell } or text.wrap(cell, cap, cap - 1)
       height = math.max(height, #wrapped[position])
     end
     for line = 1, height do
@@ -61,9 +60,10 @@ end
 ---@param columns cudalab.GridColumn[]
 ---@param width number
 ---@return cudalab.GridColumn[][]
+---@return integer repeated
 local function groups_of(columns, width)
   if #columns <= 2 or total(columns, TIGHT, NARROWEST) <= width then
-    return { columns }
+    return { columns }, 0
   end
   local names = { columns[1], not columns[2].right and columns[2] or nil }
   local groups, cap = { tables.join(names) }, math.max(NARROWEST, width // 2)
@@ -74,7 +74,7 @@ local function groups_of(columns, width)
     end
     table.insert(groups[#groups], columns[position])
   end
-  return groups
+  return groups, #names
 end
 
 --- A column that is empty below its heading is left out.
@@ -93,10 +93,20 @@ function grid.text(given, alignment, has_heading, width)
     end
   end
   local columns = tables.map(widths, function(widest, index)
-    return used[index] and { index = index, width = widest, right = alignment:sub(index, index) == "r" } or nil
+    return used[index] and { index = index, width = widest, right = alignment:sub(index, index) == "r" }
+      or nil
   end)
-  local blocks = tables.map(groups_of(columns, width), function(group)
-    return block(rows, group, width)
+  local groups, names = groups_of(columns, width)
+  local blocks = tables.map(groups, function(group, position)
+    local filled = tables.map(rows, function(row)
+      for place = names + 1, #group do
+        if (row[group[place].index] or "") ~= "" then
+          return row
+        end
+      end
+      return position == 1 and row or nil
+    end)
+    return block(filled, group, width)
   end)
   return table.concat(blocks, "\n\n")
 end

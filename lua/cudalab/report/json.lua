@@ -55,9 +55,11 @@ local SCALARS = {
     if utf8.len(value) then
       return json.string(value)
     end
-    return '{"$bytes":"' .. value:gsub(".", function(byte)
-      return ("%02x"):format(byte:byte())
-    end) .. '"}'
+    return '{"$bytes":"'
+      .. value:gsub(".", function(byte)
+        return ("%02x"):format(byte:byte())
+      end)
+      .. '"}'
   end,
 }
 
@@ -200,13 +202,24 @@ local function revive(value)
 end
 
 --- With each string as "s" and each other scalar as "0", no JSON matches one of these.
-local MISTAKES = { "[^][{}s0,:]", "[]}s0][[{s0]", "[[{,:][,:]", "[,:][]}]", "[]}0]:", "{[^s}]", ":[s0],[^s]" }
+local MISTAKES = {
+  "[^][{}s0,:]",
+  "[]}s0][[{s0]",
+  "[[{,:][,:]",
+  "[,:][]}]",
+  "[]}0]:",
+  "{[^s}]",
+  "{s[^:]",
+  ":[s0],[^s]",
+  ":[s0],s[^:]",
+}
 
 --- dkjson reads on past missing commas, comments and more, and would make wrong numbers of a damaged file.
 ---@param text string
 ---@return boolean
 local function is_strict(text)
-  local outline = text:gsub("\\.", ""):gsub('"[^"\0-\31]*"', "s"):gsub("[-%dtfn][%w.+-]*", "0"):gsub("%s+", "")
+  local outline =
+    text:gsub("\\.", ""):gsub('"[^"\0-\31]*"', "s"):gsub("[-%dtfn][%w.+-]*", "0"):gsub("%s+", "")
   for _, mistake in ipairs(MISTAKES) do
     if outline:find(mistake) then
       return false

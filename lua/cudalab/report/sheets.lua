@@ -6,6 +6,7 @@ local format = require "cudalab.report.format"
 local parts = require "cudalab.report.parts"
 local placement = require "cudalab.report.placement"
 local tables = require "cudalab.runtime.tables"
+local units = require "cudalab.analyze.units"
 
 local sheets = {}
 
@@ -24,9 +25,13 @@ local function of_experiment(experiment, for_people)
   local is_sweep, ties = experiment.kind == "sweep", tables.set(experiment.ties)
   local rows = for_people and is_sweep and parts.ranked_rows(experiment) or parts.all_rows(experiment)
   local function standing(row)
-    local rank = row == experiment.best and "best" or ties[row] and "tie" or nil
+    local rank = row == experiment.best and "best"
+      or ties[row] and "tie"
+      or row.screened and "screened"
+      or nil
     return row == experiment.baseline and (rank and "baseline, " .. rank or "baseline") or rank
   end
+  local weights = (experiment --[[@as table]]).parameters or {}
   local name, status = table.unpack(columns.ROW_NAME)
   local parameters = columns.spread(rows, "params", format.parameter)
   return {
@@ -38,9 +43,11 @@ local function of_experiment(experiment, for_people)
         parameters,
         { status },
         columns.define { { "standing", "standing", from = standing } },
+        columns.define { { "score", parts.has_objective(experiment) and "objective", columns.score } },
         columns.ROW
       ),
     },
+    { title = "Parameters", items = #weights > 1 and weights or {}, columns = columns.PARAMETER },
   }
 end
 
@@ -69,12 +76,12 @@ end
 ---@param roofs cudalab.Roofs
 ---@return cudalab.Sheet[]
 local function of_roofs(roofs)
-  local is_bandwidth = tables.set(placement.BANDWIDTHS)
-  local items = tables.map(tables.join(placement.BANDWIDTHS, placement.PRECISIONS), function(name)
+  local is_bandwidth = tables.set(units.LEVELS)
+  local items = tables.map(tables.join(units.LEVELS, units.PRECISIONS), function(name)
     return placement.roof(roofs, name)
       and {
         roof = name,
-        label = placement.name(name),
+        label = units.name(name),
         measured = not roofs.simulated and roofs[name] or nil,
         theoretical = roofs.theoretical[name] or roofs.simulated and roofs[name] or nil,
         unit = is_bandwidth[name] and "bytes/s" or "FLOP/s",

@@ -2,8 +2,8 @@
 
 local format = require "cudalab.report.format"
 local parts = require "cudalab.report.parts"
-local placement = require "cudalab.report.placement"
 local tables = require "cudalab.runtime.tables"
+local units = require "cudalab.analyze.units"
 
 local summary = {}
 
@@ -31,17 +31,12 @@ local MOST_ADVISED_ROWS = 24
 ---@return cudalab.Remark[]
 local function remarks_of(findings, subject)
   return tables.map(findings or {}, function(finding)
-    local gain = finding.gain
-      and (" It could save about %s%s."):format(
-        format.seconds(finding.gain),
-        finding.speedup and (" (%s×)"):format(format.short(finding.speedup)) or ""
-      )
     return {
       tone = finding.id == "at_roof" and "good" or "advice",
       subject = subject,
       message = finding.message,
       evidence = finding.evidence,
-      advice = finding.advice .. (gain or ""),
+      advice = parts.advice(finding),
     }
   end)
 end
@@ -54,7 +49,10 @@ local function at_most(remarks, most, what)
   if #remarks <= most then
     return remarks
   end
-  local rest = { tone = remarks[most + 1].tone, message = ("and %s more %s"):format(format.count(#remarks - most), what) }
+  local rest = {
+    tone = remarks[most + 1].tone,
+    message = ("and %s more %s"):format(format.count(#remarks - most), what),
+  }
   return tables.join(table.move(remarks, 1, most, 1, {}), { rest })
 end
 
@@ -70,11 +68,28 @@ local function experiment_remarks(experiment)
     local judged = row.roofline or row.profile
     local leads = row == experiment.best or row == experiment.baseline
     for _, remark in ipairs(judged and remarks_of(judged.findings, row.name) or {}) do
-      local wanted = row == experiment.best or (remark.tone ~= "good" and (leads or #rows <= MOST_ADVISED_ROWS))
+      local wanted = row == experiment.best
+        or (remark.tone ~= "good" and (leads or #rows <= MOST_ADVISED_ROWS))
       advice[#advice + 1] = wanted and remark or nil
     end
   end
   return tables.join(at_most(failures, MOST_FAILURES, "failures"), at_most(advice, MOST_FINDINGS, "findings"))
+end
+
+--- A winner among some of the configurations must not pass for the winner of all.
+---@param sweep table
+---@return string
+local function coverage(sweep)
+  local search = sweep.search or {}
+  local all = search.allowed or search.points
+  if not sweep.partial and not (all and all > #sweep.rows) then
+    return ""
+  end
+  return (" (%s%s%s tried)"):format(
+    sweep.partial and "unfinished; " or "",
+    format.count(#sweep.rows),
+    all and (" of %s %s"):format(format.count(all), search.allowed and "configurations" or "points") or ""
+  )
 end
 
 ---@param experiment cudalab.Experiment
@@ -87,7 +102,9 @@ local function experiment_verdict(experiment)
   local words = {
     ("%s %s: %s"):format(
       best.name,
-      experiment.simulated and "has the best estimate" or "is fastest",
+      parts.has_objective(experiment) and "is best by the objective"
+        or experiment.simulated and "has the best estimate"
+        or "is fastest",
       format.seconds(best.time.median or best.time.estimate)
     ),
   }
@@ -98,9 +115,10 @@ local function experiment_verdict(experiment)
       baseline.params and baseline.name or experiment.kind == "sweep" and "the baseline" or baseline.name
     )
   end
-  words[#words + 1] = ties > 0 and "tied with " .. (ties == 1 and experiment.ties[1].name or ties .. " others")
+  words[#words + 1] = ties > 0
+      and "tied with " .. (ties == 1 and experiment.ties[1].name or ties .. " others")
     or nil
-  return table.concat(words, ", ")
+  return table.concat(words, ", ") .. coverage(experiment)
 end
 
 ---@param judged table a profile or a roofline
@@ -113,7 +131,7 @@ local function kernel_verdict(judged, name)
     words[#words + 1] = ("%s%s of the %s roof"):format(
       judged.simulated and "an estimated " or "",
       format.percent(judged.roof_share),
-      placement.name(judged.roof)
+      units.name(judged.roof)
     )
   end
   return (name and name .. ": " or "") .. table.concat(words, ", ")
@@ -123,34 +141,47 @@ end
 ---@type table<string, fun(result: any): string, string>
 local KINDS = {
   time = function(time)
-    local interval = time.low and (" (95%%: %s to %s)"):format(format.seconds(time.low), format.seconds(time.high))
+    local interval = time.low
+      and (" (95%%: %s to %s)"):format(format.seconds(time.low), format.seconds(time.high))
     return "Time", (parts.duration(time.median, time.estimate) or "No time") .. (interval or "")
   end,
   profile = function(profile)
     local longest, count = profile.kernels[profile.longest], #profile.kernels
     if not longest then
       local launches = format.count(count) .. (count == 1 and " launch" or " launches")
-      return "Profile", profile.unavailable and "No counters: " .. profile.unavailable or "Metrics of " .. launches
+      return "Profile",
+        profile.unavailable and "No counters: " .. profile.unavailable or "Metrics of " .. launches
     end
-    return "Profile of " .. longest.name .. (count > 1 and (" and %s more"):format(format.count(count - 1)) or ""),
+    return "Profile of "
+      .. longest.name
+      .. (count > 1 and (" and %s more"):format(format.count(count - 1)) or ""),
       kernel_verdict(longest, longest.name)
   end,
   roofs = function(roofs)
     local words = { "DRAM " .. format.bandwidth(roofs.dram) }
     words[2] = roofs.fp32
-      and ("FP32 %s, ridge at %s FLOP/byte"):format(format.flop_rate(roofs.fp32), format.short(roofs.fp32 / roofs.dram))
+      and ("FP32 %s, ridge at %s FLOP/byte"):format(
+        format.flop_rate(roofs.fp32),
+        format.short(roofs.fp32 / roofs.dram)
+      )
     return "Roofs", table.concat(words, ", ")
   end,
   roofline = function(roofline)
-    return "Roofline" .. (roofline.name and " of " .. roofline.name or ""), kernel_verdict(roofline, roofline.name)
+    return "Roofline" .. (roofline.name and " of " .. roofline.name or ""),
+      kernel_verdict(roofline, roofline.name)
   end,
   hotspots = function(hotspots)
     local line = hotspots.lines[1]
     return "Hot lines",
       line and ("%s is the hottest line%s%s"):format(
         parts.place(line),
-        line.share and (", with %s%s"):format(hotspots.simulated and "an estimated " or "", format.percent(line.share)) or "",
-        line.stall and ", mostly in " .. line.stall or ""
+        line.share
+            and (", with %s%s"):format(
+              hotspots.simulated and "an estimated " or "",
+              format.percent(line.share)
+            )
+          or "",
+        line.stall and "; its top stall is " .. line.stall or ""
       ) or "No line was sampled"
   end,
   trace = function(trace)
@@ -171,7 +202,8 @@ local KINDS = {
   end,
   sweep = function(experiment)
     local names = tables.sorted_keys((experiment.rows[1] or {}).params or {})
-    return "Sweep over " .. (#names > 0 and #names <= 4 and table.concat(names, ", ") or #names .. " parameters"),
+    return "Sweep over "
+      .. (#names > 0 and #names <= 4 and table.concat(names, ", ") or #names .. " parameters"),
       experiment_verdict(experiment)
   end,
 }

@@ -1,6 +1,7 @@
 --- A sweep in T4, the Open Autotuning Results Schema 1.0.0.
 
 local json = require "cudalab.report.json"
+local parts = require "cudalab.report.parts"
 local tables = require "cudalab.runtime.tables"
 
 local t4 = {}
@@ -20,8 +21,10 @@ local INVALIDITY = {
 local MEASUREMENTS = {
   { "time", "ms", 1e3, "time", "median" }, { "time_low", "ms", 1e3, "time", "low" },
   { "time_high", "ms", 1e3, "time", "high" }, { "estimate", "ms", 1e3, "time", "estimate" },
-  { "bandwidth", "B/s", 1, "time", "bytes_per_second" }, { "arithmetic", "FLOP/s", 1, "time", "flops_per_second" },
-  { "bank_conflicts", "", 1, "profile", "bank_conflicts" }, { "global_sectors", "", 1, "profile", "global_sectors" },
+  { "bandwidth", "B/s", 1, "time", "bytes_per_second" },
+  { "arithmetic", "FLOP/s", 1, "time", "flops_per_second" },
+  { "bank_conflicts", "", 1, "profile", "bank_conflicts" },
+  { "global_sectors", "", 1, "profile", "global_sectors" },
 }
 
 ---@param row cudalab.Row
@@ -33,6 +36,10 @@ local function entry_of(row, objective)
     local value = row[holder] and row[holder][field]
     return value and value - value == 0 and { name = name, value = value * factor, unit = unit } or nil
   end)
+  local score = (row --[[@as table]]).score
+  if objective == "score" and score and score - score == 0 then
+    table.insert(measurements, { name = "score", value = score, unit = "" })
+  end
   return {
     configuration = json.object(tables.copy(row.params or {})),
     -- A row keeps a summary of its samples, so the median is its one run time.
@@ -47,6 +54,7 @@ end
 ---@param sweep cudalab.Experiment
 ---@param write fun(text: string)
 function t4.write(sweep, write)
+  local objective = parts.has_objective(sweep) and "score" or sweep.simulated and "estimate" or "time"
   json.write({
     schema_version = "1.0.0",
     metadata = {
@@ -58,7 +66,7 @@ function t4.write(sweep, write)
       software = sweep.software,
     },
     results = tables.map(sweep.rows, function(row)
-      return entry_of(row, sweep.simulated and "estimate" or "time")
+      return entry_of(row, objective)
     end),
   }, write, true)
   write "\n"

@@ -33,20 +33,25 @@ local ADVANCES = {
   { "[ -~\xC2\xC3]", 0.58 },
 }
 
+local advance_of = setmetatable({}, {
+  __index = function(self, character)
+    for _, class in ipairs(ADVANCES) do
+      if character:sub(1, 1):find(class[1]) then
+        self[character] = class[2]
+        return class[2]
+      end
+    end
+    return 1.0
+  end,
+})
+
 ---@param text string
 ---@param style? cudalab.TextStyle
 ---@return number
 function Canvas.measure(text, style)
   local ems = 0
   for character in texts.line(text):gmatch(utf8.charpattern) do
-    local advance = 1.0
-    for _, class in ipairs(ADVANCES) do
-      if character:sub(1, 1):find(class[1]) then
-        advance = class[2]
-        break
-      end
-    end
-    ems = ems + advance
+    ems = ems + advance_of[character]
   end
   return ems * (style and style.size or SIZE) * (style and style.bold and 1.08 or 1)
 end
@@ -58,7 +63,7 @@ end
 ---@return string
 function Canvas.fit(text, width, style)
   text = texts.line(text)
-  local count = math.min(utf8.len(text), math.floor(width / 3))
+  local count = math.min(utf8.len(text) or 0, math.floor(width / 3))
   while count > 1 and Canvas.measure(texts.shorten(text, count), style) > width do
     count = count - 1
   end
@@ -103,7 +108,8 @@ end
 ---@return string
 local function painted(name, paint)
   local literal = paint.fill and paint.fill:find "^#"
-  local classes = { not literal and (paint.fill and "f-" .. paint.fill or paint.stroke and "f-none" or "hit") or nil }
+  local classes =
+    { not literal and (paint.fill and "f-" .. paint.fill or paint.stroke and "f-none" or "hit") or nil }
   classes[#classes + 1] = paint.stroke and "s-" .. paint.stroke
   return (literal and (' fill="%s"'):format(paint.fill) or "")
     .. (paint.width and (' stroke-width="%s"'):format(coordinate(paint.width)) or "")
@@ -120,14 +126,18 @@ end
 ---@param height number
 ---@param paint cudalab.Paint
 function Canvas:rect(x, y, width, height, paint)
-  self:add('<rect x="#" y="#" width="#" height="#"', { x, y, math.max(width, 0), height }, painted("rect", paint))
+  self:add(
+    '<rect x="#" y="#" width="#" height="#"',
+    { x, y, math.max(width, 0), height },
+    painted("rect", paint)
+  )
 end
 
 ---@param points number[] x, y, x, y, …
 ---@param paint cudalab.Paint
 function Canvas:line(points, paint)
   local name = paint.fill and "polygon" or "polyline"
-  self:add(("<%s points=\"#,#%s\""):format(name, (" #,#"):rep(#points // 2 - 1)), points, painted(name, paint))
+  self:add(('<%s points="#,#%s"'):format(name, (" #,#"):rep(#points // 2 - 1)), points, painted(name, paint))
 end
 
 --- Corners for a radius of 1. Shape repeats what colour says.
@@ -182,19 +192,19 @@ end
 ---@param text string
 ---@param style cudalab.TextStyle
 function Canvas:paragraph(text, style)
-  local room, line = self.width - 2 * Canvas.MARGIN, nil
+  local room, line = self.width - 2 * Canvas.MARGIN, ""
   local function flush()
     self.y = self.y + (style.size or SIZE) + 4
     self:text(Canvas.MARGIN, self.y - 7, Canvas.fit(line, room, style), style)
   end
   for word in texts.line(text):gmatch "%S+" do
-    if line and Canvas.measure(line .. " " .. word, style) > room then
+    if line ~= "" and Canvas.measure(line .. " " .. word, style) > room then
       flush()
-      line = nil
+      line = ""
     end
-    line = line and line .. " " .. word or word
+    line = line ~= "" and line .. " " .. word or word
   end
-  if line then
+  if line ~= "" then
     flush()
   end
 end
@@ -220,7 +230,8 @@ end
 ---@param attributes string
 ---@return string
 function Canvas:svg(label, attributes)
-  return ('<svg %s viewBox="0 0 %s %s" font-family="%s" font-size="%d" role="img" aria-label="%s">\n%s\n</svg>'):format(
+  local opening = '<svg %s viewBox="0 0 %s %s" font-family="%s" font-size="%d" role="img" aria-label="%s">'
+  return (opening .. "\n%s\n</svg>"):format(
     attributes,
     coordinate(self.width),
     coordinate(math.ceil(self.y)),

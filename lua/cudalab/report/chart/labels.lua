@@ -19,7 +19,9 @@ local HALF_HEIGHT, STEP = 6, 5
 local SOLID, FAINT = 1000, 1
 local DISTANCES = { 9, 22, 40, 62 }
 -- stylua: ignore
-local DIRECTIONS = { { 1, 0 }, { 0.7, 0.7 }, { 0, 1 }, { -1, 0 }, { 0, -1 }, { -0.7, -0.7 }, { 0.7, -0.7 }, { -0.7, 0.7 } }
+local DIRECTIONS = {
+  { 1, 0 }, { 0.7, 0.7 }, { 0, 1 }, { -1, 0 }, { 0, -1 }, { -0.7, -0.7 }, { 0.7, -0.7 }, { -0.7, 0.7 },
+}
 
 ---@param canvas cudalab.Canvas
 ---@param bounds number[]
@@ -85,7 +87,9 @@ end
 ---@return number[][]
 local function room_of(spot, half)
   if not spot.angle then
-    return { { spot.x - half - 2, spot.y - HALF_HEIGHT - 1, spot.x + half + 2, spot.y + HALF_HEIGHT + 1, SOLID } }
+    return {
+      { spot.x - half - 2, spot.y - HALF_HEIGHT - 1, spot.x + half + 2, spot.y + HALF_HEIGHT + 1, SOLID },
+    }
   end
   local dx, dy = half * math.cos(math.rad(spot.angle)), half * math.sin(math.rad(spot.angle))
   return chain(spot.x - dx, spot.y - dy, spot.x + dx, spot.y + dy, HALF_HEIGHT - 1.5)
@@ -108,8 +112,8 @@ function Labels:place(text, spots, style)
     end
   end
   if best then
+    local placed = { anchor = "middle", angle = best.angle, halo = self:cost(room_of(best, half)) > 0 }
     self:take(room_of(best, half))
-    local placed = { anchor = "middle", angle = best.angle, halo = true }
     self.canvas:text(best.x, best.y, text, setmetatable(placed, { __index = style }))
   end
   return best
