@@ -71,6 +71,9 @@ describe("a file with host code", function()
     given.name = "start"
     lab.host(given):bind { args = { out } }()
     assert.equal(6, out[1])
+    local profile = lab.profile(helpers.add(lab.array("float", 64), 1))
+    assert.equal(64, profile.flops)
+    assert.is_true(profile.bank_conflicts == 0 or profile.notes[1]:find "kernels from kernels" ~= nil)
   end)
 
   with_nvcc("compiles for the instructions of one chip", function()

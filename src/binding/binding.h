@@ -145,7 +145,6 @@ void open_journals(lua_State *);
 void open_deadlines(lua_State *);
 void open_bound(lua_State *);
 void open_includes(lua_State *);
-void open_console(lua_State *);
 void open_system(lua_State *);
 void open_environment(lua_State *);
 void open_host(lua_State *);

@@ -9,12 +9,14 @@
 #include "base/toolkit.h"
 #include "binding/binding.h"
 
-/* core.terminal_width() -> the columns of standard output: 0 where it does not say, nil for no terminal */
+/* core.terminal_width("stdout" or "stderr") -> its columns: 0 where it does not say, nil for no terminal */
 static int core_terminal_width(lua_State *L) {
+    static const char *const streams[] = {"stdout", "stderr", NULL};
+    int file = STDOUT_FILENO + luaL_checkoption(L, 1, NULL, streams);
     struct winsize size = {0};
-    if (!isatty(STDOUT_FILENO))
+    if (!isatty(file))
         return 0;
-    lua_pushinteger(L, ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0);
+    lua_pushinteger(L, ioctl(file, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0);
     return 1;
 }
 

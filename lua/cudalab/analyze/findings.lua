@@ -264,7 +264,8 @@ rule("fits_in_l2", function(kernel, info)
   local traffic = kernel.l2_bytes or SECTOR_BYTES * (kernel.global_sectors or 0)
   local footprint = kernel.footprint or traffic
   local waits_for_memory = kernel.limiter == "dram" or kernel.limiter == "l2" or kernel.limiter == "latency"
-  return waits_for_memory
+  return traffic > 0
+      and waits_for_memory
       and footprint <= info.l2_bytes
       and (kernel.dram_bytes or math.huge) < KEPT_IN_L2 * traffic
       and {

@@ -27,7 +27,8 @@ function Progress.open()
   local self = setmetatable({ start = core.now(), sink = state.messages }, Progress)
   local is_quiet = not (os.getenv "CUDALAB_QUIET" or "0"):find "^0?$"
   if (self.sink == true or (self.sink == nil and not is_quiet)) and os.getenv "TERM" ~= "dumb" then
-    self.columns = core.terminal_columns()
+    local columns = core.terminal_width "stderr"
+    self.columns = columns == 0 and 80 or columns
   end
   self.due = self.start + (self.columns and 0 or FIRST_LINE_SECONDS)
   if self.columns then

@@ -150,13 +150,25 @@ function counters.read_metrics(rig, batch, names)
   return unknown
 end
 
---- Sets `counts` and `lines` in each kernel's figures.
+--- Sets `counts` and `lines` in each kernel's figures. Any module that is loaded can stand in the way, so
+--- garbage goes first; if they still cannot be had, they are left empty.
 ---@param rig cudalab.Rig
 ---@param batch cudalab.Batch
+---@return string? note why they are empty
 function counters.read_counts(rig, batch)
-  for index, record in ipairs(replay(rig, batch, "counts")) do
-    batch.kernels[index].counts, batch.kernels[index].lines = record.counts, record.lines
+  local counted, records = pcall(replay, rig, batch, "counts")
+  if not counted and core.failure_kind(records) == "forbidden" then
+    collectgarbage()
+    counted, records = pcall(replay, rig, batch, "counts")
   end
+  if not counted and core.failure_kind(records) ~= "forbidden" then
+    error(records, 0)
+  end
+  for index, kernel in ipairs(batch.kernels) do
+    kernel.counts, kernel.lines =
+      counted and records[index].counts or {}, counted and records[index].lines or {}
+  end
+  return not counted and "no counts by line or of bank conflicts: " .. errors.without_place(records) or nil
 end
 
 return counters

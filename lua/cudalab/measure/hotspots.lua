@@ -56,7 +56,7 @@ local function disassemble(cubin, notes)
   local done, text = pcall(core.disassemble, cubin)
   if not done and core.failure_kind(text) ~= "forbidden" then
     error(text, 0)
-  elseif not done and not notes[1] then
+  elseif not done then
     notes[1] = "no SASS, inlining or awaited loads: " .. errors.without_place(text)
   end
   return done and listing.parse(text) or {}
@@ -78,7 +78,7 @@ local function sampled(rig, subject, selection, notes)
     names[kernel.symbol] = kernel.name
   end
   for _, batch in ipairs(counters.batches({ subject }, census, tables.set(kernels))) do
-    counters.read_counts(rig, batch)
+    choice.note = counters.read_counts(rig, batch)
   end
   local record = #kernels > 0 and take_samples(rig, subject, kernels) or { lines = {}, dropped_samples = 0 }
   local launched = tables.set(
@@ -195,7 +195,7 @@ function hotspots.run(given_work, given)
     sources = read_sources(lines, texts),
     samples = device.can.read_metrics and not reason and whole or nil,
     unavailable = reason,
-    notes = tables.join(notes, reason and {} or counted.notes),
+    notes = tables.join(notes, { choice.note }, reason and {} or counted.notes),
   })
 end
 

@@ -59,6 +59,7 @@ end
 ---@class cudalab.Choice
 ---@field kernels cudalab.KernelFigures[]
 ---@field matching integer
+---@field note? string
 
 ---@param launched cudalab.KernelFigures[]
 ---@param selection cudalab.Selection
@@ -91,6 +92,7 @@ local function from_counters(rig, subjects, selection)
     end
     return choice
   end)
+  local note
   for _, batch in ipairs(counters.batches(subjects, census, chosen)) do
     local unknown = counters.read_metrics(rig, batch, selection.metrics or metrics.standard())
     for _, name in ipairs(selection.metrics and tables.sorted_keys(unknown) or {}) do
@@ -98,11 +100,14 @@ local function from_counters(rig, subjects, selection)
       errors.notice("warning: %s has no metric '%s'%s", rig.device.info.name, name, hint)
     end
     if not selection.metrics then
-      counters.read_counts(rig, batch)
+      note = counters.read_counts(rig, batch) or note
       for _, kernel in ipairs(batch.kernels) do
         metrics.interpret(kernel, kernel.metrics)
       end
     end
+  end
+  for _, choice in ipairs(choices) do
+    choice.note = note
   end
   return choices
 end
@@ -156,6 +161,7 @@ function profile.measure(rig, subjects, selection)
     if not reason then
       local summarise = selection.metrics and analysis.of_metrics or analysis.of_kernels
       figures = summarise(device.info, choices[index].kernels, choices[index].matching)
+      figures.notes[#figures.notes + 1] = choices[index].note
       figures.method = device.can.read_metrics and "hardware counters" or "counted by the simulator"
     end
     figures.cache, figures.filter = rig.cache, selection.kernels

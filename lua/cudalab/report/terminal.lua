@@ -26,7 +26,7 @@ local current = {}
 --- What standard output is.
 ---@return cudalab.Window
 function terminal.of_output()
-  local width = require("cudalab.core").terminal_width()
+  local width = require("cudalab.core").terminal_width "stdout"
   if not width then
     return {}
   end

@@ -181,8 +181,7 @@
 ---@field missed fun(deadline: cudalab.Deadline): boolean
 ---@field launch_arguments fun(launch: cudalab.Launch): string[]
 ---@field list_headers fun(request: table): string, boolean
----@field terminal_columns fun(): integer?
----@field terminal_width fun(): integer?
+---@field terminal_width fun(stream: "stdout"|"stderr"): integer?
 ---@field toolkit_root fun(): string?
 ---@field toolkit_library fun(name: string): string?, string?
 ---@field driver_library fun(): string?

@@ -202,7 +202,12 @@ static Status prepare(Sass *self, const CollectRequest *request) {
         *provided |= 1U << COUNT_global_load_sectors | 1U << COUNT_global_store_sectors;
     PARAMS(CUpti_SassMetricsEnable_Params, enable, enableLazyPatching, .ctx = self->watch.gpu->context,
            .enableLazyPatching = 1);
-    TRY_CUPTI(cupti.SassMetricsEnable(&enable), "enable its SASS metrics");
+    CUptiResult result = cupti.SassMetricsEnable(&enable);
+    if (result == CUPTI_ERROR_UNKNOWN)
+        return fail(
+            STATUS_FORBIDDEN,
+            "CUPTI cannot patch the loaded code, as happens while any of it launches kernels from kernels");
+    TRY_CUPTI(result, "enable its SASS metrics");
     self->enabled = true;
     return STATUS_OK;
 }
