@@ -127,12 +127,19 @@ describe("a process's shard", function()
     assert.is_nil(of(step))
   end)
 
-  it("takes its own GPU, unless one is named", function()
+  it("takes its own GPU, and knows when there are too few", function()
     local third = of { CUDALAB_SHARD = "3/4" }
-    assert.same({ "gpu:2", "gpu:0" }, { shard.device(third, nil, 4), shard.device(third, "gpu", 1) })
-    assert.same(
-      {},
-      { shard.device(third, "gpu:1", 4), shard.device(third, "sim", 4), shard.device(third, nil, 0) }
-    )
+    assert.same({ 2, false }, { shard.gpu(third, 4) })
+    assert.same({ 0, true }, { shard.gpu(third, 2) })
+    assert.same({ 0, false }, { shard.gpu(nil, 4) })
+  end)
+
+  it("says so where it shares one, unless one is named #gpu", function()
+    local function run(spec)
+      local env = { CUDALAB_SHARD = "64/64", CUDA_VISIBLE_DEVICES = false }
+      return process.cudalab({ "-e", ("lab.use '%s'"):format(spec) }, { env = env }).stderr
+    end
+    assert.matches("no GPU of its own", run "gpu")
+    assert.equal("", run "gpu:0")
   end)
 end)

@@ -143,7 +143,6 @@ void open_textures(lua_State *);
 void open_hardware(lua_State *);
 void open_journals(lua_State *);
 void open_deadlines(lua_State *);
-void open_bound(lua_State *);
 void open_includes(lua_State *);
 void open_system(lua_State *);
 void open_environment(lua_State *);

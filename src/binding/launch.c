@@ -121,8 +121,20 @@ static int launch_call(lua_State *L) {
     return 0;
 }
 
+/* core.launch_arguments(launch) -> the bytes of each parameter */
+static int core_launch_arguments(lua_State *L) {
+    const Launch *launch = &((const BoundLaunch *)check_object(L, 1, OBJECT_LAUNCH))->launch;
+    lua_createtable(L, (int)launch->argument_count, 0);
+    for (size_t i = 0; i < launch->argument_count; i++) {
+        lua_pushlstring(L, launch->arguments[i], launch->argument_bytes[i]);
+        lua_rawseti(L, -2, (lua_Integer)i + 1);
+    }
+    return 1;
+}
+
 void open_launches(lua_State *L) {
-    static const luaL_Reg functions[] = {{"launch", core_launch}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {
+        {"launch", core_launch}, {"launch_arguments", core_launch_arguments}, {NULL, NULL}};
     luaL_setfuncs(L, functions, 0);
     define_type(L, OBJECT_LAUNCH, NULL);
     luaL_getmetatable(L, object_types[OBJECT_LAUNCH]);

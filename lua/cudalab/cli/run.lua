@@ -50,35 +50,13 @@ local function run_script(host, path, ...)
   end
 end
 
---- What --device says, or the GPU that is this shard's own.
----@param spec? string
----@return string?
-local function device_for(spec)
-  local part = shard.of_process()
-  local asked = spec or os.getenv "CUDALAB_DEVICE"
-  if not part or not shard.device(part, asked, 1) then
-    return spec
-  end
-  local gpus = #require("cudalab.core").list_devices "gpu"
-  if
-    gpus > 1 and part.seat >= gpus or gpus == 1 and part.seat > 0 and not os.getenv "CUDA_VISIBLE_DEVICES"
-  then
-    require("cudalab.runtime.errors").notice(
-      "warning: shard %d has no GPU of its own here; shards that share one disturb each other's times",
-      part.index
-    )
-  end
-  return shard.device(part, asked, gpus) or spec
-end
-
 --- Everything that comes before the prompt.
 ---@param host cudalab.cli.Host
 ---@param argv string[]
 ---@param options cudalab.cli.Options
 local function run_batch(host, argv, options)
-  local device = device_for(options.device)
-  if device then
-    local ok, problem = pcall(require("cudalab").use, device)
+  if options.device then
+    local ok, problem = pcall(require("cudalab").use, options.device)
     if not ok then
       error("--device: " .. tostring(problem):gsub("^[^\n]-%.lua:%d+: ", ""), 0)
     end

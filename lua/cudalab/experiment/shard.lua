@@ -70,15 +70,15 @@ function shard.of_process(getenv)
   return { index = found.index, count = found.count, seat = launched and launched.seat or found.index - 1 }
 end
 
---- The GPU that is this process's own, where `spec` leaves the choice open. A launcher that shows each
---- process one GPU has made the choice already.
----@param part cudalab.Shard
----@param spec? string
----@param gpus integer how many it can see
----@return string?
-function shard.device(part, spec, gpus)
-  local is_open = spec == nil or spec == "" or spec == "auto" or spec == "gpu"
-  return is_open and gpus > 0 and "gpu:" .. part.seat % gpus or nil
+--- Which of the GPUs that it can see is this process's own, from 0. A launcher that shows each process one
+--- GPU has made the choice already.
+---@param part? cudalab.Shard
+---@param gpus integer
+---@return integer
+---@return boolean shared another shard has it too
+function shard.gpu(part, gpus)
+  local seat = part and part.seat or 0
+  return seat % gpus, seat >= gpus and (gpus > 1 or not os.getenv "CUDA_VISIBLE_DEVICES")
 end
 
 ---@param path string

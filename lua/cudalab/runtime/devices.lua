@@ -68,9 +68,23 @@ local function specs_of(family)
   end)
 end
 
+--- The first, unless the process is one shard of a sweep among others on this machine.
+---@return cudalab.Device?
+local function own_gpu()
+  local gpus, shard = members "gpu", require "cudalab.experiment.shard"
+  if #gpus == 0 then
+    return nil
+  end
+  local index, shared = shard.gpu(shard.of_process(), #gpus)
+  if shared then
+    errors.notice "warning: this shard has no GPU of its own; sharing one disturbs the times"
+  end
+  return gpus[index + 1]
+end
+
 ---@return cudalab.Device
 local function choose()
-  local gpu = members("gpu")[1]
+  local gpu = own_gpu()
   if gpu then
     return gpu
   end
@@ -98,7 +112,7 @@ local function find(spec, origin)
   end
   for _, device in ipairs(members(family)) do
     if spec == family or spec == device.info.spec then
-      return device
+      return spec == "gpu" and own_gpu() or device
     end
   end
   if #members(family) == 0 then
