@@ -26,6 +26,9 @@ describe("the standard metrics", function()
   end
 
   it("have no name that no chip knows", function()
+    if core.list_metrics("GB202", { "dram__bytes_read.sum" })[1] then -- CUPTI 13 renamed these for that chip
+      used["dram__bytes_op_read.sum"], used["dram__bytes_op_write.sum"] = true, true
+    end
     assert.same(metrics.standard(), tables.sorted_keys(used))
   end)
 

@@ -30,6 +30,9 @@ typedef enum {
     BUILTIN_COUNT
 } Builtin;
 
+/* A profiler charges milliseconds for each kernel and nothing for a copy, so it may ask for another way. */
+typedef enum { FLUSH_BY_KERNEL, FLUSH_BY_COPIES, FLUSH_NOT_NEEDED } FlushMode;
+
 typedef struct {
     Device device;
     CUdevice handle;
@@ -40,8 +43,8 @@ typedef struct {
     Stream *capturing;      /* where the present capture began, or NULL */
     CUevent capture_origin; /* recorded at its start */
     bool watched;           /* CUPTI is attached */
-    bool kernels_cost;      /* each one that is launched now would be profiled */
-    Timeline *timeline;     /* while it is traced */
+    FlushMode flush_mode;
+    Timeline *timeline; /* while it is traced */
     CompileJob *builtin_job;
     ModuleHandle *builtin_module;
     CUfunction builtins[BUILTIN_COUNT];

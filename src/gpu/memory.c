@@ -114,8 +114,7 @@ Status gpu_compare(Device *device, View actual, View expected, Tolerance toleran
     return wait_for_stream(gpu, gpu->service);
 }
 
-/* A profiler charges milliseconds for each kernel and nothing for a copy. Copying every piece of the buffer
- * onto the first reads it all, and leaves only that piece dirty. */
+/* Copying every piece of the buffer onto the first reads it all, and leaves only that piece dirty. */
 static Status flush_by_copies(Gpu *gpu, Stream *stream, size_t bytes) {
     TRY(use_stream(gpu, stream));
     for (size_t from = FLUSH_COPY_BYTES; from + FLUSH_COPY_BYTES <= bytes; from += FLUSH_COPY_BYTES)
@@ -139,8 +138,10 @@ Status gpu_flush_cache(Device *device, StreamHandle *stream) {
         TRY(status);
         gpu->flush_buffer = address;
     }
-    if (gpu->kernels_cost && device->info.l2_bytes >= 16 * FLUSH_COPY_BYTES)
-        return flush_by_copies(gpu, stream_of(stream), 2 * (size_t)device->info.l2_bytes);
+    if (gpu->flush_mode != FLUSH_BY_KERNEL && device->info.l2_bytes >= 16 * FLUSH_COPY_BYTES)
+        return gpu->flush_mode == FLUSH_NOT_NEEDED
+                   ? STATUS_OK
+                   : flush_by_copies(gpu, stream_of(stream), 2 * (size_t)device->info.l2_bytes);
     return launch_builtin(gpu, stream_of(stream), BUILTIN_FLUSH, blocks * BUILTIN_THREADS,
                           (void *[]){&gpu->flush_buffer});
 }

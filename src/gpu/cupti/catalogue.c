@@ -1,8 +1,11 @@
 #include "gpu/cupti/catalogue.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "gpu/cupti/api.h"
+
+enum { NAME_BYTES = 256 };
 
 static const char *const type_names[] = {
     [CUPTI_METRIC_TYPE_COUNTER] = "counter",
@@ -10,9 +13,19 @@ static const char *const type_names[] = {
     [CUPTI_METRIC_TYPE_THROUGHPUT] = "throughput",
 };
 
-static void describe(CUpti_Profiler_Host_Object *host, const char *name, Text *descriptions) {
+/* CUPTI 12 describes a metric only by a complete name. */
+static const char *const suffixes[] = {
+    [CUPTI_METRIC_TYPE_COUNTER] = ".sum",
+    [CUPTI_METRIC_TYPE_RATIO] = ".ratio",
+    [CUPTI_METRIC_TYPE_THROUGHPUT] = ".avg.pct_of_peak_sustained_elapsed",
+};
+
+static void describe(CUpti_Profiler_Host_Object *host, const char *name, const char *suffix,
+                     Text *descriptions) {
+    char complete[NAME_BYTES];
+    snprintf(complete, sizeof complete, "%s%s", name, suffix);
     PARAMS(CUpti_Profiler_Host_GetMetricProperties_Params, metric, metricType, .pHostObject = host,
-           .pMetricName = name);
+           .pMetricName = complete);
     if (cupti.ProfilerHostGetMetricProperties(&metric) != CUPTI_SUCCESS ||
         metric.metricType >= LENGTH(type_names))
         return;
@@ -27,7 +40,7 @@ static Status describe_all(CUpti_Profiler_Host_Object *host, Text *descriptions)
                .metricType = (CUpti_MetricType)type);
         TRY_CUPTI(cupti.ProfilerHostGetBaseMetrics(&list), "list the metrics");
         for (size_t i = 0; i < list.numMetrics; i++)
-            describe(host, list.ppMetricNames[i], descriptions);
+            describe(host, list.ppMetricNames[i], suffixes[type], descriptions);
     }
     return STATUS_OK;
 }
@@ -40,7 +53,7 @@ Status describe_metrics(const char *chip, const char *const *names, Text *descri
         return fail(STATUS_FORBIDDEN, "this toolkit's CUPTI does not know the chip %s", chip);
     Status status = *names ? STATUS_OK : describe_all(open.pHostObject, descriptions);
     for (; *names; names++)
-        describe(open.pHostObject, *names, descriptions);
+        describe(open.pHostObject, *names, "", descriptions);
     PARAMS(CUpti_Profiler_Host_Deinitialize_Params, close, pHostObject, .pHostObject = open.pHostObject);
     cupti.ProfilerHostDeinitialize(&close);
     TRY(status);

@@ -31,6 +31,7 @@ static size_t range_count(const Ranges *self) {
 
 static Status stop(Ranges *self) {
     self->running = false;
+    TRY(gpu_synchronize(&self->watch.gpu->device));
     PARAMS(CUpti_RangeProfiler_Stop_Params, end, isAllPassSubmitted, .pRangeProfilerObject = self->profiler);
     TRY_CUPTI(cupti.RangeProfilerStop(&end), "end a pass");
     self->finished = end.isAllPassSubmitted;
@@ -58,7 +59,9 @@ static Status before_launch(Watch *watch, size_t index) {
 
 static Status after_launch(Watch *watch, size_t index) {
     Ranges *self = (Ranges *)watch;
-    watch->gpu->kernels_cost = watch->count > FEW_LAUNCHES && index + 1 < watch->count;
+    FlushMode cheap = self->profiler ? FLUSH_BY_COPIES : FLUSH_NOT_NEEDED;
+    watch->gpu->flush_mode =
+        watch->count > FEW_LAUNCHES && index + 1 < watch->count ? cheap : FLUSH_BY_KERNEL;
     return self->running && index + 1 == watch->count ? stop(self) : STATUS_OK;
 }
 
@@ -192,7 +195,7 @@ static Status read_records(Collector *collector, const Record **records, size_t 
 static void close_ranges(Collector *collector) {
     Ranges *self = (Ranges *)collector;
     IN_CONTEXT(self->watch.gpu);
-    self->watch.gpu->kernels_cost = false;
+    self->watch.gpu->flush_mode = FLUSH_BY_KERNEL;
     if (self->running)
         stop(self);
     PARAMS(CUpti_RangeProfiler_Disable_Params, disable, pRangeProfilerObject,

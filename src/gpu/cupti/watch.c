@@ -62,10 +62,11 @@ void watch_close(Watch *watch) {
 }
 
 Status watch_begin_span(Collector *collector, StreamHandle *stream, bool one_launch) {
-    (void)stream, (void)one_launch;
+    (void)stream;
     Watch *watch = (Watch *)collector;
     watch->in_span = true;
-    return gpu_synchronize(&watch->gpu->device);
+    watch->one_launch = one_launch;
+    return one_launch ? STATUS_OK : gpu_synchronize(&watch->gpu->device); /* one stream keeps its own order */
 }
 
 Status watch_end_span(Collector *collector, StreamHandle *stream) {
@@ -73,11 +74,13 @@ Status watch_end_span(Collector *collector, StreamHandle *stream) {
     Watch *watch = (Watch *)collector;
     watch->in_span = false;
     watch->span++;
-    TRY(gpu_synchronize(&watch->gpu->device));
+    if (!watch->one_launch)
+        TRY(gpu_synchronize(&watch->gpu->device));
     return watch->status == STATUS_OK ? STATUS_OK : fail(watch->status, "%s", watch->message);
 }
 
 Status watch_end_pass(Watch *watch) {
+    TRY(gpu_synchronize(&watch->gpu->device));
     bool complete = watch->next == watch->count;
     watch->launches = watch->span = watch->position = watch->next = 0;
     if (!complete)

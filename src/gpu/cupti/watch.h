@@ -21,7 +21,7 @@ struct Watch {
     Names names;
     size_t launches; /* in this pass so far, inside spans or not */
     /* The rest is watch.c's own. */
-    bool attached, in_span;
+    bool attached, in_span, one_launch;
     size_t span, position, next;
     Status status;
     char message[FAILURE_MESSAGE_BYTES];
