@@ -68,6 +68,45 @@ describe("the kernel cache", function()
     assert.same({ "1 compiled", "1 cached" }, { run(), run() })
   end)
 
+  it("is closed to other users", function()
+    local kernels = folder.path .. "/cache/kernels"
+    folder:write("cache/kernels/notes", "")
+    assert.equal(0, process.run({ "chmod", "777", kernels }).status)
+    run()
+    assert.equal("rwx------", lfs.attributes(kernels, "permissions"))
+  end)
+
+  it("drops the least recently used beyond its limit, and nothing that is not its own", function()
+    local kernels, limit = folder.path .. "/cache/kernels/", { CUDALAB_CACHE_MB = 1 }
+    run()
+    for name in lfs.dir(kernels) do
+      lfs.touch(kernels .. name, 1000)
+    end
+    local old, recent, other = ("a"):rep(32), ("b"):rep(32), "notes.txt"
+    for age, name in ipairs { other, old, recent } do
+      lfs.touch(folder:write("cache/kernels/" .. name, ("x"):rep(600000)), 1000 + age)
+    end
+    assert.same(
+      { "1 cached", "6 compiled", "1 cached" },
+      { run({}, limit), run({ "5" }, limit), run({}, limit) }
+    )
+    assert.is_nil((lfs.attributes(kernels .. old)))
+    assert.same(
+      { 600000, 600000 },
+      { lfs.attributes(kernels .. recent, "size"), lfs.attributes(kernels .. other, "size") }
+    )
+  end)
+
+  it("serves processes that fill it at the same time", function()
+    local env = { CUDALAB_CACHE = folder.path .. "/cache", CUDALAB_DEVICE = "sim" }
+    local script = 'for i in 1 2 3 4; do "$0" "$1" | cut -c1 & done; wait'
+    local result = process.run(
+      { "sh", "-c", script, process.interpreter, folder.path .. "/run.lua" },
+      { env = env }
+    )
+    assert.same({ ("1\n"):rep(4), "", "1 cached" }, { result.stdout, result.stderr, run() })
+  end)
+
   it("may be turned off, or impossible to write", function()
     for _, setting in ipairs { "0", folder.path .. "/k.cu/cache" } do
       assert.same(

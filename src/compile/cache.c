@@ -5,6 +5,7 @@
 
 #include "base/files.h"
 #include "compile/steps.h"
+#include "compile/store.h"
 
 /* Raise it when an entry's layout, or an option that compiling adds by itself, changes. */
 #define ENTRY_VERSION "3"
@@ -72,6 +73,8 @@ static bool load(const char *path, CompileResult *result) {
     Text entry = {0};
     bool found = read_file(path, &entry) == STATUS_OK && unpack(&entry, result);
     text_free(&entry);
+    if (found)
+        store_touch(path);
     return found;
 }
 
@@ -84,10 +87,11 @@ static void store(const char *path, const CompileResult *result) {
         text_append(&entry, result->parts[part].bytes, length);
     }
     char *folder = strndup(path, folder_length(path));
-    if (!entry.failed && folder && make_folder(folder) == STATUS_OK) {
+    if (!entry.failed && folder) {
         Digest checksum = digest_of(entry.bytes + sizeof checksum, entry.length - sizeof checksum);
         memcpy(entry.bytes, &checksum, sizeof checksum);
-        replace_file(path, entry.bytes, entry.length);
+        if (replace_file(path, entry.bytes, entry.length) == STATUS_OK)
+            store_trim(folder, entry.length);
     }
     free(folder);
     text_free(&entry);
@@ -106,7 +110,9 @@ Status compile_through_cache(const CompileRequest *request, Interrupt interrupt,
     TRY(digest_request(request, &result->headers, &result->digest));
     Text path = {0};
     bool usable = *result->digest.hex && cache_folder(&path);
-    text_format(&path, "/kernels/%s", result->digest.hex);
+    text_format(&path, "/kernels");
+    usable = usable && !path.failed && store_open(path.bytes);
+    text_format(&path, "/%s", result->digest.hex);
     usable = usable && !path.failed;
     result->compiled = result->cached = usable && load(path.bytes, result);
     Status status = result->cached ? STATUS_OK : compile_afresh(request, interrupt, result);
