@@ -2,6 +2,7 @@
 --- that is. The constants are an H100's.
 
 local peaks = require "cudalab.analyze.peaks"
+local tables = require "cudalab.runtime.tables"
 
 local estimate = {}
 
@@ -22,19 +23,13 @@ local CYCLES_TO_START_A_BLOCK = 1.2
 local KERNEL_SECONDS = 1e-6
 estimate.LINK_BANDWIDTH = { pinned = 45e9, pageable = 12e9 }
 
----@param sizes integer[]
----@return number
-local function volume(sizes)
-  return 1.0 * sizes[1] * sizes[2] * sizes[3]
-end
-
 --- The least time that the warps need to wait for their loads, wave after wave.
 ---@param info cudalab.DeviceInfo
 ---@param kernel cudalab.KernelFigures
 ---@return number cycles
 local function latency_cycles(info, kernel)
   local counts = kernel.counts --[[@as table<string, integer>]]
-  local warps = volume(kernel.grid) * math.ceil(volume(kernel.block) / 32)
+  local warps = tables.volume(kernel.grid) * math.ceil(tables.volume(kernel.block) / 32)
   local waves =
     math.max(warps / (info.sm_count * kernel.occupancy.theoretical * info.max_threads_per_sm / 32), 1)
   local misses = math.min(kernel.dram_read_bytes / SECTOR_BYTES / math.max(counts.global_load_sectors, 1), 1)
@@ -49,7 +44,7 @@ end
 ---@return table<string, number> utilization
 function estimate.kernel(info, kernel)
   local counts = kernel.counts --[[@as table<string, integer>]]
-  local blocks = volume(kernel.grid)
+  local blocks = tables.volume(kernel.grid)
   local busy_sms = math.min(blocks, info.sm_count)
   local cycle, ceilings = 1 / (busy_sms * info.clock), peaks.theoretical(info)
   local stored = SECTOR_BYTES * (counts.global_sectors - counts.global_load_sectors)

@@ -4,6 +4,7 @@
 --- bounds the gain.
 
 local format = require "cudalab.report.format"
+local tables = require "cudalab.runtime.tables"
 local units = require "cudalab.analyze.units"
 local verdict = require "cudalab.analyze.verdict"
 
@@ -40,12 +41,6 @@ local OCCUPANCY_ADVICE = {
   warps = "Choose a block size that divides the SM's threads, such as 256.",
   barriers = "Use fewer named barriers.",
 }
-
----@param sizes integer[]
----@return integer
-local function volume(sizes)
-  return sizes[1] * sizes[2] * sizes[3]
-end
 
 --- All that L1 does for the kernel, in wavefronts.
 ---@param kernel cudalab.KernelProfile
@@ -208,7 +203,7 @@ rule("local_memory", function(kernel)
 end)
 
 rule("small_grid", function(kernel, info)
-  local blocks = volume(kernel.grid)
+  local blocks = tables.volume(kernel.grid)
   return blocks < info.sm_count
       and kernel.limiter ~= "launch"
       and kernel.limiter ~= "dram"
@@ -222,11 +217,11 @@ rule("small_grid", function(kernel, info)
 end)
 
 rule("low_occupancy", function(kernel, info)
-  local occupancy, blocks = kernel.occupancy, volume(kernel.grid)
+  local occupancy, blocks = kernel.occupancy, tables.volume(kernel.grid)
   if kernel.limiter ~= "latency" or blocks < info.sm_count then
     return nil
   end
-  local filled = blocks * volume(kernel.block) / (info.sm_count * info.max_threads_per_sm)
+  local filled = blocks * tables.volume(kernel.block) / (info.sm_count * info.max_threads_per_sm)
   local by_grid = filled < occupancy.theoretical
   return math.min(filled, occupancy.theoretical) <= LOW_OCCUPANCY
       and {
@@ -246,7 +241,7 @@ rule("divergence", function(kernel)
   local could_matter = kernel.verdict == "compute-bound" or kernel.verdict == "latency-bound"
   return could_matter
       and (kernel.active_lanes or 32) < FEW_LANES
-      and volume(kernel.block) >= 32
+      and tables.volume(kernel.block) >= 32
       and {
         message = "runs with much of each warp switched off",
         evidence = format.number("%.1f of 32 lanes take part in the mean instruction", kernel.active_lanes),

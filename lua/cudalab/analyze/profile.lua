@@ -95,9 +95,9 @@ end
 ---@param kernel cudalab.KernelFigures
 ---@param info cudalab.DeviceInfo
 local function bound_occupancy(kernel, info)
-  local grid, block, occupancy = kernel.grid, kernel.block, kernel.occupancy
-  local blocks = math.ceil(1.0 * grid[1] * grid[2] * grid[3] / info.sm_count)
-  local resident = blocks * math.ceil(block[1] * block[2] * block[3] / 32) * 32 / info.max_threads_per_sm
+  local occupancy = kernel.occupancy
+  local blocks = math.ceil(tables.volume(kernel.grid) / info.sm_count)
+  local resident = blocks * math.ceil(tables.volume(kernel.block) / 32) * 32 / info.max_threads_per_sm
   occupancy.achieved = occupancy.achieved and math.min(occupancy.achieved, occupancy.theoretical, resident)
 end
 

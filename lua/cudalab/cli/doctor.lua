@@ -24,7 +24,7 @@ parser:option("--device", "The GPU to try: gpu:N."):argname "<spec>"
 ---@return string?
 local function problem_of(action)
   local done, failure = pcall(action)
-  if not done and (core.failure_kind(failure) == "interrupted" or tostring(failure):find "interrupted!$") then
+  if not done and errors.is_interrupt(failure) then
     error(failure, 0)
   end
   return not done and errors.without_place(failure) or nil

@@ -190,8 +190,7 @@ end
 ---@return string? failure
 local function run_test(self, label)
   local called, passed, message = pcall(self.test, label)
-  local kind = not called and core.failure_kind(passed)
-  if kind == "fault" or kind == "interrupted" or (not called and tostring(passed):find "interrupted!$") then
+  if not called and (core.failure_kind(passed) == "fault" or errors.is_interrupt(passed)) then
     error(passed, 0)
   elseif not called then
     return tostring(passed)

@@ -25,8 +25,7 @@ local state = core.state
 ---@return cudalab.Progress
 function Progress.open()
   local self = setmetatable({ start = core.now(), sink = state.messages }, Progress)
-  local is_quiet = not (os.getenv "CUDALAB_QUIET" or "0"):find "^0?$"
-  if (self.sink == true or (self.sink == nil and not is_quiet)) and os.getenv "TERM" ~= "dumb" then
+  if errors.sink() == true and os.getenv "TERM" ~= "dumb" then
     local columns = core.terminal_width "stderr"
     self.columns = columns == 0 and 80 or columns
   end

@@ -198,8 +198,11 @@ local function keep_rows(trials, failure)
   trials.progress:clear()
   local made, partial = pcall(standings.partial, trials)
   core.state.partial = made and partial or nil
-  local is_interrupt = kind == "interrupted" or (type(failure) == "string" and failure:find "interrupted!$")
-  if made and #trials.entries > 0 and (is_interrupt or kind == "fault" or kind == "timeout") then
+  if
+    made
+    and #trials.entries > 0
+    and (errors.is_interrupt(failure) or kind == "fault" or kind == "timeout")
+  then
     errors.notice("the rows so far:\n%s", partial)
   end
 end

@@ -79,8 +79,8 @@ local function facts(profile)
     {
       "launch",
       ("%s blocks of %d threads, %d registers, %s shared"):format(
-        format.count(longest.grid[1] * longest.grid[2] * longest.grid[3]),
-        longest.block[1] * longest.block[2] * longest.block[3],
+        format.count(tables.volume(longest.grid)),
+        tables.volume(longest.block),
         longest.registers,
         format.bytes(longest.shared_bytes)
       ),

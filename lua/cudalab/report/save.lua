@@ -88,7 +88,7 @@ function save.run(saved, path, given)
   local done, failure = pcall(replace, path, function(write)
     require(format.module).write(subject, write, given)
   end)
-  if not done and (core.failure_kind(failure) or tostring(failure):find "interrupted!$") then
+  if not done and (core.failure_kind(failure) or errors.is_interrupt(failure)) then
     error(failure, 0)
   elseif not done then
     errors.raise("cannot save %s: %s", path, failure)

@@ -49,6 +49,13 @@ function errors.without_place(message)
   return (tostring(message):gsub("^[^\n]-:%d+: ", "", 1))
 end
 
+--- Whether a caught error is Ctrl-C, from a wait of cudalab's or from the interpreter's hook.
+---@param failure any
+---@return boolean
+function errors.is_interrupt(failure)
+  return core.failure_kind(failure) == "interrupted" or tostring(failure):find "interrupted!$" ~= nil
+end
+
 --- The least number of edits, counting a swap of neighbours as one.
 ---@param a string
 ---@param b string
@@ -91,6 +98,15 @@ function errors.suggest(name, known)
   return #known > 0 and (" (expected one of: %s)"):format(table.concat(known, ", ")) or ""
 end
 
+--- Where messages go: to standard error, nowhere, or to a function.
+---@return boolean|fun(message: string)
+function errors.sink()
+  if core.state.messages == nil then
+    return (os.getenv "CUDALAB_QUIET" or "0"):find "^0?$" ~= nil
+  end
+  return core.state.messages
+end
+
 --- Says something on standard error, once for each text, unless messages are silenced or redirected.
 ---@param format string
 ---@param ... any
@@ -101,10 +117,7 @@ function errors.notice(format, ...)
     return
   end
   state.said[message] = true
-  local sink = state.messages
-  if sink == nil then
-    sink = (os.getenv "CUDALAB_QUIET" or "0"):find "^0?$" ~= nil
-  end
+  local sink = errors.sink()
   if type(sink) == "function" then
     sink(message)
   elseif sink then

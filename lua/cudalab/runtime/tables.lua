@@ -64,6 +64,13 @@ function tables.map(list, convert)
   return converted
 end
 
+--- The blocks of a grid, or the threads of a block. A float, since their product can pass 64 bits.
+---@param sizes integer[]
+---@return number
+function tables.volume(sizes)
+  return 1.0 * sizes[1] * sizes[2] * sizes[3]
+end
+
 --- A copy that shares no table with the original.
 ---@generic T
 ---@param value T
