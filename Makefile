@@ -35,6 +35,7 @@ SPEC_SOURCES := $(wildcard spec/support/*.c)
 SPEC_LIBRARIES := $(SPEC_SOURCES:spec/support/%.c=$(BUILD)/spec/%.so)
 BENCH_SOURCES := $(wildcard spec/bench/*.c)
 BENCH_BINARIES := $(patsubst %_module,%_module.so,$(BENCH_SOURCES:spec/bench/%.c=$(BUILD)/bench/%))
+COMPILE_INPUTS := $(BUILD)/compile-command $(BUILD)/include/string
 
 .PHONY: all run test bench install uninstall clean help prune FORCE
 .DELETE_ON_ERROR:
@@ -51,11 +52,12 @@ help:
 	@echo 'make install    install under PREFIX ($(PREFIX)); make uninstall undoes it'
 	@echo 'make clean      remove what was built'
 
-include src/tools/lint.mk
+# Each may name what its goals need in needs.GOAL, and give `test` further prerequisites.
+include $(sort $(wildcard src/tools/*.mk))
 
 # Set-up. What all the goals need is gathered first, so that one command installs it.
 
-needs.test := busted luarocks mpirun chromium python locales
+needs.test += busted luarocks mpirun chromium python locales
 NEEDS := $(sort $(foreach goal,$(GOALS),$(needs.$(goal))))
 SETTINGS := $(foreach name,CC CUDA_HOME LUA LUA_INCDIR LUA_LIBDIR SETUP,$(name)=$(call quote,$($(name))))
 
@@ -71,7 +73,6 @@ endif
 ALL_CFLAGS = -std=c11 -D_GNU_SOURCE -Wall -Wextra -fPIC -fvisibility=hidden -pthread -Isrc \
 	$(TOOLKIT_CFLAGS) $(LUA_CFLAGS) -idirafter $(BUILD)/include \
 	-DCUDALAB_BUILD_TOOLKIT=\"$(TOOLKIT)\" $(CPPFLAGS) $(CFLAGS)
-COMPILE_INPUTS := $(BUILD)/compile-command $(BUILD)/include/string
 
 $(BUILD)/compile-command: FORCE
 	@$(call record,$(CC) $(ALL_CFLAGS) $(TOOLKIT_VERSION))
@@ -157,6 +158,6 @@ uninstall:
 
 # What set-up downloaded stays.
 clean:
-	rm -rf $(addprefix $(BUILD)/,bench bin cache compile-command config.mk include lib link-command lint obj rock \
-		share spec)
+	rm -rf $(addprefix $(BUILD)/,asan bench bin cache compile-command config.mk include lib link-command lint obj \
+		rock share spec tsan)
 	rm -f $(addprefix $(BUILD)/,block_size.json report.html transpose.json)
