@@ -2,11 +2,11 @@
 
 LINT_CHECKS := lint-warnings lint-c-format lint-c lint-lua lint-lua-format lint-types lint-shell
 
-C_SOURCES := $(MODULE_SOURCES) $(CLI_SOURCES) $(SPEC_SOURCES) $(BENCH_SOURCES)
-C_HEADERS := $(call files,src spec,*.h)
-C_FILES := $(foreach pattern,*.c *.h *.cu *.cuh,$(call files,src spec kernels examples,$(pattern)))
+C_SOURCES := $(MODULE_SOURCES) $(CLI_SOURCES) $(call files,spec examples,*.c)
+C_HEADERS := $(call files,src spec examples,*.h)
+C_FILES := $(foreach pattern,*.c *.cpp *.h *.cu *.cuh,$(call files,src spec kernels examples,$(pattern)))
 ALL_LUA := $(call files,lua spec examples,*.lua) $(wildcard rockspec/*.rockspec) .busted .luacheckrc
-SHELL_SCRIPTS := .ci/run src/tools/configure $(wildcard src/tools/*.sh)
+SHELL_SCRIPTS := .ci/run src/tools/configure $(call files,src spec examples,*.sh)
 # A tool on PATH wins over the one that set-up put in the build folder.
 WITH_TOOLS := PATH="$$PATH":$(call quote,$(abspath $(BUILD))/tools/bin)
 

@@ -1,6 +1,10 @@
 # shellcheck shell=sh
 # Installs the system packages that are missing, or says how.
 
+has_libfuzzer() {
+	have clang && [ -n "$(find "$(clang -print-resource-dir)/" -name 'libclang_rt.fuzzer*.a' 2>/dev/null)" ]
+}
+
 # Prints the Debian packages that would meet a need, and nothing if it is met.
 packages_for() {
 	case $1 in
@@ -11,7 +15,8 @@ packages_for() {
 	lfs) has_lua_module lfs || echo lua-filesystem ;;
 	busted) has_lua_module busted.runner || echo lua-busted ;;
 	luacheck) have luacheck || echo lua-check ;;
-	luarocks | clang-format | clang-tidy | shellcheck) have "$1" || echo "$1" ;;
+	clang) has_libfuzzer || echo clang libclang-rt-dev ;;
+	luarocks | clang-format | clang-tidy | shellcheck | pkg-config | g++) have "$1" || echo "$1" ;;
 	mpirun) have mpirun || echo openmpi-bin ;;
 	chromium) have chromium || have chromium-browser || have google-chrome || echo chromium fonts-liberation ;;
 	python) python3 -c 'import csv, json, pty, xml.dom.minidom' 2>/dev/null || echo python3 ;;
