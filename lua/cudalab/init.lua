@@ -1,4 +1,4 @@
---- cudalab's public names. doc/reference.md describes them.
+--- cudalab's public names. types/lab.lua declares them, and doc/reference.md describes them.
 
 local allclose = require "cudalab.runtime.allclose"
 local array = require "cudalab.runtime.array"
@@ -13,7 +13,7 @@ local work = require "cudalab.runtime.work"
 --- The `run` of a module that is loaded when first called.
 ---@param name string
 ---@return function
-local function instrument(name)
+local function on_demand(name)
   return function(...)
     return require(name).run(...)
   end
@@ -30,7 +30,7 @@ local lab = {
   allclose = allclose.test,
   kernel = module.kernel,
   compile = module.compile,
-  host = instrument "cudalab.compile.host",
+  host = on_demand "cudalab.compile.host",
 
   stream = stream.new,
   on = work.on,
@@ -38,20 +38,20 @@ local lab = {
   elapsed = stream.elapsed,
   graph = graph.capture,
 
-  time = instrument "cudalab.measure.time",
-  profile = instrument "cudalab.measure.profile",
-  roofs = instrument "cudalab.measure.roofs",
-  roofline = instrument "cudalab.measure.roofline",
-  hotspots = instrument "cudalab.measure.hotspots",
-  texture = instrument "cudalab.runtime.texture",
-  trace = instrument "cudalab.measure.trace",
+  time = on_demand "cudalab.measure.time",
+  profile = on_demand "cudalab.measure.profile",
+  roofs = on_demand "cudalab.measure.roofs",
+  roofline = on_demand "cudalab.measure.roofline",
+  hotspots = on_demand "cudalab.measure.hotspots",
+  texture = on_demand "cudalab.runtime.texture",
+  trace = on_demand "cudalab.measure.trace",
   range = work.range,
-  save = instrument "cudalab.report.save",
-  load = instrument "cudalab.report.load",
-  compare = instrument "cudalab.experiment.compare",
-  sweep = instrument "cudalab.experiment.sweep",
-  partial = instrument "cudalab.experiment.partial",
-  merge = instrument "cudalab.experiment.merge",
+  save = on_demand "cudalab.report.save",
+  load = on_demand "cudalab.report.load",
+  compare = on_demand "cudalab.experiment.compare",
+  sweep = on_demand "cudalab.experiment.sweep",
+  partial = on_demand "cudalab.experiment.partial",
+  merge = on_demand "cudalab.experiment.merge",
 }
 
 for name, action in pairs(lab) do

@@ -10,12 +10,6 @@ local DELIVERY_SECONDS = 15e-6
 --- The device takes less than this to get from one queued kernel to the next.
 local CHANGEOVER_SECONDS = 3e-6
 
----@class cudalab.Gap
----@field start number
----@field duration number
----@field before? string the operation that ended it
----@field during? string the call that took most of it, if any took half
-
 ---@class cudalab.Activity
 ---@field busy number some operation is running
 ---@field device number a kernel, a memset or a copy within the device is

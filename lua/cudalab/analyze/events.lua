@@ -3,17 +3,6 @@
 
 local events = {}
 
---- In the order of their start.
----@class cudalab.Events
----@field count integer
----@field kind ("call"|"graph"|"kernel"|"copy"|"memset"|"range"|"tracing")[]
----@field name string[]
----@field start number[] in seconds from the start of the work
----@field finish number[]
----@field lane integer[] an operation's stream, or a thread, each numbered from 1
----@field call integer[] the index of the call that issued an operation, or 0
----@field bytes table<integer, integer> of copies and memsets
-
 events.ON_DEVICE = { kernel = true, copy = true, memset = true }
 
 --- Which way each kind of copy crosses the link to the host.

@@ -10,17 +10,6 @@ local verdict = require "cudalab.analyze.verdict"
 
 local findings = {}
 
----@class cudalab.Finding
----@field id string
----@field kernel? string
----@field message string
----@field evidence string
----@field advice string
----@field file? string
----@field line? integer
----@field gain? number seconds
----@field speedup? number the same, as a factor
-
 --- Waste below this share of the ideal is not worth a change.
 local SECTOR_WASTE, WAVEFRONT_WASTE = 0.5, 0.2
 --- Nor is waste that is a small share of all that L1 does for the kernel.
@@ -54,7 +43,7 @@ end
 --- The line with the most of something, and the total over all lines.
 ---@param kernel cudalab.KernelProfile
 ---@param amount fun(counts: table<string, integer>): number?
----@return cudalab.LineCounts?
+---@return cudalab.CountedLine?
 ---@return number
 local function worst_line(kernel, amount)
   local worst, most, total = nil, 0, 0
@@ -78,7 +67,7 @@ local function excess(name, threshold)
   end
 end
 
----@param line cudalab.LineCounts
+---@param line cudalab.CountedLine
 ---@param name string
 ---@param unit string
 ---@return string factor
@@ -95,7 +84,7 @@ end
 ---@field message string
 ---@field evidence string
 ---@field advice string
----@field line? cudalab.LineCounts
+---@field line? cudalab.CountedLine
 ---@field remaining? table<string, number>
 ---@field speedup? number where it does not follow from the units
 
@@ -163,7 +152,7 @@ end)
 
 --- Registers that spill, and arrays that are indexed at run time, both go to local memory.
 ---@param kernel cudalab.KernelProfile
----@return cudalab.LineCounts?
+---@return cudalab.CountedLine?
 ---@return table<string, number> remaining
 local function local_traffic(kernel)
   local line, sectors = worst_line(kernel, function(counts)

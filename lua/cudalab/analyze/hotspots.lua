@@ -5,32 +5,6 @@ local tables = require "cudalab.runtime.tables"
 
 local hotspots = {}
 
----@class cudalab.HotInstruction: cudalab.Instruction
----@field share number
----@field stall? string
----@field waits_for? cudalab.Instruction
-
----@class cudalab.HotLine
----@field file? string nil for a kernel without line information
----@field line? integer
----@field kernel string the one that spends most time there
----@field source? string
----@field share number of the time, or on a simulated device of the counted work
----@field samples? integer taken on the line itself
----@field stall? string the commonest reason for waiting
----@field stalls? table<string, number> each reason's share of the line's samples
----@field excess_sectors? integer
----@field excess_wavefronts? integer
----@field inlined_at? { file: string, line: integer }[]
----@field waits_for? cudalab.Instruction the load behind its hottest instruction's stall
----@field sass? cudalab.HotInstruction[]
-
----@class cudalab.Hotspots: cudalab.Result
----@field lines cudalab.HotLine[] hottest first
----@field findings cudalab.Finding[] those that name a line
----@field sources table<string, string[]>
----@field samples? integer
-
 --- A count or a sample of one instruction, or on a simulated device of one line.
 ---@class cudalab.Tick: cudalab.LineCounts
 ---@field kernel string

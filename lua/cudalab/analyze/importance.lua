@@ -8,13 +8,6 @@ local importance = {}
 --- A parameter matters where it moves the score by more than noise could, and not by chance of the draw.
 local LEAST_EFFECT, LEAST_SHARE = 0.03, 0.02
 
----@class cudalab.Importance
----@field name string
----@field best any its value in the best row
----@field share number of the variance of the scores' logarithms that it explains alone, from 0 to 1
----@field penalty? number the most by which changing it alone worsens the best row: 0.5 is 50%
----@field matters boolean
-
 --- Omega squared, which unlike the plain share does not grow with the number of values.
 ---@param groups number[][]
 ---@return number share

@@ -17,26 +17,6 @@ local LANES = {
   sm_120 = { fp32 = 128, fp64 = 2 },
 }
 
---- In bytes and FLOPs per second.
----@class cudalab.Ceilings
----@field dram number
----@field l2? number
----@field l1? number
----@field shared? number
----@field tensor_fp64? number
----@field tensor_tf32? number
----@field tensor_fp16? number
----@field tensor_bf16? number
----@field fp16? number
----@field fp32? number
----@field fp64? number
-
----@class cudalab.Roofs: cudalab.Result, cudalab.Ceilings
----@field dram_copy? number
----@field dram_read? number
----@field theoretical cudalab.Ceilings
----@field ridge table<string, number> in FLOPs per byte, by precision
-
 --- Those of an architecture that is not in the table are nil.
 ---@param info cudalab.DeviceInfo
 ---@return cudalab.Ceilings

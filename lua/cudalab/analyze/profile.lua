@@ -7,33 +7,6 @@ local verdict = require "cudalab.analyze.verdict"
 
 local profile = {}
 
---- The fields that add up over launches, or follow from those that do.
----@class cudalab.Totals
----@field bank_conflicts? integer shared wavefronts beyond the ideal
----@field shared_wavefronts? integer
----@field global_sectors? integer
----@field sectors_per_request? number of global loads
----@field sectors_per_store? number
----@field local_bytes? integer
----@field flops? number
----@field dram_bytes? number
-
----@class cudalab.KernelProfile: cudalab.KernelFigures, cudalab.Totals
----@field verdict? string
----@field limiter? string
----@field limiter_utilization? number
----@field findings cudalab.Finding[]
----@field roofline? cudalab.Point
-
---- Its totals cover all its kernels; its occupancy, stalls and verdict are those of the longest.
----@class cudalab.Profile: cudalab.Result, cudalab.KernelProfile
----@field kernels cudalab.KernelProfile[]
----@field longest? integer an index into `kernels`
----@field launches? integer that matched, profiled or not
----@field cache string
----@field filter? string the pattern that chose its kernels
----@field unavailable? string why there are no counters
-
 local OF_THE_LONGEST = {
   "occupancy",
   "stalls",
@@ -55,8 +28,8 @@ local function accumulate(total, part)
 end
 
 --- One entry for each source line, in order.
----@param lines cudalab.LineCounts[]
----@return cudalab.LineCounts[]
+---@param lines cudalab.CountedLine[]
+---@return cudalab.CountedLine[]
 local function merge_lines(lines)
   local merged = {}
   for _, line in ipairs(lines) do

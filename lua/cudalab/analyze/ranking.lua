@@ -7,25 +7,6 @@ local ranking = {}
 --- Rows within these shares of the best tie with it, whatever their intervals say.
 local MEASURED_TIE, ESTIMATED_TIE = 0.01, 0.25
 
----@class cudalab.Row
----@field name string
----@field params? table
----@field status "ok"|"wrong"|"compile_error"|"launch_error"|"fault"|"timeout"
----@field error? string
----@field max_error? number
----@field time? cudalab.Time
----@field speedup? number over the baseline; on a simulated device, a ratio of estimates
----@field speedup_low? number its 95% interval
----@field speedup_high? number
----@field profile? cudalab.Profile
----@field roofline? cudalab.Roofline
----@field screened? boolean a sweep saw that it had lost, and stopped measuring it
----@field drift? number of such a row: how many times as long the GPU took then as in the final
----@field score? number a sweep's objective; the lowest wins
----@field score_low? number its 95% interval
----@field score_high? number
----@field reused? boolean it came from the journal
-
 ---@param row cudalab.Row
 ---@return number
 function ranking.seconds(row)

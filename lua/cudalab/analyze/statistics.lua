@@ -9,16 +9,6 @@ local TAIL = 0.025
 --- An interval is tight when it is within this share of the median, or within two ticks of a GPU's timer.
 local TIGHT_SHARE, TIGHT_SECONDS = 0.01, 65e-9
 
----@class cudalab.Summary
----@field median number
----@field min number
----@field max number
----@field mean number
----@field stddev number
----@field low number the 95% interval of the median
----@field high number
----@field samples integer
-
 ---@param values number[]
 ---@return number[]
 local function sorted(values)

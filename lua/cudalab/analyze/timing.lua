@@ -5,18 +5,6 @@ local statistics = require "cudalab.analyze.statistics"
 
 local timing = {}
 
---- A measured time has the fields of a summary. A simulated one has `estimate` instead.
----@class cudalab.Time: cudalab.Result, cudalab.Summary
----@field estimate? number
----@field clock "device"|"wall"
----@field cache "cold"|"warm"
----@field single_launch boolean
----@field disturbed? boolean by throttling or another process
----@field flops? number
----@field bytes? number
----@field flops_per_second? number
----@field bytes_per_second? number
-
 local THROTTLES = {
   { "power_throttled", "its power limit" },
   { "heat_throttled", "heat" },

@@ -40,12 +40,8 @@ local CUDA_FUNCTIONS = {
 ---@field library? cudalab.HostLibrary once it is loaded
 ---@field image? cudalab.Image
 
----@class cudalab.HostFunction: cudalab.Callee
----@field file string
----@field log string
----@field cached boolean
+---@class cudalab.HostFunction
 ---@field digest? string
----@field uses_cuda boolean
 ---@field cuda_function? string one that it can reach
 ---@field result cudalab.Parameter of size 0 where there is none to return
 ---@field supplied integer[] the positions of streams and handles, which `signature` leaves out

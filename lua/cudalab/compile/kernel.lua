@@ -11,10 +11,7 @@ local tables = require "cudalab.runtime.tables"
 
 local kernel = {}
 
----@class cudalab.Kernel: cudalab.Resources, cudalab.Callee
----@field name string
----@field module cudalab.Module
----@field parameters string[] their types
+---@class cudalab.Kernel
 ---@field signature cudalab.Parameter[]
 ---@field layouts fun(): cudalab.Parameter[] the signature in full, which takes another compile
 ---@field owns_module? boolean

@@ -20,15 +20,8 @@ local unit = require "cudalab.compile.unit"
 local module = {}
 
 ---@class cudalab.Module
----@field file string
----@field arch string
----@field compiler? "nvrtc"|"nvcc"|"ptxas" nil for a CUBIN file
 ---@field headers string[] the user's
 ---@field variables? table<string, string> the symbols of a CUBIN file's
----@field ptx string empty for a CUBIN file
----@field cubin string
----@field log string the compiler's warnings
----@field cached boolean it came from the disk cache
 ---@field digest? string of all that decided the code
 ---@field device cudalab.Device
 ---@field unit cudalab.Unit

@@ -28,20 +28,6 @@ contest.KEYS = tables.join(time.KEYS, Check.KEYS, { "baseline", "profile", "prec
 ---@field is_baseline? boolean
 ---@field subject? cudalab.Subject once it has passed
 
----@class cudalab.Experiment: cudalab.Result
----@field rows cudalab.Row[]
----@field baseline? cudalab.Row
----@field best? cudalab.Row
----@field ties cudalab.Row[]
----@field ok boolean every row is
----@field checked boolean
----@field clock? string
----@field cache string
----@field parameters? cudalab.Importance[] of a sweep, the weightiest first
----@field search? cudalab.SearchSummary
----@field shard? cudalab.Shard
----@field partial? boolean the sweep did not come to its end
-
 --- The failures that belong to one entrant. Any other is a mistake in the script.
 contest.STATUSES = {
   compile_error = "compile_error",

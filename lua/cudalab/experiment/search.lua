@@ -7,10 +7,6 @@ local format = require "cudalab.report.format"
 local options = require "cudalab.runtime.options"
 local tables = require "cudalab.runtime.tables"
 
----@class cudalab.Budget
----@field seconds? number
----@field configurations? integer
-
 ---@class cudalab.SearchPlan
 ---@field strategy string
 ---@field seed integer

@@ -5,8 +5,6 @@ local host = require "cudalab.experiment.host"
 local shard = {}
 
 ---@class cudalab.Shard
----@field index integer from 1
----@field count integer
 ---@field seat? integer which of the processes on this machine it is, from 0
 
 --- The variables of each launcher: the rank, the size, and the rank on this machine. `mpirun` comes first,

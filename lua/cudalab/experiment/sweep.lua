@@ -37,12 +37,6 @@ local DEFAULT_AHEAD, MOST_AHEAD = 64, 256
 --- Seconds for one run on a GPU. The simulator has its own way to tell an endless loop.
 local DEFAULT_TIMEOUT = 60
 
----@class cudalab.SearchSummary
----@field strategy string
----@field seed integer
----@field points integer of the space
----@field allowed? integer by `where`, if they were counted
-
 ---@param given table
 local function check_options(given)
   if type(given.build) ~= "function" then

@@ -12,11 +12,6 @@ local work = require "cudalab.runtime.work"
 
 local roofline = {}
 
----@class cudalab.Declared
----@field flops? number
----@field bytes? number
----@field precision? string
-
 --- What the user says of the work.
 ---@param given table
 ---@param params? table a sweep's configuration, for amounts that are functions of it

@@ -11,13 +11,6 @@ local trace_cost = {}
 local LAUNCHES, ROUNDS = 200, 5
 local COPY_BYTES = 16 << 20
 
---- In seconds, but for the bandwidth.
----@class cudalab.TraceCost
----@field launch number the host's time to issue one launch, untraced
----@field graph_launch number the same for a graph; what it takes beyond that is tracing's
----@field per_launch number what tracing adds to issuing one operation
----@field pinned_bandwidth? number of copies to the device, in bytes per second
-
 ---@class cudalab.TraceProbes
 ---@field launch cudalab.Launch
 ---@field graph cudalab.Graph

@@ -6,15 +6,6 @@ local terminal = require "cudalab.report.terminal"
 
 local result = {}
 
----@class cudalab.Result
----@field kind string
----@field device cudalab.DeviceInfo
----@field simulated boolean
----@field method? string
----@field notes string[]
----@field software? cudalab.Software
----@field title? string a script may set it, to head the result in reports and to pair it in `cudalab diff`
-
 local RENDERERS = {
   time = "cudalab.report.time",
   profile = "cudalab.report.profile",

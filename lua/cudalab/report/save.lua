@@ -9,10 +9,6 @@ local tables = require "cudalab.runtime.tables"
 
 local save = {}
 
----@class cudalab.SaveOptions
----@field title? string of a page
----@field chart? string which one an SVG file shows
-
 --- Each module exports `write(subject, write, options)`. The subject is the one result where the format has a
 --- `kind`, what the user gave where it is `verbatim`, and otherwise a flat list. The first match counts.
 local FORMATS = {

@@ -9,10 +9,6 @@ local options = require "cudalab.runtime.options"
 
 local allclose = {}
 
----@class cudalab.Tolerance
----@field rtol? number
----@field atol? number
-
 --- By the type of the array under test. `atol` is a share of the largest expected magnitude.
 local DEFAULTS = {
   double = { rtol = 1e-10, atol = 1e-12 },

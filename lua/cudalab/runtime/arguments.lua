@@ -8,8 +8,6 @@ local arguments = {}
 
 --- A kernel or a host function.
 ---@class cudalab.Callee
----@field name string
----@field parameters string[]
 ---@field signature cudalab.Parameter[]
 ---@field layouts fun(): cudalab.Parameter[]
 

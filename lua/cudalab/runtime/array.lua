@@ -8,14 +8,8 @@ local options = require "cudalab.runtime.options"
 
 local array = {}
 
----@class cudalab.Array: userdata
----@field type string
----@field memory "device"|"pinned"|"pageable"
----@field shape? integer[] of the .npy file that it was read from
+---@class cudalab.Array
 ---@field serial integer rises with the order of creation
----@field free fun(self: cudalab.Array)
----@field [integer] number
----@operator len: integer
 local Array = {}
 
 -- stylua: ignore

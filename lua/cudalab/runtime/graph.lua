@@ -10,10 +10,9 @@ local work = require "cudalab.runtime.work"
 
 local graph = {}
 
----@class cudalab.Graph: userdata
+---@class cudalab.Graph
 ---@field operations cudalab.Work[] in the order of issue
 ---@field uses table<userdata, string> how each array is used; launches and their code come as "launch"
----@overload fun(stream?: cudalab.Stream)
 
 ---@param self cudalab.Graph
 ---@param stream? cudalab.Stream

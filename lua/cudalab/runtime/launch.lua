@@ -10,10 +10,8 @@ local tables = require "cudalab.runtime.tables"
 
 local launch = {}
 
----@class cudalab.Launch: userdata, cudalab.Shape
----@field kernel cudalab.Kernel
+---@class cudalab.Launch
 ---@field uses table<cudalab.Array, "read"|"write"> "write" where the parameter is not const
----@overload fun(stream?: cudalab.Stream)
 
 local KEYS = { "grid", "threads", "block", "shared", "carveout", "args" }
 

@@ -97,12 +97,6 @@ local function grid_of(given, block, info)
   return grid
 end
 
----@class cudalab.Shape
----@field grid integer[]
----@field block integer[]
----@field shared integer dynamic bytes
----@field carveout integer a percentage, or -1
-
 ---@param kernel cudalab.Kernel
 ---@param given table bind's options
 ---@return cudalab.Shape

@@ -4,11 +4,6 @@ local core = require "cudalab.core"
 
 local software = {}
 
----@class cudalab.Software
----@field cudalab string
----@field toolkit? string that of its NVRTC: "13.0.88"
----@field driver? string "580.65.06"; never on a simulated device
-
 --- NVIDIA's libraries mostly carry their full version in their file's name.
 ---@param path? string
 ---@return string?

@@ -7,10 +7,10 @@ local errors = require "cudalab.runtime.errors"
 
 local stream = {}
 
----@class cudalab.Event: userdata
+---@class cudalab.Event
 ---@field capture? table the capture in which it was recorded
 
----@class cudalab.Stream: userdata
+---@class cudalab.Stream
 local Stream = {}
 
 ---@param event any

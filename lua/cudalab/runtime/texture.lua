@@ -8,8 +8,7 @@ local options = require "cudalab.runtime.options"
 
 local texture = {}
 
----@class cudalab.Texture: userdata
----@field array cudalab.Array
+---@class cudalab.Texture
 ---@field sampling any[] all its options, which tell it from another over the same array
 ---@field handle integer the cudaTextureObject_t
 

@@ -11,9 +11,6 @@ local work = {}
 ---@class cudalab.Call
 ---@field device cudalab.Device
 ---@field uses table<cudalab.Array, "read"|"write">
----@overload fun(stream?: cudalab.Stream): any
-
----@alias cudalab.Work cudalab.Launch|cudalab.Graph|cudalab.Call|fun(stream: cudalab.Stream)
 
 ---@param value any
 ---@return boolean

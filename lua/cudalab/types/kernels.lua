@@ -1,0 +1,109 @@
+---@meta _
+--- Kernels, modules and host code, as in doc/kernels.md.
+
+--- Relative paths start from the calling script's folder.
+---@class cudalab.SourceOptions
+---@field file? string the path of a .cu, .ptx or .cubin file
+---@field source? string the text itself, in place of `file`
+---@field defines? table<string, number|string|boolean> macros; false leaves one undefined
+---@field include? string|string[] folders of headers
+---@field options? string|string[] the compiler's, one word each
+---@field max_registers? number the most for one thread
+---@field compiler? "auto"|"nvrtc"|"nvcc" by default NVRTC, and nvcc where that fails
+---@field arch? string such as "sm_90a"; the device's by default
+
+---@class cudalab.KernelOptions: cudalab.SourceOptions
+---@field name? string as in C++: "reduce<float, 256>"; needed where the file has several kernels
+
+---@class cudalab.ModuleOptions: cudalab.SourceOptions
+---@field kernels? string|string[] the instances of templates that the file does not make itself
+
+---@class cudalab.HostOptions: cudalab.SourceOptions
+---@field name? string|string[] the function, "main" by default, or several that share the file's variables
+---@field link? string|string[] libraries, by name or by path
+---@field uses_cuda? boolean overrides what cudalab finds
+
+---@class cudalab.Axes
+---@field x? number 1 by default
+---@field y? number 1 by default
+---@field z? number 1 by default
+
+---@alias cudalab.Dimensions number|number[]|cudalab.Axes
+
+---@class cudalab.BindOptions
+---@field block cudalab.Dimensions the threads of a block
+---@field grid? cudalab.Dimensions in blocks
+---@field threads? cudalab.Dimensions the grid in threads, which are rounded up to whole blocks
+---@field shared? number dynamic shared memory, in bytes
+---@field carveout? number the percentage of L1 to use as shared memory
+---@field args? any[] one value for each parameter
+
+---@alias cudalab.BlockLimit "warps"|"registers"|"shared"|"blocks"|"barriers"
+
+--- What a kernel's code needs.
+---@class cudalab.Resources
+---@field symbol string its mangled name
+---@field registers integer for one thread
+---@field spill_bytes? integer stored by one thread; a CUBIN file may not tell
+---@field local_bytes integer one thread's stack frame
+---@field shared_bytes integer its static shared memory
+---@field max_threads? integer in a block, from __launch_bounds__
+
+--- A kernel or a host function.
+---@class cudalab.Callee
+---@field name string as it was asked for
+---@field parameters string[] their types
+
+---@class cudalab.Kernel: cudalab.Resources, cudalab.Callee
+---@field module cudalab.Module what it was compiled in
+--- Checks a shape and converts arguments, once, and gives the launch.
+---@field bind fun(self: self, options: cudalab.BindOptions): cudalab.Launch
+--- Gives the share of an SM's warps that such blocks can fill, and what limits it; `shared` is dynamic.
+---@field occupancy fun(self: self, block: cudalab.Dimensions, shared?: number): number, cudalab.BlockLimit
+--- Releases it now, and its module too if it came from `lab.kernel`.
+---@field free fun(self: self)
+
+---@class cudalab.Shape
+---@field grid integer[] in blocks, along x, y and z
+---@field block integer[] in threads, along x, y and z
+---@field shared integer dynamic shared memory, in bytes
+---@field carveout integer a percentage, or -1 for the driver's choice
+
+--- A kernel with its shape and arguments. Calling it issues it, and does not wait.
+---@class cudalab.Launch: userdata, cudalab.Shape
+---@field kernel cudalab.Kernel what it runs
+---@overload fun(stream?: cudalab.Stream)
+--- Releases it now, as `<close>` or the collector would.
+---@field free fun(self: self)
+
+---@class cudalab.Module
+---@field file string its source
+---@field arch string what it is compiled for
+---@field compiler? "nvrtc"|"nvcc"|"ptxas" what compiled it; nil for a CUBIN file
+---@field ptx string its PTX; empty for a CUBIN file
+---@field cubin string its machine code
+---@field log string the compiler's warnings
+---@field cached boolean it came from the cache on disk
+--- Gives one of its kernels.
+---@field kernel fun(self: self, name?: string): cudalab.Kernel
+--- Gives a `__device__` or `__constant__` variable as an array.
+---@field symbol fun(self: self, name: string, type: cudalab.ElementType): cudalab.Array
+--- Releases it now, as `<close>` or the collector would.
+---@field free fun(self: self)
+
+---@class cudalab.CallOptions
+---@field args? any[] a value for each parameter but streams and handles; for `main`, its command line
+
+---@class cudalab.HostFunction: cudalab.Callee
+---@field file string its source
+---@field log string the compiler's warnings
+---@field cached boolean it came from the cache on disk
+---@field uses_cuda boolean it can reach a CUDA call, and so needs a GPU
+--- Converts arguments, once, and gives the call.
+---@field bind fun(self: self, options?: cudalab.CallOptions): cudalab.Call
+--- Ends its use. Its library stays loaded.
+---@field free fun(self: self)
+
+--- A host function with its arguments. Calling it gives the function's value.
+---@class cudalab.Call
+---@overload fun(stream?: cudalab.Stream): any

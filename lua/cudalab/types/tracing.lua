@@ -1,0 +1,81 @@
+---@meta _
+--- Traces, as in doc/tracing.md.
+
+---@alias cudalab.EventKind "kernel"|"copy"|"memset"|"call"|"graph"|"range"|"tracing"
+
+---@class cudalab.TraceEvent
+---@field kind cudalab.EventKind what happened
+---@field name string of the kernel, the call or the range
+---@field start number in seconds from the start of the work
+---@field finish number likewise
+---@field duration number in seconds
+---@field stream? integer of an operation on the device, numbered from 1 by first use
+---@field thread? integer of anything else, numbered from 1
+---@field call? integer the index of the event that issued an operation
+---@field bytes? integer of a copy or a memset
+---@field from? string the memory that a copy reads
+---@field to? string the memory that it writes
+
+--- Columns, in the order of the events' start. `events[i]` and `ipairs(events)` make rows from them.
+---@class cudalab.Events
+---@field count integer how many there are
+---@field kind cudalab.EventKind[] what happened
+---@field name string[] of the kernel, the call or the range
+---@field start number[] in seconds from the start of the work
+---@field finish number[] likewise
+---@field lane integer[] an operation's stream, or a thread, each numbered from 1
+---@field call integer[] the index of the call that issued an operation, or 0
+---@field bytes table<integer, integer> of copies and memsets
+---@field [integer] cudalab.TraceEvent one event, as a row
+---@operator len: integer
+
+--- All the events of one name.
+---@class cudalab.Tally
+---@field name string of the kernel, the call or the range
+---@field count integer how many there are
+---@field total number their seconds
+---@field mean number the seconds of one
+---@field share number of the total of its list; for a range, of the trace
+---@field bytes? integer of copies or memsets
+---@field bandwidth? number their bytes per second
+---@field from? string the memory that copies read
+---@field to? string the memory that they write
+---@field device_time? number of the operations that were issued inside a range
+
+--- A span in which the device is idle.
+---@class cudalab.Gap
+---@field start number in seconds from the start of the work
+---@field duration number in seconds
+---@field before? string the operation that ended it
+---@field during? string the call that took most of it, if any took half
+
+--- In seconds, but for the bandwidth.
+---@class cudalab.TraceCost
+---@field launch number the host's time to issue one launch, untraced
+---@field graph_launch number the same for a graph; what it takes beyond that is tracing's
+---@field per_launch number what tracing adds to issuing one operation
+---@field pinned_bandwidth? number of copies to the device, in bytes per second
+
+--- On a simulated device every time in it is an estimate, and `estimate` stands in place of `duration`.
+---@class cudalab.Trace: cudalab.Result
+---@field events cudalab.Events all that was recorded
+---@field streams integer how many were used
+---@field dropped integer records that were lost
+---@field duration? number from the start of the work to the end of all that it issued
+---@field estimate? number the same, on the simulator
+---@field tracing number the part of `idle` that tracing itself added
+---@field cost cudalab.TraceCost what launches and tracing cost on this machine
+---@field busy number the seconds in which some operation runs
+---@field idle number the seconds in which none does
+---@field kernel_time number the seconds in which a kernel, a memset or a copy within the device runs
+---@field transfer_time number the seconds in which a copy to or from the host runs
+---@field overlap number the share of the operations' time that running together hides
+---@field gaps cudalab.Gap[] the five longest idle spans
+---@field calls cudalab.Tally[] to the driver and the runtime, the longest first
+---@field kernels cudalab.Tally[] by name, the longest first
+---@field copies cudalab.Tally[] by direction, the longest first
+---@field memsets cudalab.Tally[] the longest first
+---@field ranges cudalab.Tally[] by name, the longest first
+---@field verdict "overhead-bound"|"transfer-bound"|"kernel-bound" which of the three takes longest
+---@field next_kernel? string the one to profile, where it is kernel-bound
+---@field findings cudalab.Finding[] what to change, the largest gain first
