@@ -1,4 +1,4 @@
---- What the subcommands that report share.
+--- What the subcommands share.
 
 local argparse = require "argparse"
 local errors = require "cudalab.cli.errors"
@@ -16,6 +16,11 @@ function command.parser(name, description, epilog)
   return argparse("cudalab " .. name, description, epilog)
 end
 
+---@param parser table
+function command.add_device(parser)
+  parser:option("--device", "auto, gpu, gpu:N, sim or sim:MODEL."):argname "<spec>"
+end
+
 --- Prints what `produce` gives: safe, and fitted to the terminal if there is one.
 ---@param produce fun(): string
 function command.print(produce)
@@ -24,7 +29,7 @@ end
 
 --- The `main` of a subcommand.
 ---@param parser table
----@param action fun(options: table): integer? the exit status, if not 0
+---@param action fun(options: table, host: cudalab.cli.Host): integer? the exit status, if not 0
 ---@param failure? integer the exit status after an error
 ---@return fun(host: cudalab.cli.Host, argv: string[], first: integer): integer
 function command.main(parser, action, failure)
@@ -34,7 +39,7 @@ function command.main(parser, action, failure)
       errors.report(("%s\n%s"):format(options, parser:get_usage()))
       return command.BAD_USAGE
     end
-    local done, outcome = host.call(action, errors.batch_handler(host), options)
+    local done, outcome = host.call(action, errors.batch_handler(host), options, host)
     if not done then
       errors.report(require("cudalab.report.text").lines(outcome))
       return failure or command.FAILURE

@@ -1,5 +1,6 @@
 --- `cudalab inspect file.cu`: each kernel's signature, registers, spills, shared memory and occupancy.
 
+local command = require "cudalab.cli.command"
 local declarations = require "cudalab.compile.declarations"
 local format = require "cudalab.report.format"
 local options = require "cudalab.runtime.options"
@@ -90,16 +91,9 @@ local function inspect(given)
   print(table.concat(paragraphs, "\n\n"))
 end
 
----@param host cudalab.cli.Host
----@param argv string[]
----@param first integer
----@return integer status
-local function main(host, argv, first)
-  local parser =
-    survey.parser("inspect", "List a file's kernels, and what each needs of the GPU. It needs no GPU.")
-  parser:option("--block", "Threads in a block, for the occupancy (default: 256)."):argname "<threads>"
-  parser:option("--shared", "Dynamic shared memory, for the occupancy."):argname "<bytes>"
-  return survey.run(host, parser, { table.unpack(argv, first) }, inspect)
-end
+local parser =
+  survey.parser("inspect", "List a file's kernels, and what each needs of the GPU. It needs no GPU.")
+parser:option("--block", "Threads in a block, for the occupancy (default: 256)."):argname "<threads>"
+parser:option("--shared", "Dynamic shared memory, for the occupancy."):argname "<bytes>"
 
-return { main = main }
+return { main = command.main(parser, inspect) }

@@ -22,7 +22,7 @@ local parser = command.parser(
     .. "A word may be a Lua pattern, or have * for any text: 'dram__*write'."
 )
 parser:argument("pattern", "Words to look for; without any, all are listed."):args "*"
-parser:option("--device", "auto, gpu, gpu:N, sim or sim:MODEL."):argname "<spec>"
+command.add_device(parser)
 parser:option("--chip", "A chip or an architecture, such as GH100 or sm_90."):argname "<name>"
 
 ---@param given table

@@ -1,5 +1,6 @@
 --- `cudalab new file.cu`: writes an experiment script to start from.
 
+local command = require "cudalab.cli.command"
 local core = require "cudalab.core"
 local declarations = require "cudalab.compile.declarations"
 local errors = require "cudalab.runtime.errors"
@@ -218,15 +219,8 @@ local function write_script(given)
   print(("Wrote %s. Set its sizes and launch shapes, then run it with cudalab."):format(path))
 end
 
----@param host cudalab.cli.Host
----@param argv string[]
----@param first integer
----@return integer status
-local function main(host, argv, first)
-  local parser =
-    survey.parser("new", "Write an experiment script for a file's kernels. It never overwrites one.")
-  parser:option("-o --output", "The script (default: the file's name, with .lua)."):argname "<path>"
-  return survey.run(host, parser, { table.unpack(argv, first) }, write_script)
-end
+local parser =
+  survey.parser("new", "Write an experiment script for a file's kernels. It never overwrites one.")
+parser:option("-o --output", "The script (default: the file's name, with .lua)."):argname "<path>"
 
-return { main = main }
+return { main = command.main(parser, write_script) }

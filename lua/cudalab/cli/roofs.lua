@@ -5,7 +5,7 @@ local lab = require "cudalab"
 
 local parser =
   command.parser("roofs", "Show the device's ceilings: measured once, beside the theoretical ones.")
-parser:option("--device", "auto, gpu, gpu:N, sim or sim:MODEL."):argname "<spec>"
+command.add_device(parser)
 parser:flag("--refresh", "Measure them again.")
 parser:option("-o --output", "Also save them, in the format of this extension."):argname("<file>"):count "*"
 

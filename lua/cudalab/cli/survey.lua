@@ -1,9 +1,8 @@
 --- What the commands that take a CUDA file share: their options, and the list of the file's kernels.
 
-local argparse = require "argparse"
+local command = require "cudalab.cli.command"
 local core = require "cudalab.core"
 local declarations = require "cudalab.compile.declarations"
-local errors = require "cudalab.cli.errors"
 local lab = require "cudalab"
 local names = require "cudalab.compile.names"
 local paths = require "cudalab.runtime.paths"
@@ -11,20 +10,18 @@ local tables = require "cudalab.runtime.tables"
 
 local survey = {}
 
-local FAILURE, BAD_USAGE = 1, 2
-
----@param command string
+---@param name string
 ---@param description string
 ---@return table
-function survey.parser(command, description)
-  local parser = argparse("cudalab " .. command, description)
+function survey.parser(name, description)
+  local parser = command.parser(name, description)
   parser:argument("file", "A .cu, .ptx or .cubin file.")
   parser:option("-k --kernel", "Only this kernel; a template with its arguments."):argname("<name>"):count "*"
   parser:option("-D --define", "Define a macro."):argname("<name[=value]>"):count "*"
   parser:option("-I --include", "Search this folder for headers."):argname("<folder>"):count "*"
   parser:option("--option", "Give the compiler this: --option=--use_fast_math."):argname("<word>"):count "*"
   parser:option("--compiler", "auto, nvrtc or nvcc."):argname "<name>"
-  parser:option("--device", "auto, gpu, gpu:N, sim or sim:MODEL."):argname "<spec>"
+  command.add_device(parser)
   return parser
 end
 
@@ -106,25 +103,6 @@ function survey.parameter_names(found, kernel)
     end
   end
   return result or {}
-end
-
---- Parses the command line and runs the command.
----@param host cudalab.cli.Host
----@param parser table
----@param words string[]
----@param action fun(options: table)
----@return integer status
-function survey.run(host, parser, words, action)
-  local parsed, options = parser:pparse(words)
-  if not parsed then
-    errors.report(("%s\n%s"):format(options, parser:get_usage()))
-    return BAD_USAGE
-  end
-  local done, failure = host.call(action, errors.batch_handler(host), options)
-  if not done then
-    errors.report(failure)
-  end
-  return done and 0 or FAILURE
 end
 
 return survey
