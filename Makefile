@@ -17,7 +17,7 @@ MAKEFLAGS += -j$(JOBS)
 endif
 
 quote = '$(subst ','\'',$1)'
-files = $(sort $(shell find $(wildcard $1) /dev/null -name '$2'))
+files = $(sort $(shell find $(wildcard $1) /dev/null -type f -name '$2'))
 announce = $(if $(V),,@echo '$1 $2';)
 # Writes text to the target, which keeps its time if it holds that text already.
 record = mkdir -p $(@D); echo $(call quote,$1) | cmp -s - $@ || echo $(call quote,$1) >$@
@@ -28,9 +28,12 @@ MODULE_SOURCES := $(call files,$(addprefix src/,base binding compile gpu sim tra
 CLI_SOURCES := $(call files,src/cli,*.c)
 MODULE_OBJECTS := $(MODULE_SOURCES:src/%.c=$(BUILD)/obj/%.o)
 CLI_OBJECTS := $(CLI_SOURCES:src/%.c=$(BUILD)/obj/%.o)
-LUA_NAMES := $(patsubst lua/%,%,$(call files,lua,*.lua))
-LUA_FILES := $(LUA_NAMES:%=$(BUILD)/share/lua/5.4/%)
-STALE_LUA_FILES := $(filter-out $(LUA_FILES),$(call files,$(BUILD)/share/lua/5.4,*.lua))
+# The Lua modules, and beside them what `cudalab example` offers.
+SHARE := $(BUILD)/share/lua/5.4
+EXAMPLE_SOURCES := $(wildcard examples/*.lua kernels/*.cu $(addprefix examples/*/,Makefile *.c *.h *.cu *.lua))
+SHARED_NAMES := $(patsubst lua/%,%,$(call files,lua,*.lua)) $(EXAMPLE_SOURCES:%=cudalab-examples/%)
+SHARED_FILES := $(SHARED_NAMES:%=$(SHARE)/%)
+STALE_FILES := $(filter-out $(SHARED_FILES),$(call files,$(SHARE),*))
 SPEC_SOURCES := $(wildcard spec/support/*.c)
 SPEC_LIBRARIES := $(SPEC_SOURCES:spec/support/%.c=$(BUILD)/spec/%.so)
 BENCH_SOURCES := $(wildcard spec/bench/*.c)
@@ -40,7 +43,7 @@ COMPILE_INPUTS := $(BUILD)/compile-command $(BUILD)/include/string
 .PHONY: all run test bench install uninstall clean help prune FORCE
 .DELETE_ON_ERROR:
 
-all: $(MODULE) $(INTERPRETER) $(LUA_FILES) $(if $(STALE_LUA_FILES),prune)
+all: $(MODULE) $(INTERPRETER) $(SHARED_FILES) $(if $(STALE_FILES),prune)
 
 help:
 	@echo 'make            build the module and $(INTERPRETER)'
@@ -57,7 +60,7 @@ include $(sort $(wildcard src/tools/*.mk))
 
 # Set-up. What all the goals need is gathered first, so that one command installs it.
 
-needs.test += busted luarocks mpirun chromium python locales
+needs.test += busted luarocks mpirun chromium python locales libedit
 NEEDS := $(sort $(foreach goal,$(GOALS),$(needs.$(goal))))
 SETTINGS := $(foreach name,CC CUDA_HOME LUA LUA_INCDIR LUA_LIBDIR SETUP,$(name)=$(call quote,$($(name))))
 
@@ -104,11 +107,14 @@ $(INTERPRETER): $(CLI_OBJECTS) $(BUILD)/link-command
 	@mkdir -p $(@D)
 	$(call announce,LINK,$@) $(CC) $(CFLAGS) $(LDFLAGS) -pthread -Wl,-E -o $@ $(CLI_OBJECTS) $(LUA_LIBS) -ldl -lm
 
-$(BUILD)/share/lua/5.4/%.lua: lua/%.lua
+$(SHARE)/cudalab/%: lua/cudalab/%
+	@mkdir -p $(@D) && cp $< $@
+
+$(SHARE)/cudalab-examples/%: %
 	@mkdir -p $(@D) && cp $< $@
 
 prune:
-	@rm -f $(STALE_LUA_FILES)
+	@rm -f $(STALE_FILES)
 
 $(BUILD)/spec/%.so: spec/support/%.c $(COMPILE_INPUTS)
 	@mkdir -p $(@D)
@@ -149,12 +155,12 @@ installed = $(call quote,$(DESTDIR)$1)
 install: all
 	install -D -m 755 $(INTERPRETER) $(call installed,$(BINDIR)/cudalab)
 	install -D -m 755 $(MODULE) $(call installed,$(LIBDIR)/cudalab/core.so)
-	rm -rf $(call installed,$(LUADIR)/cudalab)
-	@for name in $(LUA_NAMES); do install -D -m 644 lua/$$name $(call installed,$(LUADIR))/$$name || exit; done
+	rm -rf $(call installed,$(LUADIR)/cudalab) $(call installed,$(LUADIR)/cudalab-examples)
+	@for name in $(SHARED_NAMES); do install -D -m 644 $(SHARE)/$$name $(call installed,$(LUADIR))/$$name || exit; done
 
 uninstall:
 	rm -f $(call installed,$(BINDIR)/cudalab)
-	rm -rf $(call installed,$(LIBDIR)/cudalab) $(call installed,$(LUADIR)/cudalab)
+	rm -rf $(call installed,$(LIBDIR)/cudalab) $(call installed,$(LUADIR)/cudalab) $(call installed,$(LUADIR)/cudalab-examples)
 
 # What set-up downloaded stays.
 clean:

@@ -20,7 +20,7 @@ local function copy_checkout(folder)
   local checkout = folder.path .. "/a checkout"
   assert(lfs.mkdir(checkout))
   local command = { "cp", "-R" }
-  for name in ("Makefile doc kernels lua rockspec src"):gmatch "%S+" do
+  for name in ("Makefile doc examples kernels lua rockspec src"):gmatch "%S+" do
     command[#command + 1] = name
   end
   command[#command + 1] = checkout
