@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "cli/interrupt.h"
+#include "cli/private.h"
 #include "cli/restart.h"
 #include "cli/terminal.h"
 
@@ -45,10 +46,12 @@ static void search_first(lua_State *L, const char *field, const char *templates,
 
 /* What Lua itself lacks; cudalab.cli.Host describes it. */
 static const luaL_Reg host_functions[] = {
+    {"add_history", add_to_history},
     {"call", interruptible_call},
     {"exit_at_once", exit_at_once},
     {"exit_interrupted", exit_interrupted},
     {"is_terminal", is_terminal},
+    {"make_private", make_private},
     {"read_line", read_line},
     {"restart", restart},
     {NULL, NULL},

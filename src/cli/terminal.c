@@ -2,9 +2,14 @@
 
 #include <dlfcn.h>
 #include <lauxlib.h>
+#include <poll.h>
+#include <pthread.h>
+#include <setjmp.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 typedef struct {
@@ -24,6 +29,9 @@ static const Editor *load_editor(void) {
             continue;
         *(void **)&editor.readline = dlsym(library, "readline");
         *(void **)&editor.add_history = dlsym(library, "add_history");
+        int *sets_variables = dlsym(library, "rl_change_environment");
+        if (sets_variables)
+            *sets_variables = 0; /* setenv is not safe beside the driver's threads */
         if (editor.readline && editor.add_history)
             break;
     }
@@ -31,16 +39,7 @@ static const Editor *load_editor(void) {
     return editor.readline && editor.add_history ? &editor : NULL;
 }
 
-static int read_edited_line(lua_State *L, const Editor *editor, const char *prompt) {
-    char *line = editor->readline(prompt);
-    if (line && *line)
-        editor->add_history(line);
-    lua_pushstring(L, line);
-    free(line);
-    return 1;
-}
-
-static int read_plain_line(lua_State *L) {
+static void push_plain_line(lua_State *L) {
     luaL_Buffer line;
     luaL_buffinit(L, &line);
     int byte;
@@ -50,7 +49,54 @@ static int read_plain_line(lua_State *L) {
         lua_pushnil(L);
     else
         luaL_pushresult(&line);
-    return 1;
+}
+
+static pthread_t reader;
+static sigjmp_buf cancellation;
+static volatile sig_atomic_t waiting;
+
+/* An editor takes SIGINT first, restores the terminal and passes the signal on. It would then carry on with
+ * the same line, so this leaves it by a jump. */
+static void on_ctrl_c(int number) {
+    if (!pthread_equal(pthread_self(), reader))
+        pthread_kill(reader, number);
+    else if (waiting)
+        siglongjmp(cancellation, 1);
+}
+
+/* False after Ctrl-C. Without an editor the line stays in stdin, since a jump must not leave stdio. */
+static bool wait_for_line(const Editor *editor, const char *prompt, char **line) {
+    if (sigsetjmp(cancellation, 1) != 0) {
+        waiting = 0;
+        return false;
+    }
+    waiting = 1;
+    if (editor)
+        *line = editor->readline(prompt);
+    else if (write(STDOUT_FILENO, prompt, strlen(prompt)) >= 0)
+        poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1, -1);
+    waiting = 0;
+    return true;
+}
+
+static void push_typed_line(lua_State *L, const char *prompt) {
+    const Editor *editor = load_editor();
+    char *line = NULL;
+    struct sigaction action = {.sa_handler = on_ctrl_c}, previous;
+    sigemptyset(&action.sa_mask);
+    reader = pthread_self();
+    sigaction(SIGINT, &action, &previous);
+    bool entered = wait_for_line(editor, prompt, &line);
+    sigaction(SIGINT, &previous, NULL);
+    if (!entered) {
+        putchar('\n');
+        lua_pushboolean(L, false);
+    } else if (editor) {
+        lua_pushstring(L, line);
+    } else {
+        push_plain_line(L);
+    }
+    free(line);
 }
 
 int is_terminal(lua_State *L) {
@@ -60,12 +106,18 @@ int is_terminal(lua_State *L) {
 
 int read_line(lua_State *L) {
     const char *prompt = luaL_checkstring(L, 1);
-    if (isatty(STDIN_FILENO)) {
-        const Editor *editor = load_editor();
-        if (editor)
-            return read_edited_line(L, editor, prompt);
-        fputs(prompt, stdout);
-    }
     fflush(stdout);
-    return read_plain_line(L);
+    if (isatty(STDIN_FILENO))
+        push_typed_line(L, prompt);
+    else
+        push_plain_line(L);
+    return 1;
+}
+
+int add_to_history(lua_State *L) {
+    const char *line = luaL_checkstring(L, 1);
+    const Editor *editor = load_editor();
+    if (editor)
+        editor->add_history(line);
+    return 0;
 }

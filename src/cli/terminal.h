@@ -7,8 +7,11 @@
 /* host.is_terminal() -> whether standard input is one */
 int is_terminal(lua_State *L);
 
-/* host.read_line(prompt) -> line, or nil at the end of the input
+/* host.read_line(prompt) -> line, or false after Ctrl-C, or nil at the end of the input
  * Only a terminal is prompted. It gets editing and history where readline or libedit is installed. */
 int read_line(lua_State *L);
+
+/* host.add_history(line): for the editor to recall, where there is one */
+int add_to_history(lua_State *L);
 
 #endif

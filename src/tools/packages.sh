@@ -1,6 +1,10 @@
 # shellcheck shell=sh
 # Installs the system packages that are missing, or says how.
 
+can_load() {
+	program=$(find_lua_program) && "$program" -e "assert(package.loadlib('$1', '*'))" 2>/dev/null
+}
+
 has_libfuzzer() {
 	have clang && [ -n "$(find "$(clang -print-resource-dir)/" -name 'libclang_rt.fuzzer*.a' 2>/dev/null)" ]
 }
@@ -20,6 +24,7 @@ packages_for() {
 	mpirun) have mpirun || echo openmpi-bin ;;
 	chromium) have chromium || have chromium-browser || have google-chrome || echo chromium fonts-liberation ;;
 	python) python3 -c 'import csv, json, pty, xml.dom.minidom' 2>/dev/null || echo python3 ;;
+	libedit) can_load libedit.so.2 || can_load libedit.so.0 || echo libedit2 ;;
 	locales) [ -f /usr/share/i18n/locales/de_DE ] || echo locales ;;
 	stylua) have stylua || have npm || echo npm ;;
 	esac

@@ -10,11 +10,14 @@
 ---@field restart fun(note: string): string
 ---@field restart_note? string what the process before gave to `restart`
 ---@field is_terminal fun(): boolean
----@field read_line fun(prompt: string): string?
+---@field read_line fun(prompt: string): string|false|nil false after Ctrl-C, and nil at the end of the input
+---@field add_history fun(line: string)
+---@field make_private fun(path: string)
 
 --- The module of each subcommand, loaded only when used. It exports `main(host, argv, first)`, which reads
 --- its own arguments from `argv[first]` on and returns the exit status.
 local SUBCOMMANDS = {
+  example = "cudalab.cli.example",
   merge = "cudalab.cli.merge",
   run = "cudalab.cli.run",
   inspect = "cudalab.cli.inspect",

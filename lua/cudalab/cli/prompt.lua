@@ -1,6 +1,8 @@
 --- The interactive prompt.
 
 local errors = require "cudalab.cli.errors"
+local history = require "cudalab.cli.history"
+local show = require "cudalab.cli.show"
 
 --- Compiles an expression, so that its values are returned, or else statements.
 ---@param source string
@@ -19,35 +21,58 @@ local function compile(source)
   return nil, problem, (tostring(problem):find "<eof>$" or tostring(as_expression):find "<eof>$") ~= nil
 end
 
---- Reads lines until they make a chunk or cannot. Returns nothing at the end of the input.
----@param host cudalab.cli.Host
+--- Reads lines until they make a chunk or cannot. Ctrl-C gives a chunk that does nothing, and the end of the
+--- input gives nothing.
+---@param read_line fun(prompt: string): string|false|nil
 ---@return function? chunk
 ---@return string? problem
-local function read_chunk(host)
-  local source = host.read_line "> "
+local function read_chunk(read_line)
+  local source = read_line "> "
   while source do
     local chunk, problem, unfinished = compile(source)
-    local more = unfinished and host.read_line ">> "
-    if not more then
+    if not unfinished then
       return chunk, problem
     end
-    source = source .. "\n" .. more
+    local more = read_line ">> "
+    if more == nil then
+      return nil, problem
+    end
+    source = more and source .. "\n" .. more
   end
+  return source == false and function() end or nil
 end
 
 ---@param chunk function
 local function evaluate(chunk)
   local results = table.pack(chunk())
+  for index = 1, results.n do
+    results[index] = show(results[index])
+  end
   if results.n > 0 then
     print(table.unpack(results, 1, results.n))
+  end
+end
+
+--- Only what a person types enters the history.
+---@param host cudalab.cli.Host
+---@return fun(prompt: string): string|false|nil
+local function line_reader(host)
+  local remember = host.is_terminal() and history.open(host)
+  return function(prompt)
+    local line = host.read_line(prompt)
+    if line and remember then
+      remember(line)
+    end
+    return line
   end
 end
 
 --- Reads, evaluates and prints until the input ends. An error or Ctrl-C ends only the entry.
 ---@param host cudalab.cli.Host
 local function run(host)
+  local read_line = line_reader(host)
   repeat
-    local chunk, problem = read_chunk(host)
+    local chunk, problem = read_chunk(read_line)
     if chunk then
       problem = select(2, host.call(evaluate, errors.describe, chunk))
     end
