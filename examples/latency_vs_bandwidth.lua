@@ -28,7 +28,7 @@ local sweep = lab.sweep {
 
 print(("warps   ns per load   of the DRAM roof%s"):format(device.simulated and " (estimates)" or ""))
 for _, row in ipairs(sweep.rows) do
-  local seconds, point = row.time.median or row.time.estimate, row.roofline
+  local seconds, point = row.time.median or row.time.estimate, assert(row.roofline)
   print(
     ("%5d   %11.0f   %15.1f%%   %s"):format(
       row.params.warps,

@@ -28,17 +28,17 @@
 ---@field y? number 1 by default
 ---@field z? number 1 by default
 
----@alias cudalab.Dimensions number|number[]|cudalab.Axes
+---@alias cudalab.Size number|number[]|cudalab.Axes
 
 ---@class cudalab.BindOptions
----@field block cudalab.Dimensions the threads of a block
----@field grid? cudalab.Dimensions in blocks
----@field threads? cudalab.Dimensions the grid in threads, which are rounded up to whole blocks
+---@field block cudalab.Size the threads of a block
+---@field grid? cudalab.Size in blocks
+---@field threads? cudalab.Size the grid in threads, which are rounded up to whole blocks
 ---@field shared? number dynamic shared memory, in bytes
 ---@field carveout? number the percentage of L1 to use as shared memory
 ---@field args? any[] one value for each parameter
 
----@alias cudalab.BlockLimit "warps"|"registers"|"shared"|"blocks"|"barriers"
+---@alias cudalab.Limit "warps"|"registers"|"shared"|"blocks"|"barriers"
 
 --- What a kernel's code needs.
 ---@class cudalab.Resources
@@ -56,12 +56,9 @@
 
 ---@class cudalab.Kernel: cudalab.Resources, cudalab.Callee
 ---@field module cudalab.Module what it was compiled in
---- Checks a shape and converts arguments, once, and gives the launch.
----@field bind fun(self: self, options: cudalab.BindOptions): cudalab.Launch
---- Gives the share of an SM's warps that such blocks can fill, and what limits it; `shared` is dynamic.
----@field occupancy fun(self: self, block: cudalab.Dimensions, shared?: number): number, cudalab.BlockLimit
---- Releases it now, and its module too if it came from `lab.kernel`.
----@field free fun(self: self)
+---@field bind fun(self, options: cudalab.BindOptions): cudalab.Launch gives it a shape and arguments
+---@field occupancy fun(self, block: cudalab.Size, shared?: number): number, cudalab.Limit how full SMs get
+---@field free fun(self) releases it now, and its module too if it came from `lab.kernel`
 
 ---@class cudalab.Shape
 ---@field grid integer[] in blocks, along x, y and z
@@ -73,8 +70,7 @@
 ---@class cudalab.Launch: userdata, cudalab.Shape
 ---@field kernel cudalab.Kernel what it runs
 ---@overload fun(stream?: cudalab.Stream)
---- Releases it now, as `<close>` or the collector would.
----@field free fun(self: self)
+---@field free fun(self) releases it now, as `<close>` or the collector would
 
 ---@class cudalab.Module
 ---@field file string its source
@@ -84,12 +80,9 @@
 ---@field cubin string its machine code
 ---@field log string the compiler's warnings
 ---@field cached boolean it came from the cache on disk
---- Gives one of its kernels.
----@field kernel fun(self: self, name?: string): cudalab.Kernel
---- Gives a `__device__` or `__constant__` variable as an array.
----@field symbol fun(self: self, name: string, type: cudalab.ElementType): cudalab.Array
---- Releases it now, as `<close>` or the collector would.
----@field free fun(self: self)
+---@field kernel fun(self, name?: string): cudalab.Kernel gives one of its kernels, or the only one
+---@field symbol fun(self, name: string, type: cudalab.ElementType): cudalab.Array gives a variable as an array
+---@field free fun(self) releases it now, as `<close>` or the collector would
 
 ---@class cudalab.CallOptions
 ---@field args? any[] a value for each parameter but streams and handles; for `main`, its command line
@@ -99,10 +92,8 @@
 ---@field log string the compiler's warnings
 ---@field cached boolean it came from the cache on disk
 ---@field uses_cuda boolean it can reach a CUDA call, and so needs a GPU
---- Converts arguments, once, and gives the call.
----@field bind fun(self: self, options?: cudalab.CallOptions): cudalab.Call
---- Ends its use. Its library stays loaded.
----@field free fun(self: self)
+---@field bind fun(self, options?: cudalab.CallOptions): cudalab.Call gives it arguments
+---@field free fun(self) ends its use; its library stays loaded
 
 --- A host function with its arguments. Calling it gives the function's value.
 ---@class cudalab.Call

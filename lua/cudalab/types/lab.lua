@@ -156,7 +156,7 @@ function cudalab.partial() end
 function cudalab.merge(journal) end
 
 --- Writes results as .json, .html, .md, .svg, .csv, .t4.json or .trace.json, as the path ends.
----@param results cudalab.Result|table a result, or a list, which may nest
+---@param results table a result, or a list, which may nest
 ---@param path string
 ---@param options? cudalab.SaveOptions
 function cudalab.save(results, path, options) end

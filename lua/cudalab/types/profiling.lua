@@ -61,7 +61,7 @@
 ---@class cudalab.Occupancy
 ---@field theoretical number the share of an SM's warps that the launch can fill
 ---@field achieved? number the share that it did fill, on average
----@field limiter cudalab.BlockLimit what keeps more blocks off an SM
+---@field limiter cudalab.Limit what keeps more blocks off an SM
 
 ---@class cudalab.SpeedOfLight
 ---@field compute? number the busiest arithmetic pipe

@@ -73,6 +73,9 @@
 
 ---@alias cudalab.Expected cudalab.Array|number[]|number
 
+--- An array of the same type and length, a list of values, or their bytes.
+---@alias cudalab.Content cudalab.Array|number[]|string
+
 --- Elements are counted from 1. Reading or assigning one first waits for the whole device.
 ---@class cudalab.Array: userdata
 ---@field type cudalab.ElementType of its elements
@@ -80,24 +83,15 @@
 ---@field shape? integer[] of the .npy file that it was read from
 ---@field [integer] number an element
 ---@operator len: integer
---- Sets every element.
----@field fill fun(self: self, value: number): cudalab.Array
---- Sets the elements to 0, 1, 2, …
----@field iota fun(self: self): cudalab.Array
---- Sets the elements to uniform random values.
----@field random fun(self: self, options?: cudalab.RandomOptions): cudalab.Array
---- Sets the elements from an array of the same type and length, from a table, or from their bytes.
----@field copy fun(self: self, from: cudalab.Array|number[]|string, stream?: cudalab.Stream): cudalab.Array
---- Gives a view of some elements, counted as `string.sub` counts.
----@field sub fun(self: self, first: number, last?: number): cudalab.Array
---- Gives the elements as a list.
----@field totable fun(self: self): number[]
---- Gives the content as it lies in memory.
----@field bytes fun(self: self): string
---- Writes a .npy file where the path ends so, and otherwise the bare bytes.
----@field save fun(self: self, path: string, options?: cudalab.WriteOptions): cudalab.Array
---- Releases it now, as `<close>` or the collector would.
----@field free fun(self: self)
+---@field fill fun(self, value: number): cudalab.Array sets every element
+---@field iota fun(self): cudalab.Array sets the elements to 0, 1, 2, …
+---@field random fun(self, options?: cudalab.RandomOptions): cudalab.Array sets uniform random values
+---@field copy fun(self, from: cudalab.Content, stream?: cudalab.Stream): cudalab.Array sets the elements
+---@field sub fun(self, first: number, last?: number): cudalab.Array gives a view, as string.sub would
+---@field totable fun(self): number[] gives the elements as a list
+---@field bytes fun(self): string gives the content as it lies in memory
+---@field save fun(self, path: string, options?: cudalab.WriteOptions): cudalab.Array writes .npy or raw
+---@field free fun(self) releases it now, as `<close>` or the collector would
 
 ---@class cudalab.TextureOptions
 ---@field width? number the texels in a row, for tex2D; without it, read with tex1Dfetch
@@ -110,28 +104,21 @@
 --- The argument for a cudaTextureObject_t.
 ---@class cudalab.Texture: userdata
 ---@field array cudalab.Array what it reads
---- Releases it now, as `<close>` or the collector would.
----@field free fun(self: self)
+---@field free fun(self) releases it now, as `<close>` or the collector would
 
 ---@class cudalab.Stream: userdata
---- Waits for what has been issued to it.
----@field sync fun(self: self)
---- Marks the end of what has been issued to it.
----@field record fun(self: self): cudalab.Event
---- Makes what is issued to it from now on wait for an event.
----@field wait fun(self: self, event: cudalab.Event)
---- Releases it now, as `<close>` or the collector would.
----@field free fun(self: self)
+---@field sync fun(self) waits for what has been issued to it
+---@field record fun(self): cudalab.Event marks the end of what has been issued to it
+---@field wait fun(self, event: cudalab.Event) makes what is issued to it from now on wait for an event
+---@field free fun(self) releases it now, as `<close>` or the collector would
 
 ---@class cudalab.Event: userdata
---- Releases it now, as `<close>` or the collector would.
----@field free fun(self: self)
+---@field free fun(self) releases it now, as `<close>` or the collector would
 
 --- Calling it issues all that was captured.
 ---@class cudalab.Graph: userdata
 ---@overload fun(stream?: cudalab.Stream)
---- Releases it now, as `<close>` or the collector would.
----@field free fun(self: self)
+---@field free fun(self) releases it now, as `<close>` or the collector would
 
 --- Anything that issues operations when it is called.
 ---@alias cudalab.Work cudalab.Launch|cudalab.Graph|cudalab.Call|fun(stream: cudalab.Stream): any
