@@ -1,0 +1,246 @@
+/* CUPTI: attaching, callbacks and activity records, which are kept until they are flushed. */
+#include <cupti.h>
+#include <pthread.h>
+
+#include "base/clock.h"
+#include "base/names.h"
+#include "tool.h"
+
+/* Calls are numbered from here in the order of their first use, apart from those that cudalab names. */
+enum { FIRST_CALL = 100000 };
+
+typedef union {
+    CUpti_Activity any;
+    CUpti_ActivityAPI call;
+    CUpti_ActivityKernel9 kernel;
+    CUpti_ActivityMemcpy5 copy;
+    CUpti_ActivityMemset4 fill;
+} Activity;
+
+static const struct {
+    CUpti_CallbackId id;
+    const char *name;
+} known_calls[] = {
+    {CUPTI_DRIVER_TRACE_CBID_cuCtxPushCurrent_v2, "cuCtxPushCurrent_v2"},
+    {CUPTI_DRIVER_TRACE_CBID_cuCtxPopCurrent_v2, "cuCtxPopCurrent_v2"},
+    {CUPTI_DRIVER_TRACE_CBID_cuStreamQuery, "cuStreamQuery"},
+    {CUPTI_DRIVER_TRACE_CBID_cuEventQuery, "cuEventQuery"},
+};
+
+static LIST(const char *) other_calls;
+
+/* cuptiFinalize forgets it all. */
+static struct Tool {
+    Entry *attachment, *subscriber;
+    CUpti_CallbackFunc callback;
+    void *callback_data;
+    bool announces, enabled[CUPTI_ACTIVITY_KIND_COUNT], unrecorded[LENGTH(known_calls)];
+    CUpti_BuffersCallbackRequestFunc lend;
+    CUpti_BuffersCallbackCompleteFunc take;
+    CUpti_TimestampCallbackFunc clock;
+    LIST(Activity) pending;
+    Names names;
+    size_t dropped;
+    uint64_t busy_until;
+} tool;
+
+void attach(void) {
+    if (!tool.attachment)
+        tool.attachment = enter_handle(KIND_ATTACHMENT, sizeof(Entry), NULL);
+}
+
+CUptiResult cuptiGetResultString(CUptiResult result, const char **text) {
+    *text = result == CUPTI_ERROR_OUT_OF_MEMORY       ? "CUPTI_ERROR_OUT_OF_MEMORY"
+            : result == CUPTI_ERROR_INVALID_PARAMETER ? "CUPTI_ERROR_INVALID_PARAMETER"
+            : result == CUPTI_ERROR_INVALID_OPERATION ? "CUPTI_ERROR_INVALID_OPERATION"
+                                                      : "CUPTI_ERROR_UNKNOWN";
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback, void *data) {
+    LOCKED;
+    if (tool.subscriber)
+        return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+    attach();
+    *handle = handle_of(tool.subscriber = enter_handle(KIND_SUBSCRIBER, sizeof(Entry), NULL));
+    tool.callback = callback;
+    tool.callback_data = data;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle) {
+    LOCKED;
+    tool.announces = false;
+    tool.subscriber = NULL;
+    return release_tool(handle, KIND_SUBSCRIBER);
+}
+
+CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle handle, CUpti_CallbackDomain domain,
+                                CUpti_CallbackId id) {
+    LOCKED;
+    if (domain == CUPTI_CB_DOMAIN_DRIVER_API && id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel)
+        tool.announces = enable;
+    return find_handle(handle, KIND_SUBSCRIBER) ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
+}
+
+CUptiResult cuptiFinalize(void) {
+    LOCKED;
+    if (tool.attachment)
+        strike(tool.attachment);
+    LIST_FREE(&tool.pending);
+    names_free(&tool.names);
+    tool = (struct Tool){.subscriber = tool.subscriber};
+    return CUPTI_SUCCESS;
+}
+
+void announce_launch(const Context *context, const char *kernel, const CUresult *result) {
+    CUpti_CallbackData call = {.callbackSite = result ? CUPTI_API_EXIT : CUPTI_API_ENTER,
+                               .functionReturnValue = (void *)result,
+                               .symbolName = kernel,
+                               .context = handle_of(context)};
+    if (tool.announces)
+        tool.callback(tool.callback_data, CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel,
+                      &call);
+}
+
+CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc clock) {
+    LOCKED;
+    tool.clock = clock;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc lend,
+                                           CUpti_BuffersCallbackCompleteFunc take) {
+    LOCKED;
+    attach();
+    tool.lend = lend;
+    tool.take = take;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
+    LOCKED;
+    attach();
+    tool.enabled[kind] = true;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
+    LOCKED;
+    tool.enabled[kind] = false;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityEnableDriverApi(CUpti_CallbackId id, uint8_t enable) {
+    LOCKED;
+    for (size_t i = 0; i < LENGTH(known_calls); i++)
+        tool.unrecorded[i] = known_calls[i].id == id ? !enable : tool.unrecorded[i];
+    return CUPTI_SUCCESS;
+}
+
+/* Callbacks that call this may hold locks of their own, so it takes none. Its caller is inside a flush. */
+CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const char **name) {
+    (void)domain;
+    if (id < FIRST_CALL || id - FIRST_CALL >= other_calls.count)
+        return CUPTI_ERROR_INVALID_PARAMETER;
+    *name = other_calls.items[id - FIRST_CALL];
+    return CUPTI_SUCCESS;
+}
+
+uint64_t activity_clock(void) {
+    return tool.clock ? tool.clock() : (uint64_t)(1e9 * clock_now());
+}
+
+static void record(Activity activity) {
+    if (tool.enabled[activity.any.kind] && LIST_PUSH(&tool.pending, activity) != STATUS_OK)
+        abort();
+}
+
+void record_call(const Call *call) {
+    if (!tool.enabled[CUPTI_ACTIVITY_KIND_DRIVER])
+        return;
+    for (size_t i = 0; i < LENGTH(known_calls); i++) {
+        if (tool.unrecorded[i] && strcmp(known_calls[i].name, call->name) == 0)
+            return;
+    }
+    uint32_t index = 0;
+    while (index < other_calls.count && other_calls.items[index] != call->name)
+        index++;
+    if (index == other_calls.count && LIST_PUSH(&other_calls, call->name) != STATUS_OK)
+        abort();
+    record((Activity){.call = {CUPTI_ACTIVITY_KIND_DRIVER, FIRST_CALL + index, call->start, activity_clock(),
+                               .threadId = (uint32_t)pthread_self(), .correlationId = call->number}});
+}
+
+static uint8_t activity_memory(uint64_t address) {
+    static const uint8_t kinds[] = {[MEMORY_DEVICE] = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE,
+                                    [MEMORY_PINNED] = CUPTI_ACTIVITY_MEMORY_KIND_PINNED,
+                                    [MEMORY_PAGEABLE] = CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE};
+    return kinds[memory_kind(address)];
+}
+
+void record_operation(const Context *context, CUstream stream, const Operation *operation,
+                      uint64_t nanoseconds) {
+    if (!tool.attachment)
+        return;
+    uint64_t now = activity_clock(), start = now > tool.busy_until ? now : tool.busy_until;
+    tool.busy_until = start + nanoseconds;
+#define COMMON(name)                                                                                         \
+    .kind = CUPTI_ACTIVITY_KIND_##name, .start = start, .end = tool.busy_until,                              \
+    .contextId = (uint32_t)context->entry.id, .streamId = (uint32_t)(uintptr_t)stream,                       \
+    .correlationId = call_number()
+    Dim3 grid = operation->grid, block = operation->block;
+    if (operation->kind == RECORD_KERNEL) {
+        const char *name = ((const Function *)look_up(operation->function))->name;
+        record((Activity){.kernel = {COMMON(CONCURRENT_KERNEL), .name = names_keep(&tool.names, name),
+                                     .gridX = grid.x, .gridY = grid.y, .gridZ = grid.z, .blockX = block.x,
+                                     .blockY = block.y, .blockZ = block.z, .registersPerThread = 16,
+                                     .dynamicSharedMemory = operation->shared_bytes}});
+    } else if (operation->kind == RECORD_COPY) {
+        record((Activity){.copy = {COMMON(MEMCPY), .bytes = operation->bytes,
+                                   .srcKind = activity_memory(operation->from),
+                                   .dstKind = activity_memory(operation->to)}});
+    } else {
+        record((Activity){.fill = {COMMON(MEMSET), .bytes = operation->bytes,
+                                   .memoryKind = activity_memory(operation->to)}});
+    }
+}
+
+/* Small buffers, so that a flush needs several. Where it is lent none, records are dropped. */
+CUptiResult cuptiActivityFlushAll(uint32_t flags) {
+    LOCKED;
+    (void)flags;
+    enum { MOST_RECORDS = 512 };
+    if (!tool.lend)
+        return CUPTI_ERROR_INVALID_OPERATION;
+    for (size_t first = 0; first < tool.pending.count; first += MOST_RECORDS) {
+        size_t count = tool.pending.count - first < MOST_RECORDS ? tool.pending.count - first : MOST_RECORDS;
+        uint8_t *buffer;
+        size_t bytes, most_records;
+        tool.lend(&buffer, &bytes, &most_records);
+        if (!buffer || bytes < count * sizeof(Activity)) {
+            tool.dropped += count;
+            continue;
+        }
+        memcpy(buffer, tool.pending.items + first, count * sizeof(Activity));
+        tool.take(NULL, 0, buffer, bytes, count * sizeof(Activity));
+    }
+    tool.pending.count = 0;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t used, CUpti_Activity **record) {
+    uint8_t *next = *record ? (uint8_t *)*record + sizeof(Activity) : buffer;
+    if (next >= buffer + used)
+        return CUPTI_ERROR_MAX_LIMIT_REACHED;
+    *record = (CUpti_Activity *)next;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t stream, size_t *dropped) {
+    LOCKED;
+    (void)context, (void)stream;
+    *dropped = tool.dropped;
+    tool.dropped = 0;
+    return CUPTI_SUCCESS;
+}

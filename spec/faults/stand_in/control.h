@@ -1,0 +1,23 @@
+/* One library stands in for libcuda.so.1, CUPTI, NVML and cuBLAS where there is no GPU. Kernels run on the
+ * simulator, from the PTX that -lineinfo leaves in a CUBIN. Times and counters are made up, and repeat.
+ *
+ * spec/faults/stand_in.lua gives the environment that selects it. STAND_IN_GPUS says how many GPUs there are
+ * (1, at most 4). With STAND_IN_STRICT=1, misuse aborts the process, and so does a handle left at its end. */
+#ifndef CUDALAB_SPEC_STAND_IN_CONTROL_H
+#define CUDALAB_SPEC_STAND_IN_CONTROL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* What is held, as in "context 1, stream 2", or "". It lasts until this thread's next call. */
+const char *stand_in_ledger(void);
+/* The first misuse since the last call, such as a stale handle or the wrong context, or "". */
+const char *stand_in_take_complaint(void);
+/* How many contexts the calling thread has on its stack. */
+int stand_in_context_depth(void);
+/* For the GPUs that are described from now on. */
+void stand_in_set_sizes(size_t memory_bytes, int l2_bytes);
+/* Kernels that are skipped take their time and do nothing. */
+void stand_in_skip_kernels(bool skip);
+
+#endif

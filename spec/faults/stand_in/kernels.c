@@ -1,0 +1,262 @@
+/* Modules and launches. cudalab's own kernels come without PTX, and are carried out here. */
+#include <elf.h>
+#include <stdio.h>
+
+#include "base/hash.h"
+#include "stand_in.h"
+
+enum { DEFAULT_SHARED_BYTES = 48 << 10 };
+
+static bool skips_kernels;
+
+void stand_in_skip_kernels(bool skip) {
+    LOCKED;
+    skips_kernels = skip;
+}
+
+#define ARGUMENT(Type, index) (*(Type *)memcpy(&(Type){0}, arguments[index], sizeof(Type)))
+
+static void fill(void **arguments) {
+    elements_fill(ARGUMENT(void *, 0), ELEMENT_UINT64, ARGUMENT(uint64_t, 1), ARGUMENT(uint64_t, 2));
+}
+
+static void generate(void **arguments) {
+    elements_generate(ARGUMENT(void *, 0), ARGUMENT(ElementType, 1), ARGUMENT(uint64_t, 2),
+                      &ARGUMENT(Generator, 3));
+}
+
+static void compare(void **arguments) {
+    uint64_t count = ARGUMENT(uint64_t, 2);
+    *ARGUMENT(Comparison *, 7) =
+        elements_compare(ARGUMENT(void *, 0), ARGUMENT(ElementType, 1), count, ARGUMENT(void *, 3),
+                         ARGUMENT(ElementType, 4), ARGUMENT(uint64_t, 5) ? count : 1, ARGUMENT(Tolerance, 6));
+}
+
+/* Any other kernel without PTX does nothing. */
+static const struct {
+    const char *name;
+    void (*run)(void **arguments);
+    size_t parameter_bytes[9]; /* up to a 0 */
+} builtins[] = {
+    {"cudalab_fill", fill, {8, 8, 8}},
+    {"cudalab_generate", generate, {8, sizeof(ElementType), 8, sizeof(Generator)}},
+    {"cudalab_compare",
+     compare,
+     {8, sizeof(ElementType), 8, 8, sizeof(ElementType), 8, sizeof(Tolerance), 8}},
+};
+
+static const Elf64_Shdr *sections_of(const void *cubin) {
+    return (const void *)((const char *)cubin + ((const Elf64_Ehdr *)cubin)->e_shoff);
+}
+
+uint64_t checksum_of(const void *cubin) {
+    Digest digest = digest_of(cubin, ((const Elf64_Ehdr *)cubin)->e_shoff);
+    digest.hex[8] = '\0';
+    return strtoull(digest.hex, NULL, 16);
+}
+
+/* The section has a NUL at the end of each line. */
+static char *ptx_inside(const char *cubin) {
+    const Elf64_Ehdr *header = (const void *)cubin;
+    const Elf64_Shdr *sections = sections_of(cubin);
+    for (const Elf64_Shdr *section = sections; section < sections + header->e_shnum; section++) {
+        if (strcmp(cubin + sections[header->e_shstrndx].sh_offset + section->sh_name, ".nv_debug_ptx_txt"))
+            continue;
+        char *ptx = must(calloc(section->sh_size + 1, 1));
+        for (size_t i = 0; i < section->sh_size; i++)
+            ptx[i] = cubin[section->sh_offset + i] ? cubin[section->sh_offset + i] : '\n';
+        return ptx;
+    }
+    return NULL;
+}
+
+CUresult cuModuleLoadData(CUmodule *handle, const void *image) {
+    DRIVER_CALL;
+    Context *context;
+    CHECK(current_context(NULL, &context));
+    CHECK(context->fault);
+    bool is_cubin = strncmp(image, ELFMAG, SELFMAG) == 0;
+    Module *module = enter_handle(KIND_MODULE, sizeof *module, context);
+    module->ptx = is_cubin ? ptx_inside(image) : must(strdup(image));
+    module->checksum = is_cubin ? checksum_of(image) : 0;
+    if (module->ptx &&
+        simulator()->ops->load_module(simulator(), &(ModuleImage){.ptx = module->ptx}, &module->code)) {
+        destroy(&module->entry);
+        return CUDA_ERROR_INVALID_IMAGE;
+    }
+    *handle = handle_of(module);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuModuleUnload(CUmodule handle) {
+    DRIVER_CALL;
+    Entry *module = find_handle(handle, KIND_MODULE);
+    if (!module)
+        return CUDA_ERROR_INVALID_HANDLE;
+    CUresult result = current_context(module, &(Context *){NULL});
+    destroy(module);
+    return result;
+}
+
+/* Reads `.entry name(.param .u64 a, .param .align 8 .b8 b[16])`. */
+static void read_parameters(const char *ptx, Function *function) {
+    size_t length = strlen(function->name);
+    const char *at = strstr(ptx, ".entry ");
+    while (strncmp(at += strlen(".entry "), function->name, length) != 0 || at[length] != '(')
+        at = strstr(at, ".entry ");
+    const char *end = strchr(at, ')');
+    while ((at = strstr(at, ".param ")) && at < end && function->parameter_count < MOST_PARAMETERS) {
+        do
+            at = strchr(at + 1, '.');
+        while (at[2] < '0' || at[2] > '9');
+        const char *bracket = at + strcspn(at, "[,)");
+        function->parameter_bytes[function->parameter_count++] =
+            strtoul(at + 2, NULL, 10) / 8 * (*bracket == '[' ? strtoul(bracket + 1, NULL, 10) : 1);
+    }
+}
+
+static CUresult find_module(CUmodule handle, Module **module, Context **context) {
+    *module = find_handle(handle, KIND_MODULE);
+    return *module ? current_context(*module, context) : CUDA_ERROR_INVALID_HANDLE;
+}
+
+CUresult cuModuleGetFunction(CUfunction *handle, CUmodule module_handle, const char *name) {
+    DRIVER_CALL;
+    Module *module;
+    Context *context;
+    CHECK(find_module(module_handle, &module, &context));
+    for (Entry *entry = first_entry(); entry; entry = entry->next) {
+        *handle = handle_of(entry);
+        if (entry->kind == KIND_FUNCTION && entry->module == &module->entry &&
+            strcmp(((Function *)entry)->name, name) == 0)
+            return CUDA_SUCCESS;
+    }
+    KernelHandle *code = NULL;
+    if (module->code && simulator()->ops->find_kernel(simulator(), module->code, name, &code) != STATUS_OK)
+        return CUDA_ERROR_NOT_FOUND;
+    Function *function = enter_handle(KIND_FUNCTION, sizeof *function + strlen(name) + 1, context);
+    function->entry.module = &module->entry;
+    function->code = code;
+    function->shared_limit = DEFAULT_SHARED_BYTES;
+    memcpy(function->name, name, strlen(name) + 1);
+    if (code)
+        read_parameters(module->ptx, function);
+    for (size_t i = 0; i < LENGTH(builtins) && !code; i++) {
+        for (const size_t *bytes = builtins[i].parameter_bytes; *bytes && !strcmp(builtins[i].name, name);)
+            function->parameter_bytes[function->parameter_count++] = *bytes++;
+    }
+    *handle = handle_of(function);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuModuleGetGlobal(CUdeviceptr *pointer, size_t *bytes, CUmodule handle, const char *name) {
+    DRIVER_CALL;
+    Module *module;
+    Context *context;
+    CHECK(find_module(handle, &module, &context));
+    uint64_t address;
+    if (!module->code || simulator()->ops->find_symbol(simulator(), module->code, name, &address, bytes))
+        return CUDA_ERROR_NOT_FOUND;
+    if (!look_up(address))
+        enter_memory(KIND_SYMBOL, address, *bytes, context)->module = &module->entry;
+    *pointer = address;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction handle) {
+    DRIVER_CALL;
+    const Function *function = find_handle(handle, KIND_FUNCTION);
+    if (!function || attribute != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)
+        return CUDA_ERROR_INVALID_VALUE;
+    *value = function->shared_limit;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuFuncSetAttribute(CUfunction handle, CUfunction_attribute attribute, int value) {
+    DRIVER_CALL;
+    Function *function = find_handle(handle, KIND_FUNCTION);
+    if (!function || attribute != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES ||
+        value > simulator()->info.max_shared_per_block)
+        return CUDA_ERROR_INVALID_VALUE;
+    function->shared_limit = value;
+    return CUDA_SUCCESS;
+}
+
+/* A fault shows in the calls that follow. */
+CUresult run_kernel(const Operation *operation) {
+    const Function *function = find_handle(host_pointer(operation->function), KIND_FUNCTION);
+    if (!function)
+        return CUDA_ERROR_INVALID_HANDLE;
+    Context *context = (Context *)function->entry.context;
+    void *arguments[MOST_PARAMETERS];
+    for (size_t i = 0, at = 0; i < function->parameter_count; at += function->parameter_bytes[i++])
+        arguments[i] = (void *)(operation->arguments + at);
+    count_launch(context, function, threads_of(operation));
+    profile_launch(context, threads_of(operation));
+    if (skips_kernels)
+        return CUDA_SUCCESS;
+    for (size_t i = 0; i < LENGTH(builtins) && !function->code; i++) {
+        if (strcmp(builtins[i].name, function->name) == 0)
+            builtins[i].run(arguments);
+    }
+    if (!function->code)
+        return CUDA_SUCCESS;
+    Launch launch = {
+        .kernel = function->code,
+        .grid = operation->grid,
+        .block = operation->block,
+        .shared_bytes = operation->shared_bytes,
+        .carveout = -1,
+        .argument_count = function->parameter_count,
+        .arguments = arguments,
+        .argument_bytes = function->parameter_bytes,
+    };
+    if (simulator()->ops->prepare_launch(simulator(), &launch) != STATUS_OK)
+        return CUDA_ERROR_NOT_SUPPORTED;
+    if (simulator()->ops->launch(simulator(), simulator_stream(), &launch) != STATUS_OK)
+        context->fault = CUDA_ERROR_ILLEGAL_ADDRESS;
+    return CUDA_SUCCESS;
+}
+
+/* Like the real driver, it takes the context from the stream. */
+static CUresult launch(Operation *operation, CUstream stream, void **arguments) {
+    const Function *function = find_handle(host_pointer(operation->function), KIND_FUNCTION);
+    Context *context;
+    CHECK(find_stream(stream, &(Stream *){NULL}, &context));
+    if (function && function->entry.context != &context->entry)
+        complain("%s is launched on a stream of another context", function->name);
+    if (!function || function->entry.context != &context->entry)
+        return CUDA_ERROR_INVALID_HANDLE;
+    if (operation->shared_bytes > (unsigned)function->shared_limit || threads_of(operation) == 0)
+        return CUDA_ERROR_INVALID_VALUE;
+    for (size_t i = 0, at = 0; i < function->parameter_count; at += function->parameter_bytes[i++]) {
+        if (at + function->parameter_bytes[i] > sizeof operation->arguments)
+            return CUDA_ERROR_INVALID_VALUE;
+        memcpy(operation->arguments + at, arguments[i], function->parameter_bytes[i]);
+    }
+    announce_launch(context_or_null(), function->name, NULL);
+    CUresult result = issue(stream, operation);
+    announce_launch(context_or_null(), function->name, &result);
+    return result;
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                        CUstream stream, void **arguments, void **extra) {
+    DRIVER_CALL;
+    (void)extra;
+    return launch(&(Operation){RECORD_KERNEL, .function = (uintptr_t)function,
+                               .grid = {grid_x, grid_y, grid_z}, .block = {block_x, block_y, block_z},
+                               .shared_bytes = shared_bytes},
+                  stream, arguments);
+}
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig *shape, CUfunction function, void **arguments, void **extra) {
+    DRIVER_CALL;
+    (void)extra;
+    return launch(&(Operation){RECORD_KERNEL, .function = (uintptr_t)function,
+                               .grid = {shape->gridDimX, shape->gridDimY, shape->gridDimZ},
+                               .block = {shape->blockDimX, shape->blockDimY, shape->blockDimZ},
+                               .shared_bytes = shape->sharedMemBytes},
+                  shape->hStream, arguments);
+}

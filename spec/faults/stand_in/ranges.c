@@ -1,0 +1,190 @@
+/* CUPTI's range profiler, with automatic ranges and two passes. The chip has every metric whose name has a
+ * suffix and does not start with "no_". A sum is the range's threads, and any other metric is 50. */
+#include "tool.h"
+
+enum { PASSES = 2, IMAGE_BYTES = 8 };
+
+typedef struct {
+    size_t count;
+    uint64_t threads[]; /* of each range */
+} CounterData;
+
+typedef struct {
+    Entry entry;
+    bool running;
+    size_t passes, range, most_ranges, dropped;
+    CounterData *data;
+} RangeProfiler;
+
+static Entry *profiler;
+static RangeProfiler *ranges;
+
+CUptiResult cuptiProfilerInitialize(CUpti_Profiler_Initialize_Params *params) {
+    LOCKED;
+    (void)params;
+    attach();
+    if (!profiler)
+        profiler = enter_handle(KIND_PROFILER, sizeof(Entry), NULL);
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiProfilerDeInitialize(CUpti_Profiler_DeInitialize_Params *params) {
+    LOCKED;
+    (void)params;
+    CUptiResult result = release_tool(handle_of(profiler), KIND_PROFILER);
+    profiler = NULL;
+    return result;
+}
+
+CUptiResult cuptiDeviceGetChipName(CUpti_Device_GetChipName_Params *params) {
+    params->pChipName = "GH100";
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiProfilerGetCounterAvailability(CUpti_Profiler_GetCounterAvailability_Params *params) {
+    LOCKED;
+    if (params->pCounterAvailabilityImage)
+        memset(params->pCounterAvailabilityImage, 1, IMAGE_BYTES);
+    params->counterAvailabilityImageSize = IMAGE_BYTES;
+    return profiler ? CUPTI_SUCCESS : CUPTI_ERROR_NOT_INITIALIZED;
+}
+
+CUptiResult cuptiProfilerHostInitialize(CUpti_Profiler_Host_Initialize_Params *params) {
+    LOCKED;
+    if (strcmp(params->pChipName, "GH100") != 0)
+        return CUPTI_ERROR_INVALID_PARAMETER;
+    params->pHostObject = handle_of(enter_handle(KIND_PROFILER_HOST, sizeof(Entry), NULL));
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiProfilerHostDeinitialize(CUpti_Profiler_Host_Deinitialize_Params *params) {
+    LOCKED;
+    return release_tool(params->pHostObject, KIND_PROFILER_HOST);
+}
+
+static CUptiResult check(const void *handle, Kind kind) {
+    LOCKED;
+    return find_handle(handle, kind) ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
+}
+
+CUptiResult cuptiProfilerHostGetBaseMetrics(CUpti_Profiler_Host_GetBaseMetrics_Params *params) {
+    static const char *names[] = {"dram__bytes", "l1tex__t_sector_hit_rate", "sm__throughput"};
+    params->ppMetricNames = &names[params->metricType];
+    params->numMetrics = 1;
+    return check(params->pHostObject, KIND_PROFILER_HOST);
+}
+
+CUptiResult cuptiProfilerHostGetMetricProperties(CUpti_Profiler_Host_GetMetricProperties_Params *params) {
+    if (strncmp(params->pMetricName, "no_", 3) == 0)
+        return CUPTI_ERROR_INVALID_METRIC_NAME;
+    params->pDescription = "a made-up figure";
+    params->pHwUnit = params->pDimUnit = "";
+    params->metricType = CUPTI_METRIC_TYPE_COUNTER;
+    return check(params->pHostObject, KIND_PROFILER_HOST);
+}
+
+CUptiResult cuptiProfilerHostConfigAddMetrics(CUpti_Profiler_Host_ConfigAddMetrics_Params *params) {
+    for (size_t i = 0; i < params->numMetrics; i++) {
+        if (strncmp(params->ppMetricNames[i], "no_", 3) == 0 || !strchr(params->ppMetricNames[i], '.'))
+            return CUPTI_ERROR_INVALID_METRIC_NAME;
+    }
+    return check(params->pHostObject, KIND_PROFILER_HOST);
+}
+
+CUptiResult cuptiProfilerHostGetConfigImageSize(CUpti_Profiler_Host_GetConfigImageSize_Params *params) {
+    params->configImageSize = IMAGE_BYTES;
+    return check(params->pHostObject, KIND_PROFILER_HOST);
+}
+
+CUptiResult cuptiProfilerHostGetConfigImage(CUpti_Profiler_Host_GetConfigImage_Params *params) {
+    memset(params->pConfigImage, 1, IMAGE_BYTES);
+    return check(params->pHostObject, KIND_PROFILER_HOST);
+}
+
+CUptiResult cuptiProfilerHostEvaluateToGpuValues(CUpti_Profiler_Host_EvaluateToGpuValues_Params *params) {
+    const CounterData *data = (const void *)params->pCounterDataImage;
+    if (params->rangeIndex >= data->count)
+        return CUPTI_ERROR_INVALID_PARAMETER;
+    for (size_t i = 0; i < params->numMetrics; i++)
+        params->pMetricValues[i] =
+            strstr(params->ppMetricNames[i], ".sum") ? (double)data->threads[params->rangeIndex] : 50;
+    return check(params->pHostObject, KIND_PROFILER_HOST);
+}
+
+CUptiResult cuptiRangeProfilerEnable(CUpti_RangeProfiler_Enable_Params *params) {
+    LOCKED;
+    Context *context = find_handle(params->ctx, KIND_CONTEXT);
+    if (!context || !profiler || ranges)
+        return CUPTI_ERROR_INVALID_OPERATION;
+    ranges = enter_handle(KIND_RANGE_PROFILER, sizeof *ranges, context);
+    params->pRangeProfilerObject = handle_of(ranges);
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiRangeProfilerDisable(CUpti_RangeProfiler_Disable_Params *params) {
+    LOCKED;
+    ranges = NULL;
+    return release_tool(params->pRangeProfilerObject, KIND_RANGE_PROFILER);
+}
+
+CUptiResult cuptiRangeProfilerGetCounterDataSize(CUpti_RangeProfiler_GetCounterDataSize_Params *params) {
+    params->counterDataSize = sizeof(CounterData) + params->maxNumOfRanges * sizeof(uint64_t);
+    return check(params->pRangeProfilerObject, KIND_RANGE_PROFILER);
+}
+
+CUptiResult
+cuptiRangeProfilerCounterDataImageInitialize(CUpti_RangeProfiler_CounterDataImage_Initialize_Params *params) {
+    memset(params->pCounterData, 0, params->counterDataSize);
+    return check(params->pRangeProfilerObject, KIND_RANGE_PROFILER);
+}
+
+CUptiResult cuptiRangeProfilerSetConfig(CUpti_RangeProfiler_SetConfig_Params *params) {
+    LOCKED;
+    if (!find_handle(params->pRangeProfilerObject, KIND_RANGE_PROFILER))
+        return CUPTI_ERROR_INVALID_PARAMETER;
+    ranges->data = (CounterData *)params->pCounterDataImage;
+    ranges->most_ranges = params->maxRangesPerPass;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiRangeProfilerStart(CUpti_RangeProfiler_Start_Params *params) {
+    LOCKED;
+    if (!find_handle(params->pRangeProfilerObject, KIND_RANGE_PROFILER) || !ranges->data || ranges->running)
+        return CUPTI_ERROR_INVALID_OPERATION;
+    ranges->running = true;
+    ranges->range = 0;
+    return CUPTI_SUCCESS;
+}
+
+/* Each pass brings its share of the figure. */
+void profile_launch(const Context *context, uint64_t threads) {
+    if (!ranges || !ranges->running || ranges->entry.context != &context->entry)
+        return;
+    if (ranges->range < ranges->most_ranges)
+        ranges->data->threads[ranges->range++] += (threads + ranges->passes) / PASSES;
+    else
+        ranges->dropped++;
+}
+
+CUptiResult cuptiRangeProfilerStop(CUpti_RangeProfiler_Stop_Params *params) {
+    LOCKED;
+    if (!find_handle(params->pRangeProfilerObject, KIND_RANGE_PROFILER) || !ranges->running)
+        return CUPTI_ERROR_INVALID_OPERATION;
+    ranges->running = false;
+    params->isAllPassSubmitted = ++ranges->passes >= PASSES;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiRangeProfilerDecodeData(CUpti_RangeProfiler_DecodeData_Params *params) {
+    LOCKED;
+    if (!find_handle(params->pRangeProfilerObject, KIND_RANGE_PROFILER) || !ranges->data)
+        return CUPTI_ERROR_INVALID_OPERATION;
+    ranges->data->count = ranges->range;
+    params->numOfRangeDropped = ranges->dropped;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiRangeProfilerGetCounterDataInfo(CUpti_RangeProfiler_GetCounterDataInfo_Params *params) {
+    params->numTotalRanges = ((const CounterData *)params->pCounterDataImage)->count;
+    return CUPTI_SUCCESS;
+}

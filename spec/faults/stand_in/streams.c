@@ -1,0 +1,296 @@
+/* Streams, events and graphs. An operation takes a microsecond, and a nanosecond for each thread or byte. */
+#include "stand_in.h"
+
+typedef struct {
+    Entry entry;
+    bool timed, recorded, busy;
+    uint64_t time;
+    uintptr_t capture, stream; /* where it was recorded */
+} Event;
+
+CUresult find_stream(CUstream handle, Stream **stream, Context **context) {
+    *stream = NULL;
+    if (!handle || handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD)
+        return current_context(NULL, context);
+    *stream = find_handle(handle, KIND_STREAM);
+    if (!*stream)
+        return CUDA_ERROR_INVALID_HANDLE;
+    *context = (Context *)(*stream)->entry.context;
+    return CUDA_SUCCESS;
+}
+
+static CUresult run(Context *context, CUstream handle, const Operation *operation) {
+    CHECK(context->fault);
+    CHECK(operation->kind == RECORD_KERNEL ? run_kernel(operation) : run_transfer(operation));
+    uint64_t nanoseconds = 1000 + threads_of(operation) + operation->bytes;
+    context->clock += nanoseconds;
+    record_operation(context, handle, operation, nanoseconds);
+    return CUDA_SUCCESS;
+}
+
+CUresult issue(CUstream handle, const Operation *operation) {
+    Stream *stream;
+    Context *context;
+    CHECK(find_stream(handle, &stream, &context));
+    if (stream && stream->capture) {
+        stream->unjoined = true;
+        return LIST_PUSH(&stream->capture->operations, *operation) ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_SUCCESS;
+    }
+    if (stream)
+        stream->busy = true;
+    return run(context, handle, operation);
+}
+
+/* Nothing opens a gate while its own thread waits. */
+static CUresult pass_gate(Context *context) {
+    if (context->gate && look_up((uintptr_t)context->gate) &&
+        (int32_t)(__atomic_load_n(context->gate, __ATOMIC_ACQUIRE) - context->gate_value) < 0) {
+        complain("a wait would never end, behind a closed gate");
+        return CUDA_ERROR_ILLEGAL_STATE;
+    }
+    context->gate = NULL;
+    return context->fault;
+}
+
+static CUresult refuse_in_capture(Stream *stream) {
+    if (!stream || !stream->capture)
+        return CUDA_SUCCESS;
+    stream->capture->spoiled = true;
+    return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+}
+
+CUresult wait_for_context(Context *context) {
+    for (Entry *entry = first_entry(); entry; entry = entry->next) {
+        if (entry->kind == KIND_STREAM && entry->context == &context->entry) {
+            CHECK(refuse_in_capture((Stream *)entry));
+            ((Stream *)entry)->busy = false;
+        }
+    }
+    return pass_gate(context);
+}
+
+CUresult cuStreamCreate(CUstream *handle, unsigned flags) {
+    DRIVER_CALL;
+    (void)flags;
+    Context *context;
+    CHECK(current_context(NULL, &context));
+    CHECK(context->fault);
+    *handle = handle_of(enter_handle(KIND_STREAM, sizeof(Stream), context));
+    return CUDA_SUCCESS;
+}
+
+static CUresult release(const void *handle, Kind kind) {
+    Entry *entry = find_handle(handle, kind);
+    if (entry)
+        destroy(entry);
+    return entry ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+}
+
+CUresult cuStreamDestroy(CUstream handle) {
+    DRIVER_CALL;
+    const Stream *stream = find_handle(handle, KIND_STREAM);
+    if (stream && stream->capture)
+        complain("a stream is destroyed during its capture");
+    return release(handle, KIND_STREAM);
+}
+
+CUresult cuStreamGetCtx(CUstream handle, CUcontext *context_handle) {
+    DRIVER_CALL;
+    Context *context;
+    CHECK(find_stream(handle, &(Stream *){NULL}, &context));
+    *context_handle = handle_of(context);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamQuery(CUstream handle) {
+    DRIVER_CALL;
+    Stream *stream;
+    Context *context;
+    CHECK(find_stream(handle, &stream, &context));
+    CHECK(refuse_in_capture(stream));
+    if (!stream || !stream->busy)
+        return pass_gate(context);
+    stream->busy = false;
+    return CUDA_ERROR_NOT_READY;
+}
+
+CUresult cuStreamSynchronize(CUstream handle) {
+    CUresult result = cuStreamQuery(handle);
+    return result == CUDA_ERROR_NOT_READY ? cuStreamQuery(handle) : result;
+}
+
+CUresult cuStreamWaitValue32(CUstream handle, CUdeviceptr address, cuuint32_t value, unsigned flags) {
+    DRIVER_CALL;
+    Context *context;
+    CHECK(find_stream(handle, &(Stream *){NULL}, &context));
+    if (flags != CU_STREAM_WAIT_VALUE_GEQ || memory_kind(address) == MEMORY_PAGEABLE)
+        return CUDA_ERROR_INVALID_VALUE;
+    context->gate = host_pointer(address);
+    context->gate_value = value;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuEventCreate(CUevent *handle, unsigned flags) {
+    DRIVER_CALL;
+    Context *context;
+    CHECK(current_context(NULL, &context));
+    Event *event = enter_handle(KIND_EVENT, sizeof *event, context);
+    event->timed = !(flags & CU_EVENT_DISABLE_TIMING);
+    *handle = handle_of(event);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuEventDestroy(CUevent handle) {
+    DRIVER_CALL;
+    return release(handle, KIND_EVENT);
+}
+
+CUresult cuEventRecord(CUevent handle, CUstream stream_handle) {
+    DRIVER_CALL;
+    Stream *stream;
+    Context *context;
+    CHECK(find_stream(stream_handle, &stream, &context));
+    Event *event = find_handle(handle, KIND_EVENT);
+    if (!event || event->entry.context != &context->entry)
+        return CUDA_ERROR_INVALID_HANDLE;
+    event->recorded = event->busy = true;
+    event->time = context->clock;
+    event->stream = (uintptr_t)stream_handle;
+    event->capture = stream && stream->capture ? stream->capture->entry.id : 0;
+    return context->fault;
+}
+
+CUresult cuEventQuery(CUevent handle) {
+    DRIVER_CALL;
+    Event *event = find_handle(handle, KIND_EVENT);
+    if (!event || event->capture)
+        return CUDA_ERROR_INVALID_HANDLE;
+    if (!event->busy)
+        return pass_gate((Context *)event->entry.context);
+    event->busy = false;
+    return CUDA_ERROR_NOT_READY;
+}
+
+CUresult cuEventSynchronize(CUevent handle) {
+    CUresult result = cuEventQuery(handle);
+    return result == CUDA_ERROR_NOT_READY ? cuEventQuery(handle) : result;
+}
+
+CUresult cuEventElapsedTime(float *milliseconds, CUevent from_handle, CUevent to_handle) {
+    DRIVER_CALL;
+    const Event *from = find_handle(from_handle, KIND_EVENT), *to = find_handle(to_handle, KIND_EVENT);
+    if (!from || !to || !from->timed || !to->timed || !from->recorded || !to->recorded)
+        return CUDA_ERROR_INVALID_HANDLE;
+    *milliseconds = 1e-6F * (float)(int64_t)(to->time - from->time);
+    return CUDA_SUCCESS;
+}
+
+/* A stream joins a capture by waiting for one of its events. */
+CUresult cuStreamWaitEvent(CUstream handle, CUevent event_handle, unsigned flags) {
+    DRIVER_CALL;
+    (void)flags;
+    Stream *stream;
+    CHECK(find_stream(handle, &stream, &(Context *){NULL}));
+    const Event *event = find_handle(event_handle, KIND_EVENT);
+    if (!event)
+        return CUDA_ERROR_INVALID_HANDLE;
+    if (!event->capture)
+        return refuse_in_capture(stream);
+    Graph *capture = (Graph *)look_up(event->capture);
+    Stream *other = (Stream *)look_up(event->stream);
+    if (!stream || !capture || !other || other->capture != capture)
+        return CUDA_ERROR_INVALID_VALUE;
+    stream->capture = capture;
+    stream->unjoined = true;
+    other->unjoined = false;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamBeginCapture(CUstream handle, CUstreamCaptureMode mode) {
+    DRIVER_CALL;
+    (void)mode;
+    Stream *stream;
+    Context *context;
+    CHECK(find_stream(handle, &stream, &context));
+    if (!stream || stream->capture)
+        return CUDA_ERROR_ILLEGAL_STATE;
+    stream->capture = enter_handle(KIND_GRAPH, sizeof(Graph), context);
+    stream->capture->origin = stream->entry.id;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamIsCapturing(CUstream handle, CUstreamCaptureStatus *status) {
+    DRIVER_CALL;
+    Stream *stream;
+    CHECK(find_stream(handle, &stream, &(Context *){NULL}));
+    *status = stream && stream->capture ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamEndCapture(CUstream handle, CUgraph *graph_handle) {
+    DRIVER_CALL;
+    Stream *origin;
+    CHECK(find_stream(handle, &origin, &(Context *){NULL}));
+    Graph *graph = origin ? origin->capture : NULL;
+    *graph_handle = NULL;
+    if (!graph || graph->origin != origin->entry.id)
+        return CUDA_ERROR_ILLEGAL_STATE;
+    CUresult result = graph->spoiled ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED : CUDA_SUCCESS;
+    for (Entry *entry = first_entry(); entry; entry = entry->next) {
+        Stream *stream = (Stream *)entry;
+        if (entry->kind != KIND_STREAM || stream->capture != graph)
+            continue;
+        if (stream != origin && stream->unjoined && result == CUDA_SUCCESS)
+            result = CUDA_ERROR_STREAM_CAPTURE_UNJOINED;
+        stream->capture = NULL;
+    }
+    if (result == CUDA_SUCCESS)
+        *graph_handle = handle_of(graph);
+    else
+        destroy(&graph->entry);
+    return result;
+}
+
+CUresult cuGraphInstantiateWithFlags(CUgraphExec *handle, CUgraph graph_handle, unsigned long long flags) {
+    DRIVER_CALL;
+    (void)flags;
+    const Graph *graph = find_handle(graph_handle, KIND_GRAPH);
+    if (!graph)
+        return CUDA_ERROR_INVALID_VALUE;
+    Context *context;
+    CHECK(current_context(graph, &context));
+    Graph *executable = enter_handle(KIND_EXECUTABLE, sizeof *executable, context);
+    for (size_t i = 0; i < graph->operations.count; i++) {
+        if (LIST_PUSH(&executable->operations, graph->operations.items[i]) != STATUS_OK)
+            abort();
+    }
+    *handle = handle_of(executable);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphUpload(CUgraphExec handle, CUstream stream) {
+    DRIVER_CALL;
+    CHECK(find_stream(stream, &(Stream *){NULL}, &(Context *){NULL}));
+    return find_handle(handle, KIND_EXECUTABLE) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuGraphLaunch(CUgraphExec handle, CUstream stream) {
+    DRIVER_CALL;
+    const Graph *graph = find_handle(handle, KIND_EXECUTABLE);
+    if (!graph)
+        return CUDA_ERROR_INVALID_VALUE;
+    CHECK(current_context(graph, &(Context *){NULL}));
+    for (size_t i = 0; i < graph->operations.count; i++)
+        CHECK(issue(stream, &graph->operations.items[i]));
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphDestroy(CUgraph handle) {
+    DRIVER_CALL;
+    return release(handle, KIND_GRAPH);
+}
+
+CUresult cuGraphExecDestroy(CUgraphExec handle) {
+    DRIVER_CALL;
+    return release(handle, KIND_EXECUTABLE);
+}

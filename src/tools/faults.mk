@@ -1,0 +1,26 @@
+# What spec/faults needs: a stand-in for the GPU's libraries, laid out as a toolkit.
+
+STAND_IN_FOLDER := $(BUILD)/stand-in
+STAND_IN := $(STAND_IN_FOLDER)/lib64/libcuda.so.1
+STAND_IN_SOURCES := $(wildcard spec/faults/stand_in/*.c)
+STAND_IN_OBJECTS := $(STAND_IN_SOURCES:%.c=$(BUILD)/%.o)
+STAND_IN_NAMES := libcuda.so libcupti.so.99 libcublas.so.99 libnvidia-ml.so.1
+
+.PHONY: stand-in
+
+test: $(STAND_IN)
+stand-in: $(STAND_IN)
+
+$(BUILD)/spec/faults/%.o: spec/faults/%.c $(COMPILE_INPUTS)
+	@mkdir -p $(@D)
+	$(call announce,CC,$<) $(CC) $(ALL_CFLAGS) -fvisibility=default -MMD -MP -c -o $@ $<
+
+$(STAND_IN): $(STAND_IN_OBJECTS) $(filter $(BUILD)/obj/sim/% $(BUILD)/obj/base/%,$(MODULE_OBJECTS))
+	@rm -rf $(@D) && mkdir -p $(@D)
+	@for name in $(STAND_IN_NAMES); do ln -s $(@F) $(@D)/$$name; done
+	@for file in $(foreach folder,lib64 lib lib/*-linux-gnu targets/*/lib,$(TOOLKIT)/$(folder)/libnvrtc*.so.*); do \
+		[ ! -e "$$file" ] || ln -sf "$$file" $(@D); done
+	@for folder in $(TOOLKIT)/bin $(TOOLKIT)/include $(TOOLKIT)/targets/*/include; do \
+		[ ! -e "$$folder" ] || ln -sfn "$$folder" "$(STAND_IN_FOLDER)/$${folder##*/}"; done
+	$(call announce,LINK,$@) $(CC) $(CFLAGS) $(LDFLAGS) -shared -pthread -o $@ $^ -ldl -lm \
+		-Wl,-soname,$(@F),-Bsymbolic,-z,nodelete,--no-undefined
