@@ -215,10 +215,17 @@ typedef struct {
     void (*close)(Device *); /* after every handle is released */
     Status (*synchronize)(Device *);
     Conditions (*conditions)(Device *);
+    /* Between these two, which nest, the devices of other Lua states wait, so that nothing of theirs enters a
+     * measurement. NULL on a device that shares nothing with them. */
+    Status (*reserve)(Device *);
+    void (*end_reservation)(Device *);
 
     /* Memory comes zeroed, aligned to 256 bytes. STATUS_NO_MEMORY says that freeing some may help. */
     Status (*allocate)(Device *, MemoryKind, size_t bytes, uint64_t *address);
     void (*release)(Device *, MemoryKind, uint64_t address); /* waits for what may still use it */
+    /* A host application's memory. The first checks it, and sets its kind; neither touches its content. */
+    Status (*borrow_memory)(Device *, View *);
+    void (*return_memory)(Device *, uint64_t address); /* waits for what may still use it */
     /* Any memory to any other, of equal size in bytes, without overlap. */
     Status (*copy)(Device *, StreamHandle *, View to, View from);
     /* These three take device memory only; base/elements.h does the same for the host's. */
@@ -248,7 +255,8 @@ typedef struct {
     void (*destroy_texture)(Device *, uint64_t texture);
 
     Status (*create_stream)(Device *, StreamHandle **);
-    void (*destroy_stream)(Device *, StreamHandle *);
+    Status (*borrow_stream)(Device *, void *native, StreamHandle **); /* from a host's cudaStream_t */
+    void (*destroy_stream)(Device *, StreamHandle *);                 /* leaves a borrowed one to its owner */
     Status (*synchronize_stream)(Device *, StreamHandle *);
     Status (*record_event)(Device *, StreamHandle *, EventHandle **); /* makes a new event */
     void (*destroy_event)(Device *, EventHandle *);
@@ -287,9 +295,12 @@ typedef struct {
     /* How many there are. A machine that lacks the family has 0, which is no failure. */
     Status (*count)(int *count);
     Status (*describe)(int index, DeviceInfo *); /* cheap: it opens nothing */
-    Status (*open)(int index, Interrupt, Device **);
+    /* `context` is a host application's CUcontext to work in, or NULL. */
+    Status (*open)(int index, void *context, Interrupt, Device **);
 } Backend;
 
 extern const Backend gpu_backend;
+/* Which GPU a CUcontext is on. */
+Status gpu_locate_context(void *context, int *index);
 
 #endif

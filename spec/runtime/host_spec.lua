@@ -1,4 +1,5 @@
 local helpers = require "spec.support.helpers"
+local hosted = require "spec.support.hosted"
 local lab = require "cudalab"
 local needs = require "spec.support.needs"
 local process = require "spec.support.process"
@@ -142,19 +143,28 @@ with_nvcc("lab.host", function()
     assert.same({ 1, 0 }, { bind "counted"(), build().counted:bind()() })
   end)
 
-  it("survives exit, exceptions, abort, assertions and crashes", function()
+  it("survives exit, exceptions, abort and assertions", function()
     local expected = {
       "called exit(3)",
       "threw an exception: no luck",
       "called abort()",
       "(source):36: how != 3",
-      "crashed with an illegal access",
     }
     for how, message in ipairs(expected) do
       local call = bind("stop", how - 1, false)
       fails(message, call)
       fails(message, call)
     end
+  end)
+
+  it("survives a crash in the interpreter, and leaves it to any other host", function()
+    local script = [[
+      local call = lab.host({ source = "void crash() { *(volatile int *)8 = 0; }", name = "crash" }):bind()
+      print(select(2, pcall(call)), select(2, pcall(call)))
+    ]]
+    local _, caught = process.cudalab({ "-e", script }).stdout:gsub("crashed with an illegal access", "")
+    assert.equal(2, caught)
+    assert.equal(128 + 11, hosted.run(script).status)
   end)
 
   it("refuses a freed array, a capture of CPU code, and a kernel", function()

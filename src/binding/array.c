@@ -44,7 +44,8 @@ static int core_array(lua_State *L) {
     view.count = (size_t)count;
     Array *array = push_array(L, 1, view);
     check_status(L, allocate(L, session, &array->view));
-    array->object.resource = (Resource){OBJECT_ARRAY, host_pointer(array->view.address), view.memory};
+    array->object.resource =
+        (Resource){OBJECT_ARRAY, host_pointer(array->view.address), .memory = view.memory};
     array->object.open = true;
     return 1;
 }

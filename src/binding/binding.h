@@ -25,6 +25,7 @@ typedef struct {
     ObjectKind kind;
     void *handle; /* NULL where it owns nothing */
     MemoryKind memory;
+    bool borrowed; /* memory that a host application lent */
 } Resource;
 
 typedef struct Object Object;
@@ -148,5 +149,7 @@ void open_system(lua_State *);
 void open_environment(lua_State *);
 void open_host(lua_State *);
 void open_files(lua_State *);
+void open_folders(lua_State *);
+void open_loans(lua_State *);
 
 #endif

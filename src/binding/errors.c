@@ -1,6 +1,5 @@
 /* Errors that point at the user's line, and Ctrl-C. */
 #include <stdarg.h>
-#include <stdlib.h>
 
 #include "binding/binding.h"
 
@@ -43,7 +42,7 @@ static _Noreturn void raise_kind(lua_State *L, const char *kind) {
     lua_pushvalue(L, -1);
     lua_setfield(L, LUA_REGISTRYINDEX, MESSAGE_KEY);
     lua_error(L);
-    abort();
+    __builtin_unreachable();
 }
 
 void raise_error(lua_State *L, const char *format, ...) {

@@ -86,12 +86,16 @@ static int core_write_journal(lua_State *L) {
     size_t length;
     const char *text = luaL_checklstring(L, 3, &length);
     /* A limit on the size of files is one more full disk, and no reason to die. */
-    struct sigaction ignore = {.sa_handler = SIG_IGN}, previous;
-    sigaction(SIGXFSZ, &ignore, &previous);
+    sigset_t too_large, previous;
+    sigemptyset(&too_large);
+    sigaddset(&too_large, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &too_large, &previous);
     int failure = write_at(file, offset, text, length);
     if (failure)
         write_at(file, offset, "", 0);
-    sigaction(SIGXFSZ, &previous, NULL);
+    if (failure == EFBIG)
+        sigtimedwait(&too_large, NULL, &(struct timespec){0});
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
     if (failure)
         return push_problem(L, strerror(failure));
     lua_pushboolean(L, true);

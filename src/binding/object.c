@@ -74,7 +74,10 @@ static void release(Device *device, Resource resource) {
     const DeviceOps *ops = device->ops;
     switch (resource.kind) {
     case OBJECT_ARRAY:
-        ops->release(device, resource.memory, (uintptr_t)resource.handle);
+        if (resource.borrowed)
+            ops->return_memory(device, (uintptr_t)resource.handle);
+        else
+            ops->release(device, resource.memory, (uintptr_t)resource.handle);
         break;
     case OBJECT_STREAM:
         ops->destroy_stream(device, resource.handle);

@@ -87,7 +87,7 @@ static int core_list_devices(lua_State *L) {
     return 1;
 }
 
-/* core.open_session(family, index) -> session, abilities */
+/* core.open_session(family, index, context) -> session, abilities */
 static int core_open_session(lua_State *L) {
     const Backend *backend = find_backend(L, 1);
     lua_Integer index = luaL_checkinteger(L, 2);
@@ -96,10 +96,11 @@ static int core_open_session(lua_State *L) {
         check_status(L, backend->count(&count));
     if (index < 0 || index >= count)
         raise_error(L, "there is no such device");
+    void *context = lua_islightuserdata(L, 3) ? lua_touserdata(L, 3) : NULL;
     Session *session = lua_newuserdatauv(L, sizeof *session, SESSION_SLOTS);
     *session = (Session){0};
     luaL_setmetatable(L, SESSION_TYPE);
-    check_status(L, backend->open((int)index, interrupt_of(L), &session->device));
+    check_status(L, backend->open((int)index, context, interrupt_of(L), &session->device));
     lua_newtable(L);
     set_boolean(L, "time", session->device->abilities & CAN_TIME);
     set_boolean(L, "read_metrics", session->device->abilities & CAN_READ_METRICS);
@@ -133,6 +134,17 @@ static int core_hold(lua_State *L) {
     session->holds += lua_toboolean(L, 2) ? 1 : -1;
     if (session->holds == 0)
         release_deferred(session);
+    return 0;
+}
+
+/* core.reserve(session, on): the devices of other states wait from the first reservation until the last ends
+ */
+static int core_reserve(lua_State *L) {
+    Device *device = check_session(L, 1)->device;
+    if (device->ops->reserve && lua_toboolean(L, 2))
+        check_status(L, device->ops->reserve(device));
+    else if (device->ops->reserve)
+        device->ops->end_reservation(device);
     return 0;
 }
 
@@ -185,6 +197,7 @@ void open_sessions(lua_State *L) {
         {"open_session", core_open_session},
         {"sync", core_sync},
         {"hold", core_hold},
+        {"reserve", core_reserve},
         {"observe", core_observe},
         {"conditions", core_conditions},
         {"occupancy", core_occupancy},

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/process.h"
 #include "compile/tools.h"
 
 static const int crashes[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
@@ -48,7 +49,7 @@ static void on_crash(int number) {
 }
 
 static bool begin_guard(void) {
-    if (pthread_mutex_trylock(&guard) != 0)
+    if (!process_is_ours() || pthread_mutex_trylock(&guard) != 0)
         return false;
     struct sigaction action = {.sa_handler = on_crash, .sa_flags = SA_NODEFER};
     for (size_t i = 0; i < LENGTH(crashes); i++)

@@ -68,6 +68,17 @@ static Status describe(int index, DeviceInfo *info) {
     return STATUS_OK;
 }
 
+Status gpu_reserve(Device *device) {
+    TRY(turn_reserve(device, device->interrupt));
+    gpu_of(device)->reservations++;
+    return STATUS_OK;
+}
+
+void gpu_end_reservation(Device *device) {
+    gpu_of(device)->reservations--;
+    turn_release();
+}
+
 static void close_gpu(Device *device) {
     Gpu *gpu = gpu_of(device);
     if (gpu->cublas)
@@ -82,8 +93,12 @@ static void close_gpu(Device *device) {
         gpu_release(device, MEMORY_DEVICE, gpu->flush_buffer);
     if (gpu->service)
         gpu_destroy_stream(device, (StreamHandle *)gpu->service);
-    if (gpu->context)
+    turn_enter(gpu);
+    if (gpu->context && !gpu->borrows_context)
         cu.DevicePrimaryCtxRelease(gpu->handle);
+    turn_leave();
+    while (gpu->reservations > 0)
+        gpu_end_reservation(device);
     free(gpu);
 }
 
@@ -103,8 +118,12 @@ static const DeviceOps operations = {
     .close = close_gpu,
     .synchronize = gpu_synchronize,
     .conditions = gpu_conditions,
+    .reserve = gpu_reserve,
+    .end_reservation = gpu_end_reservation,
     .allocate = gpu_allocate,
     .release = gpu_release,
+    .borrow_memory = gpu_borrow_memory,
+    .return_memory = gpu_return_memory,
     .copy = gpu_copy,
     .fill = gpu_fill,
     .generate = gpu_generate,
@@ -121,6 +140,7 @@ static const DeviceOps operations = {
     .create_texture = gpu_create_texture,
     .destroy_texture = gpu_destroy_texture,
     .create_stream = gpu_create_stream,
+    .borrow_stream = gpu_borrow_stream,
     .destroy_stream = gpu_destroy_stream,
     .synchronize_stream = gpu_synchronize_stream,
     .record_event = gpu_record_event,
@@ -140,7 +160,10 @@ static Status start(Gpu *gpu, int index) {
     TRY(describe(index, &gpu->device.info));
     TRY_CUDA(cu.DeviceGet(&gpu->handle, index), "find the GPU");
     TRY(start_builtins(gpu, &gpu->builtin_job));
-    CUresult opened = cu.DevicePrimaryCtxRetain(&gpu->context, gpu->handle);
+    turn_enter(gpu);
+    CUresult opened =
+        gpu->borrows_context ? CUDA_SUCCESS : cu.DevicePrimaryCtxRetain(&gpu->context, gpu->handle);
+    turn_leave();
     /* No compile may outlast this, for the process might end under it. A failure shows where it matters. */
     const CompileResult *unused;
     compile_wait(gpu->builtin_job, (Interrupt){0}, &unused);
@@ -151,11 +174,13 @@ static Status start(Gpu *gpu, int index) {
     return STATUS_OK;
 }
 
-static Status open_gpu(int index, Interrupt interrupt, Device **device) {
+static Status open_gpu(int index, void *context, Interrupt interrupt, Device **device) {
     Gpu *gpu = calloc(1, sizeof *gpu);
     if (!gpu)
         return fail_no_memory();
     gpu->device = (Device){&operations, .abilities = CAN_TIME | CAN_READ_METRICS | CAN_COUNT, interrupt};
+    gpu->context = context;
+    gpu->borrows_context = context != NULL;
     Status status = start(gpu, index);
     if (status == STATUS_OK)
         *device = &gpu->device;

@@ -24,7 +24,8 @@
     X(StreamEndCapture, 10000) X(EventCreate, 2000) X(EventDestroy, 4000) X(EventRecord, 2000) \
     X(EventQuery, 2000) X(EventElapsedTime, 2000) X(GraphInstantiateWithFlags, 11040) \
     X(GraphUpload, 11010) X(GraphLaunch, 10000) X(GraphDestroy, 10000) X(GraphExecDestroy, 10000) \
-    X(TexObjectCreate, 5000) X(TexObjectDestroy, 5000)
+    X(TexObjectCreate, 5000) X(TexObjectDestroy, 5000) X(CtxGetDevice, 2000) X(StreamGetCtx, 9020) \
+    X(PointerGetAttributes, 7000)
 // clang-format on
 
 #define DRIVER_FIELD(name, version) PFN_cu##name##_v##version name;

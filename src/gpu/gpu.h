@@ -5,11 +5,13 @@
 #include "compile/compile.h"
 #include "device.h"
 #include "gpu/driver.h"
+#include "gpu/turns.h"
 
 typedef struct Stream {
     struct Stream *next;
     CUstream handle;
     bool busy;     /* something was issued since it was last seen idle */
+    bool borrowed; /* its owner may issue to it too, so it always counts as busy */
     bool captured; /* it has joined the present capture */
 } Stream;
 
@@ -37,6 +39,8 @@ typedef struct {
     Device device;
     CUdevice handle;
     CUcontext context;
+    bool borrows_context; /* from a host application; otherwise it is the primary one */
+    int reservations;
     Stream *streams;
     Stream *service; /* for what is complete on return, and for nothing else */
     Module *modules;
@@ -60,15 +64,29 @@ static inline Stream *stream_of(StreamHandle *stream) {
     return (Stream *)stream;
 }
 
+static inline bool enter_context(const Gpu *gpu) {
+    turn_enter(gpu);
+    return cu.CtxPushCurrent(gpu->context) == CUDA_SUCCESS;
+}
+
 static inline void leave_context(const bool *entered) {
     if (*entered)
         cu.CtxPopCurrent(NULL);
+    turn_leave();
 }
 
 /* Makes the GPU's context current until the enclosing block ends. */
 #define IN_CONTEXT(gpu)                                                                                      \
-    __attribute__((cleanup(leave_context), unused)) const bool entered_ =                                    \
-        cu.CtxPushCurrent((gpu)->context) == CUDA_SUCCESS
+    __attribute__((cleanup(leave_context), unused)) const bool entered_ = enter_context(gpu)
+
+/* device.c */
+Status gpu_reserve(Device *);
+void gpu_end_reservation(Device *);
+
+/* loans.c */
+Status gpu_borrow_memory(Device *, View *);
+void gpu_return_memory(Device *, uint64_t address);
+Status gpu_borrow_stream(Device *, void *native, StreamHandle **);
 
 /* streams.c */
 Status join_capture(Gpu *, Stream *);
@@ -83,6 +101,7 @@ static inline Status use_stream(Gpu *gpu, Stream *stream) {
 Status follow_stream(Gpu *, Stream *stream, Stream *other);
 Status wait_for_stream(Gpu *, Stream *);
 Status gpu_synchronize(Device *);
+Status add_stream(Gpu *, CUstream, bool borrowed, StreamHandle **);
 Status gpu_create_stream(Device *, StreamHandle **);
 void gpu_destroy_stream(Device *, StreamHandle *);
 Status gpu_synchronize_stream(Device *, StreamHandle *);

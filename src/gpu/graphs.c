@@ -7,10 +7,7 @@ Status join_capture(Gpu *gpu, Stream *stream) {
     return STATUS_OK;
 }
 
-Status gpu_begin_capture(Device *device, StreamHandle *handle) {
-    Gpu *gpu = gpu_of(device);
-    IN_CONTEXT(gpu);
-    Stream *stream = stream_of(handle);
+static Status begin_capture(Gpu *gpu, Stream *stream) {
     TRY(load_builtins(gpu));
     TRY_CUDA(cu.EventCreate(&gpu->capture_origin, CU_EVENT_DISABLE_TIMING), "begin the capture");
     /* Relaxed, so that the threads of a host application go on undisturbed. */
@@ -21,7 +18,19 @@ Status gpu_begin_capture(Device *device, StreamHandle *handle) {
     }
     gpu->capturing = stream;
     stream->captured = true;
-    result = cu.EventRecord(gpu->capture_origin, stream->handle);
+    return STATUS_OK;
+}
+
+Status gpu_begin_capture(Device *device, StreamHandle *handle) {
+    Gpu *gpu = gpu_of(device);
+    IN_CONTEXT(gpu);
+    TRY(gpu_reserve(device));
+    Status status = begin_capture(gpu, stream_of(handle));
+    if (status != STATUS_OK) {
+        gpu_end_reservation(device);
+        return status;
+    }
+    CUresult result = cu.EventRecord(gpu->capture_origin, stream_of(handle)->handle);
     if (result != CUDA_SUCCESS)
         gpu_end_capture(device, handle, NULL);
     return driver_check(result, "begin the capture");
@@ -54,6 +63,7 @@ Status gpu_end_capture(Device *device, StreamHandle *handle, GraphHandle **insta
     CUgraph graph = NULL;
     CUresult result = cu.StreamEndCapture(origin->handle, &graph);
     cu.EventDestroy(gpu->capture_origin);
+    gpu_end_reservation(device);
     Status status = instance ? driver_check(result, "capture the graph") : STATUS_OK;
     if (instance && status == STATUS_OK)
         status = instantiate(gpu, graph, instance);

@@ -22,7 +22,7 @@ static Status poll_until_ready(Gpu *gpu, CUstream stream, CUevent event) {
 
 Status wait_for_stream(Gpu *gpu, Stream *stream) {
     TRY(poll_until_ready(gpu, stream->handle, NULL));
-    stream->busy = false;
+    stream->busy = stream->borrowed;
     return STATUS_OK;
 }
 
@@ -46,7 +46,7 @@ Status gpu_synchronize_stream(Device *device, StreamHandle *stream) {
 
 static Status wait_for_all(Gpu *gpu) {
     for (Stream *stream = gpu->streams; stream; stream = stream->next) {
-        if (stream->busy)
+        if (stream->busy && !stream->borrowed)
             TRY(wait_for_stream(gpu, stream));
     }
     /* For streams that were destroyed while busy, and for those that are not ours. */
@@ -60,20 +60,25 @@ Status gpu_synchronize(Device *device) {
     return end_wait(gpu, WAIT_FOR_DEVICE, start, wait_for_all(gpu));
 }
 
+Status add_stream(Gpu *gpu, CUstream handle, bool borrowed, StreamHandle **added) {
+    Stream *stream = malloc(sizeof *stream);
+    if (!stream)
+        return fail_no_memory();
+    *stream = (Stream){.next = gpu->streams, .handle = handle, .busy = borrowed, .borrowed = borrowed};
+    gpu->streams = stream;
+    *added = (StreamHandle *)stream;
+    return STATUS_OK;
+}
+
 Status gpu_create_stream(Device *device, StreamHandle **created) {
     Gpu *gpu = gpu_of(device);
     IN_CONTEXT(gpu);
     CUstream handle;
     TRY_CUDA(cu.StreamCreate(&handle, CU_STREAM_NON_BLOCKING), "create a stream");
-    Stream *stream = malloc(sizeof *stream);
-    if (!stream) {
+    Status status = add_stream(gpu, handle, false, created);
+    if (status != STATUS_OK)
         cu.StreamDestroy(handle);
-        return fail_no_memory();
-    }
-    *stream = (Stream){.next = gpu->streams, .handle = handle};
-    gpu->streams = stream;
-    *created = (StreamHandle *)stream;
-    return STATUS_OK;
+    return status;
 }
 
 void gpu_destroy_stream(Device *device, StreamHandle *handle) {
@@ -83,7 +88,8 @@ void gpu_destroy_stream(Device *device, StreamHandle *handle) {
     while (*link != stream)
         link = &(*link)->next;
     *link = stream->next;
-    cu.StreamDestroy(stream->handle);
+    if (!stream->borrowed)
+        cu.StreamDestroy(stream->handle);
     free(stream);
 }
 

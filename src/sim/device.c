@@ -29,6 +29,15 @@ static void release(Device *device, MemoryKind kind, uint64_t address) {
     heap_release(&simulator_of(device)->heap, address);
 }
 
+static Status borrow_memory(Device *device, View *view) {
+    view->memory = MEMORY_DEVICE;
+    return heap_borrow(&simulator_of(device)->heap, view->address, view_bytes(*view));
+}
+
+static void return_memory(Device *device, uint64_t address) {
+    release(device, MEMORY_DEVICE, address);
+}
+
 static Status copy(Device *device, StreamHandle *stream, View to, View from) {
     return operation_issue(simulator_of(device),
                            (Operation){OPERATION_COPY, stream_number(stream), to, .from = from});
@@ -70,6 +79,11 @@ static Status create_stream(Device *device, StreamHandle **stream) {
     TRY(new_number(++simulator_of(device)->stream_count, &number));
     *stream = (StreamHandle *)number;
     return STATUS_OK;
+}
+
+static Status borrow_stream(Device *device, void *native, StreamHandle **stream) {
+    (void)native;
+    return create_stream(device, stream);
 }
 
 static void destroy_stream(Device *device, StreamHandle *stream) {
@@ -160,6 +174,8 @@ static const DeviceOps simulator_ops = {
     .conditions = conditions,
     .allocate = allocate,
     .release = release,
+    .borrow_memory = borrow_memory,
+    .return_memory = return_memory,
     .copy = copy,
     .fill = fill,
     .generate = generate,
@@ -172,6 +188,7 @@ static const DeviceOps simulator_ops = {
     .prepare_launch = sim_prepare_launch,
     .launch = sim_launch,
     .create_stream = create_stream,
+    .borrow_stream = borrow_stream,
     .destroy_stream = destroy_stream,
     .synchronize_stream = synchronize_stream,
     .record_event = record_event,
@@ -185,7 +202,8 @@ static const DeviceOps simulator_ops = {
     .open_collector = sim_open_collector,
 };
 
-static Status open_device(int index, Interrupt interrupt, Device **device) {
+static Status open_device(int index, void *context, Interrupt interrupt, Device **device) {
+    (void)context;
     DeviceInfo info;
     TRY(models_describe(index, &info));
     Simulator *simulator = malloc(sizeof *simulator);

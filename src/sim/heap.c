@@ -32,7 +32,7 @@ static bool acquire(Allocation *allocation) {
 }
 
 static void destroy(Allocation *allocation) {
-    if (allocation->bytes < MAPPED_FROM)
+    if (allocation->bytes < MAPPED_FROM || !allocation->block)
         free(allocation->block);
     else
         munmap(allocation->block, allocation->bytes + 2 * margin_of(allocation->bytes));
@@ -53,6 +53,34 @@ static size_t rank_of(const Heap *heap, uint64_t address) {
     return low;
 }
 
+/* The heap owns the allocation from here on, even where this fails. */
+static Status insert(Heap *heap, Allocation *allocation) {
+    size_t rank = rank_of(heap, allocation->address);
+    if (LIST_PUSH(&heap->allocations, allocation) != STATUS_OK) {
+        destroy(allocation);
+        return STATUS_NO_MEMORY;
+    }
+    Allocation **items = heap->allocations.items;
+    memmove(items + rank + 1, items + rank, (heap->allocations.count - 1 - rank) * sizeof(Allocation *));
+    items[rank] = allocation;
+    return STATUS_OK;
+}
+
+Status heap_borrow(Heap *heap, uint64_t address, size_t bytes) {
+    if (address % ALIGNMENT)
+        return fail(STATUS_FAILED, "the simulator borrows only memory that is aligned to %d bytes",
+                    ALIGNMENT);
+    size_t rank = rank_of(heap, address + bytes - 1);
+    const Allocation *below = rank ? heap->allocations.items[rank - 1] : NULL;
+    if (below && below->address + below->bytes > address)
+        return fail(STATUS_FAILED, "this memory overlaps one of the device's arrays");
+    Allocation *allocation = malloc(sizeof *allocation);
+    if (!allocation)
+        return fail_no_memory();
+    *allocation = (Allocation){address, bytes, heap->serial++, .kind = MEMORY_DEVICE};
+    return insert(heap, allocation);
+}
+
 Status heap_allocate(Heap *heap, MemoryKind kind, size_t bytes, Allocation **result) {
     if (kind == MEMORY_DEVICE && bytes > heap->device_capacity - heap->device_bytes)
         return fail(STATUS_NO_MEMORY, "out of device memory: %zu bytes wanted, %zu free", bytes,
@@ -65,14 +93,8 @@ Status heap_allocate(Heap *heap, MemoryKind kind, size_t bytes, Allocation **res
         free(allocation);
         return fail(STATUS_NO_MEMORY, "out of memory: the host cannot give the simulator %zu bytes", bytes);
     }
-    size_t rank = rank_of(heap, allocation->address);
-    if (LIST_PUSH(&heap->allocations, allocation) != STATUS_OK) {
-        destroy(allocation);
-        return STATUS_NO_MEMORY;
-    }
-    Allocation **items = heap->allocations.items;
-    memmove(items + rank + 1, items + rank, (heap->allocations.count - 1 - rank) * sizeof(Allocation *));
-    items[rank] = *result = allocation;
+    TRY(insert(heap, allocation));
+    *result = allocation;
     heap->device_bytes += kind == MEMORY_DEVICE ? bytes : 0;
     return STATUS_OK;
 }
@@ -82,7 +104,8 @@ void heap_release(Heap *heap, uint64_t address) {
     Allocation **items = heap->allocations.items;
     if (rank == 0 || items[rank - 1]->address != address)
         return;
-    heap->device_bytes -= items[rank - 1]->kind == MEMORY_DEVICE ? items[rank - 1]->bytes : 0;
+    if (items[rank - 1]->kind == MEMORY_DEVICE && items[rank - 1]->block)
+        heap->device_bytes -= items[rank - 1]->bytes;
     destroy(items[rank - 1]);
     memmove(items + rank - 1, items + rank, (heap->allocations.count-- - rank) * sizeof(Allocation *));
 }

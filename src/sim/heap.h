@@ -17,7 +17,7 @@ typedef struct {
     uint64_t serial; /* the order of allocation, which unlike the address repeats from run to run */
     MemoryKind kind;
     bool constant;
-    void *block; /* what to free */
+    void *block; /* what to free; NULL where the memory is borrowed */
     /* The L2 model's. Lines `streamed_first` onwards came in one after another, from `streamed_at`. */
     CacheLine *lines;
     uint64_t streamed_first, streamed_count, streamed_at;
@@ -29,6 +29,8 @@ typedef struct {
 } Heap;
 
 Status heap_allocate(Heap *, MemoryKind, size_t bytes, Allocation **);
+/* Makes a host application's memory count as the device's, until it is released. */
+Status heap_borrow(Heap *, uint64_t address, size_t bytes);
 void heap_release(Heap *, uint64_t address);
 /* The allocation that holds all of these bytes, or NULL. */
 Allocation *heap_find(const Heap *, uint64_t address, uint64_t bytes);

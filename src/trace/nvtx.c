@@ -4,6 +4,9 @@
 #include <nvtx3/nvToolsExt.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/stat.h>
+
+#include "base/process.h"
 
 #define TOOL_VARIABLE "NVTX_INJECTION64_PATH"
 
@@ -176,8 +179,13 @@ __attribute__((visibility("default"))) int InitializeInjectionNvtx2(NvtxGetExpor
 static void offer_once(void) {
     Dl_info own;
     const char *tool = getenv(TOOL_VARIABLE);
-    if (dladdr((void *)nvtx_offer, &own) && own.dli_fname)
-        offered = tool ? strcmp(tool, own.dli_fname) == 0 : setenv(TOOL_VARIABLE, own.dli_fname, 0) == 0;
+    struct stat named, loaded;
+    if (!dladdr((void *)nvtx_offer, &own) || !own.dli_fname)
+        return;
+    if (!tool)
+        offered = process_is_ours() && setenv(TOOL_VARIABLE, own.dli_fname, 0) == 0;
+    else if (stat(tool, &named) == 0 && stat(own.dli_fname, &loaded) == 0)
+        offered = named.st_dev == loaded.st_dev && named.st_ino == loaded.st_ino;
 }
 
 void nvtx_offer(void) {

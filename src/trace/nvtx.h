@@ -7,7 +7,8 @@
 
 #include "trace/timeline.h"
 
-/* Before host code first runs: a library looks for its tool once, in NVTX_INJECTION64_PATH. */
+/* Before host code first runs: a library looks for its tool once, in NVTX_INJECTION64_PATH. In another's
+ * process, cudalab is the tool only where that variable names it already. */
 void nvtx_offer(void);
 /* Sends the ranges of every thread to the timeline. False where another timeline has them. */
 bool nvtx_listen(Timeline *);

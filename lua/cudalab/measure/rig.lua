@@ -28,6 +28,7 @@ local work = require "cudalab.runtime.work"
 ---@field stream cudalab.Stream
 ---@field cache "cold"|"warm"
 ---@field snapshot cudalab.Snapshot
+---@field reservation? table keeps other Lua states off the GPU
 ---@field saves_writes boolean
 ---@field named cudalab.Array[] restored before every run, whatever the first one showed
 ---@field setup? cudalab.Subject
@@ -103,6 +104,7 @@ function Rig.open(device, given)
       self:__close(failure)
     end
   end)
+  self.reservation = devices.reserve(device)
   device.measuring = true
   if given.setup ~= nil then
     self.setup = self:survey(work.check(given.setup, "setup"), { may_be_empty = true })
@@ -112,7 +114,8 @@ end
 
 ---@param failure any
 function Rig:__close(failure)
-  self.device.measuring = nil
+  local _ <close> = self.reservation
+  self.device.measuring, self.reservation = nil, nil
   local restored, problem = pcall(function()
     local _ <close> = self.overdue and core.deadline(self.device.session, 0)
     core.sync(self.device.session)

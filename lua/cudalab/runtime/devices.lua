@@ -33,6 +33,7 @@ local devices = {}
 ---@field info cudalab.DeviceInfo
 ---@field family string
 ---@field index integer
+---@field context? lightuserdata a host application's, to work in
 ---@field session cudalab.Session once it is open
 ---@field can cudalab.Abilities
 ---@field own_stream cudalab.Stream
@@ -135,7 +136,7 @@ end
 function devices.current()
   local device = selected()
   if not device.stream then
-    device.session, device.can = core.open_session(device.family, device.index)
+    device.session, device.can = core.open_session(device.family, device.index, device.context)
     device.own_stream = core.stream(device.session)
     devices.set_stream(device, device.own_stream)
     state.open[device.session] = device
@@ -172,6 +173,17 @@ function devices.hold(device)
   end)
 end
 
+--- Makes the GPU work of other Lua states wait, until the returned value is closed.
+---@param device cudalab.Device
+---@return table
+function devices.reserve(device)
+  local reservation = tables.on_close(function()
+    core.reserve(device.session, false)
+  end)
+  core.reserve(device.session, true)
+  return reservation
+end
+
 --- Is told of each operation before it is issued: "launch", "call" and "replay" come with work that issues it
 --- again, and "read" and "write" with an array.
 ---@alias cudalab.Observer fun(event: "launch"|"call"|"replay"|"read"|"write", subject: any)
@@ -198,6 +210,17 @@ end
 function devices.use(spec)
   state.selected = find(spec == nil and "auto" or spec, "lab.use")
   return devices.describe()
+end
+
+--- Selects a GPU, which is to work in a host application's context.
+---@param index integer
+---@param context lightuserdata
+function devices.use_context(index, context)
+  local device = members("gpu")[index + 1]
+  if device.session and device.context ~= context then
+    errors.raise("this state already uses %s; lend the context before anything else", device.info.spec)
+  end
+  device.context, state.selected = context, device
 end
 
 ---@return cudalab.DeviceInfo

@@ -17,8 +17,8 @@ function software.toolkit()
   local path = core.toolkit_library "libnvrtc"
   local version = software.version_of(path)
   if path and not version then
-    local lfs, pattern = require "lfs", "^libnvrtc%-builtins%.so%.(" .. path:match "%d*$" .. "%.%d+)$"
-    for name in lfs.dir(path:match "^.*/") do
+    local pattern = "^libnvrtc%-builtins%.so%.(" .. path:match "%d*$" .. "%.%d+)$"
+    for _, name in ipairs(core.list_folder(path:match "^.*/")) do
       local release = name:match(pattern)
       version = release and (not version or #release > #version or release > version) and release or version
     end

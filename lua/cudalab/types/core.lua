@@ -28,6 +28,9 @@
 ---@field count boolean
 ---@field model_traffic boolean
 
+---@alias cudalab.OpenSession
+---| fun(family: string, index: integer, context?: lightuserdata): cudalab.Session, cudalab.Abilities
+
 ---@class cudalab.Conditions
 ---@field power_throttled boolean
 ---@field heat_throttled boolean
@@ -110,7 +113,11 @@
 ---@field check_same_device fun(a: userdata, b: userdata)
 ---
 ---@field list_devices fun(family: string): cudalab.DeviceInfo[]
----@field open_session fun(family: string, index: integer): cudalab.Session, cudalab.Abilities
+---@field open_session cudalab.OpenSession
+---@field locate_context fun(context: lightuserdata): integer
+---@field borrow_array fun(session: cudalab.Session, at: integer, type: string, count: integer): cudalab.Array
+---@field borrow_stream fun(session: cudalab.Session, native: lightuserdata): cudalab.Stream
+---@field reserve fun(session: cudalab.Session, on: boolean)
 ---@field sync fun(session: cudalab.Session)
 ---@field hold fun(session: cudalab.Session, on: boolean)
 ---@field observe fun(session: cudalab.Session, observer?: cudalab.Observer)
@@ -133,6 +140,7 @@
 ---@field read_elements fun(array: cudalab.Array, path: string, offset: integer, swap: boolean)
 ---@field write_elements fun(array: cudalab.Array, path: string, header: string)
 ---@field create_file fun(path: string, content: string)
+---@field list_folder fun(path: string): string[]
 ---@field is_file fun(path: string): boolean
 ---
 ---@field can_call_cuda fun(session: cudalab.Session): boolean

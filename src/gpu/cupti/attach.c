@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-enum { BUFFER_BYTES = 4 << 20, POLL_NANOSECONDS = 5000000 };
+enum { BUFFER_BYTES = 4 << 20 };
 
 static const CUpti_CallbackId launch_calls[] = {
     CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel,
@@ -18,7 +18,6 @@ static const CUpti_CallbackId launch_calls[] = {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
     Gpu *holder;
-    pthread_t thread;
     Listener listener;
     CUpti_SubscriberHandle subscriber;
     bool profiling;
@@ -55,33 +54,31 @@ static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *bu
 
 static void set_holder(Gpu *gpu, Listener listener) {
     state.holder = gpu;
-    state.thread = pthread_self();
     state.listener = listener;
     state.profiling = false;
     state.dropped = 0;
 }
 
 static Status take_turn(Gpu *gpu, Listener listener) {
-    for (;;) {
-        pthread_mutex_lock(&lock);
-        bool vacant = !state.holder, ours = !vacant && pthread_equal(state.thread, pthread_self());
-        if (vacant)
-            set_holder(gpu, listener);
-        pthread_mutex_unlock(&lock);
-        if (vacant)
-            return STATUS_OK;
-        if (ours)
-            return fail(STATUS_FAILED, "another instrument is running on this thread");
-        TRY(check_interrupt(gpu->device.interrupt));
-        nanosleep(&(struct timespec){.tv_nsec = POLL_NANOSECONDS}, NULL);
-    }
+    TRY(gpu_reserve(&gpu->device));
+    pthread_mutex_lock(&lock);
+    bool vacant = !state.holder;
+    if (vacant)
+        set_holder(gpu, listener);
+    pthread_mutex_unlock(&lock);
+    if (vacant)
+        return STATUS_OK;
+    gpu_end_reservation(&gpu->device);
+    return fail(STATUS_FAILED, "another instrument is running on this thread");
 }
 
 static void end_turn(void) {
-    state.holder->watched = false;
+    Gpu *gpu = state.holder;
+    gpu->watched = false;
     pthread_mutex_lock(&lock);
     set_holder(NULL, (Listener){0});
     pthread_mutex_unlock(&lock);
+    gpu_end_reservation(&gpu->device);
 }
 
 /* Subscribing comes first, because it fails harmlessly where another tool holds CUPTI. */
@@ -122,6 +119,8 @@ Status cupti_attach(Gpu *gpu, Listener listener) {
 
 Status cupti_keep_context(Gpu *gpu) {
     CUcontext kept;
+    if (gpu->borrows_context)
+        return STATUS_OK;
     return driver_check(cu.DevicePrimaryCtxRetain(&kept, gpu->handle), "keep the GPU open");
 }
 
