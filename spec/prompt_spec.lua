@@ -86,7 +86,7 @@ describe("the prompt, on a terminal,", function()
     local session <close> = start()
     session:type "print(6 * 7) while true do end\r"
     session:expect "42\n"
-    assert.matches("interrupted!", session:enter(CTRL_C))
+    assert.matches("interrupted!", session:interrupt())
     assert.equal(0, session:leave())
   end)
 

@@ -24,9 +24,20 @@ function Session:expect(pattern)
   return text
 end
 
+--- Waits for the interpreter to sleep: libedit prints its prompt before it is ready for control keys.
 ---@param keys string
 function Session:type(keys)
+  local deadline = os.time() + PATIENCE
+  repeat
+  until process.read_file("/proc/" .. self.pid .. "/stat"):find "%) [SZ] " or os.time() > deadline
   pty.write(self.descriptor, keys)
+end
+
+--- Types Ctrl-C into a running entry, and returns what is printed up to the next prompt.
+---@return string
+function Session:interrupt()
+  pty.write(self.descriptor, "\3")
+  return self:expect "\n> $"
 end
 
 --- Types, and returns what is printed up to the next prompt.
