@@ -8,7 +8,8 @@ local COMMON = [[
   end
   local function add(x, amount)
     local source = "__global__ void add(float *x, float a) { x[blockIdx.x * 64 + threadIdx.x] += a; }"
-    return lab.kernel { source = source, name = "add" }:bind { threads = #x, block = 64, args = { x, amount } }
+    local kernel = lab.kernel { source = source, name = "add" }
+    return kernel:bind { threads = #x, block = 64, args = { x, amount } }
   end
 ]]
 

@@ -4,7 +4,8 @@ local process = require "spec.support.process"
 
 local hosted = {}
 
-local PRELUDE = 'assert(package.loadlib(%q, "*")) local host = assert(package.loadlib(%q, "luaopen_lender"))() '
+local PRELUDE = 'assert(package.loadlib(%q, "*")) '
+  .. 'local host = assert(package.loadlib(%q, "luaopen_lender"))() '
   .. "local lab = assert(host.open()) "
 
 --- `options.build` names another build's folder, whose interpreter then runs the code.

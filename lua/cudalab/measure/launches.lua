@@ -7,37 +7,6 @@ local signature = require "cudalab.compile.signature"
 
 local launches = {}
 
---- What is known of one kernel launch. All that a device did not give is nil.
----@class cudalab.KernelFigures
----@field name string
----@field symbol string
----@field file? string where it is defined
----@field line? integer
----@field footprint? integer the bytes of its arrays
----@field grid integer[]
----@field block integer[]
----@field registers integer
----@field shared_bytes integer
----@field spill_bytes? integer
----@field half_lanes? integer
----@field occupancy { theoretical: number, achieved?: number, limiter: string }
----@field time? number
----@field estimate? number
----@field counts? table<string, integer>
----@field lines? cudalab.LineCounts[]
----@field flops_by_precision? table<string, number>
----@field dram_read_bytes? number
----@field dram_write_bytes? number
----@field l2_bytes? number between L2 and the SMs
----@field l1_bytes? number
----@field speed_of_light? { compute?: number, memory?: number, dram?: number, sm?: number }
----@field hit_rates? { l1?: number, l2?: number }
----@field utilization? table<string, number> the share of each unit's peak
----@field estimated_utilization? table<string, number>
----@field stalls? table<string, number> each reason's share of the warps' time
----@field active_lanes? number of 32, in the mean instruction
----@field metrics? table<string, number>
-
 --- What the PTX says of a kernel.
 ---@param source cudalab.Kernel
 ---@return { half_lanes?: integer, file?: string, line?: integer }

@@ -6,29 +6,6 @@ local tables = require "cudalab.runtime.tables"
 
 local devices = {}
 
----@class cudalab.DeviceInfo
----@field name string
----@field id string
----@field spec string what selects it: "gpu:0", "sim:h100"
----@field arch string "sm_90"
----@field simulated boolean
----@field driver_version? integer
----@field sm_count integer
----@field max_threads_per_block integer
----@field max_threads_per_sm integer
----@field max_blocks_per_sm integer
----@field max_block integer[]
----@field max_grid integer[]
----@field registers_per_block integer
----@field registers_per_sm integer
----@field shared_per_block integer
----@field max_shared_per_block integer
----@field shared_per_sm integer
----@field l2_bytes integer
----@field memory_bytes integer
----@field clock number in Hz
----@field dram_bandwidth number in bytes per second, theoretical
-
 ---@class cudalab.Device
 ---@field info cudalab.DeviceInfo
 ---@field family string
