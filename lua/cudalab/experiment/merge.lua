@@ -3,7 +3,6 @@
 local Journal = require "cudalab.experiment.journal"
 local core = require "cudalab.core"
 local errors = require "cudalab.runtime.errors"
-local lfs = require "lfs"
 local options = require "cudalab.runtime.options"
 local shard = require "cudalab.experiment.shard"
 local standings = require "cudalab.experiment.standings"
@@ -21,8 +20,7 @@ local function journals_of(path)
   local folder, name = path:match "^(.-)([^/]*)$"
   local stem, extension = shard.split_path(name)
   local found, counts = {}, {}
-  local listed, files, listing = pcall(lfs.dir, folder == "" and "." or folder)
-  for file in listed and files or next, listed and listing or {} do
+  for _, file in ipairs(core.list_folder(folder == "" and "." or folder)) do
     local count = file:sub(1, #stem) == stem
       and file:sub(#file - #extension + 1) == extension
       and file:sub(#stem + 1, #file - #extension):match "^%.%d+%-of%-(%d+)$"
