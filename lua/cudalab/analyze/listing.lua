@@ -4,13 +4,6 @@ local tables = require "cudalab.runtime.tables"
 
 local listing = {}
 
----@class cudalab.Instruction
----@field offset integer
----@field text string
----@field file? string
----@field line? integer
----@field inlined_at? { file: string, line: integer }[] the calls that brought it here, innermost first
-
 --- A slow instruction sets one of six scoreboards, and one that needs its result waits for that. Since Volta,
 --- both are in the upper 64 bits of the encoding.
 ---@class cudalab.Listed: cudalab.Instruction

@@ -10,13 +10,7 @@ local inventory = {}
 ---@field type? string PTX's, of a scalar: "f32"
 
 ---@class cudalab.Resources
----@field symbol string
----@field registers integer
----@field spill_bytes? integer stored by one thread; a CUBIN file may not tell
----@field local_bytes integer one thread's stack frame
----@field shared_bytes integer static
 ---@field barriers integer
----@field max_threads? integer from __launch_bounds__
 ---@field slots cudalab.Slot[]
 ---@field cooperative? boolean it synchronises its whole grid
 
