@@ -31,7 +31,7 @@ size_t memory_capacity(void) {
 Device *simulator(void) {
     static Device *device;
     if (!device)
-        sim_backend.open(0, (Interrupt){0}, &device);
+        sim_backend.open(0, NULL, (Interrupt){0}, &device);
     return must(device);
 }
 
