@@ -8,6 +8,9 @@
 
 Cupti cupti;
 
+/* CUDA 12.6's headers lack these, and a later library may still return them. */
+enum { MIG_NOT_SUPPORTED = 43, SLI_NOT_SUPPORTED = 44, WSL_NOT_SUPPORTED = 45 };
+
 static const struct {
     CUptiResult result;
     const char *reason;
@@ -23,9 +26,9 @@ static const struct {
     {CUPTI_ERROR_VIRTUALIZED_DEVICE_NOT_SUPPORTED, "CUPTI does not profile this virtual GPU"},
     {CUPTI_ERROR_CONFIDENTIAL_COMPUTING_NOT_SUPPORTED, "CUPTI does not profile under confidential computing"},
     {CUPTI_ERROR_CMP_DEVICE_NOT_SUPPORTED, "CUPTI does not profile mining cards"},
-    {CUPTI_ERROR_MIG_DEVICE_NOT_SUPPORTED, "CUPTI does not profile this MIG instance"},
-    {CUPTI_ERROR_SLI_DEVICE_NOT_SUPPORTED, "CUPTI does not profile with SLI. Turn it off"},
-    {CUPTI_ERROR_WSL_DEVICE_NOT_SUPPORTED, "CUPTI does not profile this GPU under WSL"},
+    {(CUptiResult)MIG_NOT_SUPPORTED, "CUPTI does not profile this MIG instance"},
+    {(CUptiResult)SLI_NOT_SUPPORTED, "CUPTI does not profile with SLI. Turn it off"},
+    {(CUptiResult)WSL_NOT_SUPPORTED, "CUPTI does not profile this GPU under WSL"},
     {CUPTI_ERROR_NOT_SUPPORTED, "this CUPTI does not support the GPU or its driver. Use a matching toolkit"},
 };
 
