@@ -37,7 +37,7 @@ void choose_handler(Op *op, const char *opcode) {
     if (op->run || !op->scalar)
         return;
     Op nearest = *op;
-    bool directed = op->rounding > ROUND_NEAREST && op->scalar != convert;
+    bool directed = is_directed(op);
     nearest.rounding = directed ? ROUND_NEAREST : op->rounding;
     op->undirected = vector_handler(&nearest, opcode);
     op->run = !op->undirected ? run_scalar : directed ? run_directed : op->undirected;

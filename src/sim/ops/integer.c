@@ -7,13 +7,8 @@ static unsigned width(const Lane *x) {
     return ptx_types[x->type].bits;
 }
 
-static Exact exact_as(Type type, uint64_t bits) {
-    uint64_t extended = type_extend(type, bits);
-    return ptx_types[type].is_signed ? (Exact)(int64_t)extended : (Exact)extended;
-}
-
 static Exact exact(const Lane *x, uint64_t bits) {
-    return exact_as(x->type, bits);
+    return integer_value(x->type, bits);
 }
 
 static uint64_t low_bits(uint64_t value, unsigned count) {

@@ -31,6 +31,18 @@ struct Exchange {
 /* Starts a Scalar of the lane `x`. Not every one has modifiers to look at. */
 #define SCALAR(name) static uint64_t name(const Op *op __attribute__((unused)), Lane *x)
 
+INLINE __int128 integer_value(Type type, uint64_t bits) {
+    uint64_t extended = type_extend(type, bits);
+    return ptx_types[type].is_signed ? (__int128)(int64_t)extended : (__int128)extended;
+}
+
+Scalar convert;
+
+/* Whether the host's rounding mode must be the instruction's while it runs. cvt rounds by itself. */
+INLINE bool is_directed(const Op *op) {
+    return op->rounding > ROUND_NEAREST && op->scalar != convert;
+}
+
 /* choose.c: keeps a handler that the instruction has already. */
 void choose_handler(Op *, const char *opcode);
 
@@ -42,7 +54,7 @@ uint64_t comparison_result(const Op *, Lane *, unsigned order);
 /* vector.c: a handler that gives the same results as op->scalar for all lanes at once, or NULL. */
 Handler *vector_handler(const Op *, const char *opcode);
 
-/* floats.c: a float of any format as a double, exactly, and back with one rounding. */
+/* formats.c: a float of any format as a double, exactly, and back with one rounding. */
 double float_value(Type, uint64_t bits, bool flush);
 uint64_t float_bits(Type, double value, Rounding);
 /* Rounds, and applies .ftz, .sat, .relu and .satfinite. */
@@ -53,7 +65,7 @@ double round_to_odd(double value, double error);
 void set_host_rounding(Rounding);
 
 /* Others. */
-Scalar convert, float_fma;
+Scalar float_fma;
 Handler run_special, run_printf, run_assert, run_pack, run_unpack, run_load_parameter;
 Collective synchronize_lanes;
 /* What an atomic or a warp reduction makes of `old` and its operands. */

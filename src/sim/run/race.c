@@ -105,6 +105,11 @@ static Stamp stamp_of(const Warp *warp, const Op *op) {
            (op->flags & FLAG_STRONG ? STRONG_BIT : 0) | warp->index * WARP_SIZE;
 }
 
+/* What is stamped earlier than this is ordered before all that happens now. */
+INLINE Stamp last_barrier(const Block *block) {
+    return (Stamp)block->epoch << TIME_SHIFT;
+}
+
 static bool is_agreed(Stamp write) {
     return (uint32_t)write == AGREED;
 }
@@ -146,7 +151,7 @@ INLINE void note_read(Shadow *shadow, Stamp now, Stamp recent) {
 
 static void replay_log(Block *block) {
     unsigned shift = first_lane(block->grid->program->shared_grain);
-    Stamp recent = (Stamp)block->epoch << TIME_SHIFT;
+    Stamp recent = last_barrier(block);
     for (size_t i = 0; i < block->log.count; i++) {
         const LoggedRead *read = &block->log.items[i];
         uint32_t step = read->shape == SHAPE_CONTIGUOUS ? read->bytes : 0;
@@ -204,7 +209,7 @@ void race_read(Warp *warp, const Op *op, const Request *request) {
     if (!block->grid->finds_races || log_read(warp, op, request))
         return;
     unsigned shift = first_lane(block->grid->program->shared_grain), grains = op_access_bytes(op) >> shift;
-    Stamp stamp = stamp_of(warp, op), recent = (Stamp)block->epoch << TIME_SHIFT;
+    Stamp stamp = stamp_of(warp, op), recent = last_barrier(block);
     Shadow *shadows = block->shadows;
     EACH_BIT(lane, request->lanes) {
         Shadow *shadow = &shadows[request->addresses[lane] >> shift];
@@ -217,7 +222,7 @@ void race_read(Warp *warp, const Op *op, const Request *request) {
 }
 
 static void check_write(Warp *warp, const Op *op, Shadow *shadow, Stamp now, uint64_t address, bool changes) {
-    Stamp recent = (Stamp)warp->block->epoch << TIME_SHIFT;
+    Stamp recent = last_barrier(warp->block);
     if (shadow->write >= recent && conflicts(warp, shadow->write, now)) {
         if (changes)
             report(warp, op, now, "writes", shadow->write, "wrote", address);
@@ -246,7 +251,7 @@ void race_write(Warp *warp, const Op *op, const Request *request, uint32_t chang
         return;
     note_written_zones(block, request);
     unsigned shift = first_lane(block->grid->program->shared_grain), grains = op_access_bytes(op) >> shift;
-    Stamp stamp = stamp_of(warp, op), recent = (Stamp)block->epoch << TIME_SHIFT;
+    Stamp stamp = stamp_of(warp, op), recent = last_barrier(block);
     Shadow *shadows = block->shadows;
     EACH_BIT(lane, request->lanes) {
         Shadow *shadow = &shadows[request->addresses[lane] >> shift];

@@ -93,11 +93,6 @@ uint64_t float_result(const Op *op, Type type, double value) {
     return flush && is_tiny(type, value, magnitude, op->rounding) ? bits - magnitude : bits;
 }
 
-static __int128 integer_value(Type type, uint64_t bits) {
-    uint64_t extended = type_extend(type, bits);
-    return ptx_types[type].is_signed ? (__int128)(int64_t)extended : (__int128)extended;
-}
-
 static uint64_t clamp_to(Type type, __int128 value) {
     __int128 highest = ((__int128)1 << (ptx_types[type].bits - ptx_types[type].is_signed)) - 1;
     __int128 lowest = ptx_types[type].is_signed ? -highest - 1 : 0;
