@@ -3,6 +3,7 @@
 
 local events = {}
 
+events.COLUMNS = { "kind", "name", "start", "finish", "lane", "call", "bytes" }
 events.ON_DEVICE = { kernel = true, copy = true, memset = true }
 
 --- Which way each kind of copy crosses the link to the host.

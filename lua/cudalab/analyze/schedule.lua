@@ -2,6 +2,7 @@
 --- no time here.
 
 local estimate = require "cudalab.analyze.estimate"
+local events = require "cudalab.analyze.events"
 
 local schedule = {}
 
@@ -99,12 +100,12 @@ local function as_columns(rows, calls)
   end)
   ---@type table<string, any>
   local columns = { count = #rows, dropped = calls.dropped, thread = calls.thread }
-  for _, name in ipairs { "kind", "name", "start", "finish", "lane", "call", "bytes" } do
+  for _, name in ipairs(events.COLUMNS) do
     columns[name] = {}
   end
   for index, row in ipairs(rows) do
     row.index = index
-    for _, name in ipairs { "kind", "name", "start", "finish", "lane", "bytes" } do
+    for _, name in ipairs(events.COLUMNS) do
       columns[name][index] = row[name]
     end
     columns.call[index] = row.call and row.call.index or 0

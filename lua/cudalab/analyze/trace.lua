@@ -102,14 +102,14 @@ local function trim(recording)
     then
       kept = kept + 1
       moved[index] = kept
-      for _, name in ipairs { "kind", "name", "start", "finish", "lane", "call", "bytes" } do
+      for _, name in ipairs(events_module.COLUMNS) do
         columns[name][kept] = columns[name][index]
       end
       columns.call[kept] = columns.call[kept] < first and columns.call[kept] or moved[columns.call[kept]] or 0
     end
   end
   for index = columns.count, kept + 1, -1 do
-    for _, name in ipairs { "kind", "name", "start", "finish", "lane", "call", "bytes" } do
+    for _, name in ipairs(events_module.COLUMNS) do
       columns[name][index] = nil
     end
   end

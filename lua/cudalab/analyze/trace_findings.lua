@@ -1,6 +1,6 @@
 --- What to change in a traced program: one rule for each kind of finding, ranked by what it could save.
 
-local ranking = require "cudalab.analyze.findings"
+local findings = require "cudalab.analyze.findings"
 local format = require "cudalab.report.format"
 
 local trace_findings = {}
@@ -131,7 +131,7 @@ local RULES = {
 ---@param found cudalab.Activity
 ---@return cudalab.Finding[]
 function trace_findings.of(trace, found)
-  local findings = {}
+  local list = {}
   local idle = found.idle - trace.tracing
   local untraced = found.busy + idle
   for _, rule in ipairs(RULES) do
@@ -139,12 +139,12 @@ function trace_findings.of(trace, found)
     if gain and gain >= WORTHWHILE * untraced and found.busy > 0 then
       local finding = { id = rule[1], message = message, evidence = evidence, advice = advice, gain = gain }
       finding.speedup = untraced / (untraced - gain)
-      ranking.insert(findings, finding)
+      findings.insert(list, finding)
     end
   end
   local kernel = trace.kernels[1]
   if trace.next_kernel then
-    findings[#findings + 1] = {
+    list[#list + 1] = {
       id = "profile_next",
       kernel = kernel.name,
       message = kernel.name .. " takes most of the kernels' time",
@@ -156,7 +156,7 @@ function trace_findings.of(trace, found)
       advice = ("Find out why with lab.roofline(work, { kernels = %q })."):format(kernel.name),
     }
   end
-  return findings
+  return list
 end
 
 return trace_findings

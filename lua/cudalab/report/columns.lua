@@ -83,12 +83,6 @@ end
 
 ---@param value number
 ---@return string
-function columns.metric(value)
-  return math.type(value) == "integer" and format.count(value) or format.short(value)
-end
-
----@param value number
----@return string
 function columns.score(value)
   return format.number("%.4g", value)
 end

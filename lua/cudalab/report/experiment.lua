@@ -1,6 +1,7 @@
 --- A comparison or a sweep as text.
 
 local format = require "cudalab.report.format"
+local lineup = require "cudalab.report.lineup"
 local parts = require "cudalab.report.parts"
 local ranking = require "cudalab.analyze.ranking"
 local tables = require "cudalab.runtime.tables"
@@ -41,17 +42,10 @@ end
 local function shown_rows(experiment)
   local rows = experiment.rows
   if #rows > MOST_ROWS then
-    local place = {}
-    rows = tables.map(rows, function(row, index)
-      place[row] = row == experiment.best and 0 or index
-      return row.time and row
+    local timed = tables.map(rows, function(row)
+      return row.time and row ~= experiment.best and row or nil
     end)
-    table.sort(rows, function(a, b)
-      if ranking.score(a) == ranking.score(b) then
-        return place[a] < place[b]
-      end
-      return ranking.score(a) < ranking.score(b)
-    end)
+    rows = lineup.sorted(tables.join({ experiment.best }, timed), ranking.score)
     rows = table.move(rows, 1, MOST_ROWS, 1, {})
   end
   return tables.join({ not tables.set(rows)[experiment.baseline] and experiment.baseline or nil }, rows)
@@ -189,22 +183,10 @@ local function remarks(experiment, rows)
 end
 
 ---@param experiment cudalab.Experiment
----@return string?
-local function check_text(experiment)
-  local wrong = #tables.map(experiment.rows, function(row)
-    return row.status == "wrong" or nil
-  end)
-  if wrong > 0 then
-    return wrong .. " wrong"
-  end
-  return experiment.checked and experiment.best and "outputs agree" or nil
-end
-
----@param experiment cudalab.Experiment
 ---@return string
 local function text(experiment)
   local rows = shown_rows(experiment)
-  local heading = parts.heading(experiment, experiment.method, check_text(experiment))
+  local heading = parts.heading(experiment, experiment.method, parts.check_outcome(experiment))
   return parts.page(experiment, heading, row_table(experiment, rows), remarks(experiment, rows))
 end
 

@@ -78,6 +78,13 @@ function format.short(value)
   return format.number("%." .. (decimals or math.min(2 - math.floor(math.log(value, 10)), 9)) .. "f", value)
 end
 
+--- A counter's value: a count in full, and otherwise three digits.
+---@param value number
+---@return string
+function format.metric(value)
+  return math.type(value) == "integer" and format.count(value) or format.short(value)
+end
+
 --- A round number, as on an axis: "0.25", "10,000".
 ---@param value number
 ---@return string

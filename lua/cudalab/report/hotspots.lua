@@ -1,24 +1,11 @@
 --- Hot lines as annotated source.
 
+local AWAITED = require "cudalab.report.stalls"
 local format = require "cudalab.report.format"
 local parts = require "cudalab.report.parts"
 local tables = require "cudalab.runtime.tables"
 
 local MOST_LINES, LEAST_SHARE, CONTEXT, MOST_INSTRUCTIONS = 8, 0.01, 1, 8
-
-local MEANINGS = {
-  long_scoreboard = "waiting for a load from global or local memory",
-  short_scoreboard = "waiting for shared memory or a special function",
-  mio_throttle = "the queue to shared memory is full",
-  lg_throttle = "the queue to global memory is full",
-  tex_throttle = "the queue to the texture unit is full",
-  math_pipe_throttle = "the arithmetic pipe is full",
-  barrier = "waiting for the rest of the block",
-  wait = "waiting for the previous instruction's result",
-  drain = "waiting for its stores before it ends",
-  imc_miss = "waiting for constant memory",
-  no_instruction = "waiting for its next instruction",
-}
 
 ---@param share number
 ---@return string
@@ -100,7 +87,7 @@ local function conclusion(line)
   end
   words[#words + 1] = percent(line.share)
   words[#words + 1] = line.stall
-    and line.stall .. (MEANINGS[line.stall] and (" (%s)"):format(MEANINGS[line.stall]) or "")
+    and line.stall .. (AWAITED[line.stall] and (" (waiting for %s)"):format(AWAITED[line.stall]) or "")
   local awaited = line.waits_for
   local place = awaited and awaited.file and ", at " .. format.place(awaited.file, awaited.line) or ""
   return table.concat(words, ", ")

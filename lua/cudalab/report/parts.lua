@@ -66,75 +66,26 @@ function parts.place(line)
   return line.file and line.line and format.place(line.file, line.line) or "(no line)"
 end
 
---- The rows with the baseline, which a sweep keeps apart.
+--- "outputs agree", or "2 wrong"
 ---@param experiment cudalab.Experiment
----@return cudalab.Row[]
-function parts.all_rows(experiment)
-  local baseline = experiment.baseline
-  for _, row in ipairs(experiment.rows) do
-    baseline = baseline and row.name ~= baseline.name and baseline or nil
+---@return string?
+function parts.check_outcome(experiment)
+  local wrong = #tables.map(experiment.rows, function(row)
+    return row.status == "wrong" or nil
+  end)
+  if wrong > 0 then
+    return wrong .. " wrong"
   end
-  return tables.join({ baseline }, experiment.rows)
+  return experiment.checked and experiment.best and "outputs agree" or nil
 end
 
---- A row's time or estimate, if it has one that can be ranked.
----@param row cudalab.Row
----@return number?
-function parts.seconds(row)
-  local seconds = row.time and (row.time.median or row.time.estimate)
-  return format.is_positive(seconds) and seconds or nil
-end
-
---- The items by a number, the least first. Equal ones keep their order.
----@generic T
----@param items T[]
----@param rank fun(item: T): number? nil and NaN come last
----@return T[]
-function parts.sorted(items, rank)
-  local keyed = tables.map(items, function(item, index)
-    local key = rank(item)
-    return { item = item, index = index, key = key == key and key or math.huge }
-  end)
-  table.sort(keyed, function(a, b)
-    return a.key < b.key or (a.key == b.key and a.index < b.index)
-  end)
-  return tables.map(keyed, function(entry)
-    return entry.item
-  end)
-end
-
---- Whether a sweep ranked its rows by something other than their time.
----@param experiment cudalab.Experiment
----@return boolean
-function parts.has_objective(experiment)
-  for _, row in ipairs(experiment.rows) do
-    local seconds = row.score and parts.seconds(row)
-    if seconds and math.abs(row.score * (row.drift or 1) / seconds - 1) > 1e-9 then
-      return true
-    end
-  end
-  return false
-end
-
---- All rows: the best first, and the failures last.
----@param experiment cudalab.Experiment
----@return cudalab.Row[]
-function parts.ranked_rows(experiment)
-  local by_objective = parts.has_objective(experiment)
-  return parts.sorted(parts.all_rows(experiment), function(row)
-    return row == experiment.best and -math.huge
-      or row.score
-      or not by_objective and parts.seconds(row)
-      or nil
-  end)
-end
-
---- A point for each kernel, or the one for the whole work where its amounts were declared.
----@param roofline cudalab.Roofline
----@return cudalab.Point[]
-function parts.points(roofline)
-  local declared = roofline.declared or {}
-  return (#roofline.points <= 1 or declared.flops or declared.bytes) and { roofline } or roofline.points
+--- The line below a table that shows only some of its items; empty where it shows all.
+---@param count integer
+---@param shown integer
+---@param what? string
+---@return string
+function parts.rest(count, shown, what)
+  return count > shown and ("\nand %s more%s"):format(format.count(count - shown), what or "") or ""
 end
 
 --- Labels beside values. A pair without a value is left out.

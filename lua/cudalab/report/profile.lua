@@ -1,6 +1,7 @@
 --- A profile as text.
 
 local format = require "cudalab.report.format"
+local lineup = require "cudalab.report.lineup"
 local parts = require "cudalab.report.parts"
 local tables = require "cudalab.runtime.tables"
 local units = require "cudalab.analyze.units"
@@ -11,16 +12,11 @@ local MOST_KERNELS, MOST_SHARES, LEAST_SHARE = 12, 4, 0.05
 ---@param shares? table<string, number>
 ---@return string?
 local function largest(shares)
-  local names = tables.sorted_keys(shares or {})
-  local words = {}
-  while shares and #names > 0 and #words < MOST_SHARES do
-    local top = 1
-    for index, name in ipairs(names) do
-      top = shares[name] > shares[names[top]] and index or top
-    end
-    local name = table.remove(names, top)
-    words[#words + 1] = shares[name] >= LEAST_SHARE and name .. " " .. format.percent(shares[name]) or nil
-  end
+  shares = shares or {}
+  local words = tables.map(lineup.by_share(shares), function(name, index)
+    local is_shown = index <= MOST_SHARES and shares[name] >= LEAST_SHARE
+    return is_shown and name .. " " .. format.percent(shares[name]) or nil
+  end)
   return words[1] and table.concat(words, ", ")
 end
 
@@ -142,9 +138,7 @@ local function kernel_table(profile)
       parts.verdict(kernel) or "",
     }
   end
-  local rest = #profile.kernels - MOST_KERNELS
-  return format.table(rows, "lrrrl", true)
-    .. (rest > 0 and ("\nand %s more"):format(format.count(rest)) or "")
+  return format.table(rows, "lrrrl", true) .. parts.rest(#profile.kernels, MOST_KERNELS)
 end
 
 ---@param profile cudalab.Profile
@@ -154,17 +148,10 @@ local function metric_table(profile)
   for index = 1, math.min(#profile.kernels, MOST_KERNELS) do
     local kernel = profile.kernels[index]
     for position, name in ipairs(tables.sorted_keys(kernel.metrics)) do
-      local value = kernel.metrics[name]
-      rows[#rows + 1] = {
-        position == 1 and kernel.name or "",
-        name,
-        math.type(value) == "integer" and format.count(value) or format.short(value),
-      }
+      rows[#rows + 1] = { position == 1 and kernel.name or "", name, format.metric(kernel.metrics[name]) }
     end
   end
-  local rest = #profile.kernels - MOST_KERNELS
-  return format.table(rows, "llr")
-    .. (rest > 0 and ("\nand %s more launches"):format(format.count(rest)) or "")
+  return format.table(rows, "llr") .. parts.rest(#profile.kernels, MOST_KERNELS, " launches")
 end
 
 ---@param profile cudalab.Profile

@@ -26,7 +26,7 @@ end
 --- At the pace so far, or until the budget is spent. Nil where neither says.
 ---@param facts cudalab.ProgressFacts
 ---@return number?
-function progress.seconds_left(facts)
+local function seconds_left(facts)
   local by_pace = facts.total and facts.done > 0 and (facts.total - facts.done) * facts.spent / facts.done
   local left = math.min(by_pace or math.huge, (facts.budget or math.huge) - facts.spent)
   return left < math.huge and math.max(left, 0) or nil
@@ -37,7 +37,7 @@ end
 ---@param columns? integer the most that it may take
 ---@return string
 function progress.line(facts, columns)
-  local shard, best, left = facts.shard, facts.best, progress.seconds_left(facts)
+  local shard, best, left = facts.shard, facts.best, seconds_left(facts)
   local words =
     { format.count(facts.done) .. (facts.total and " of " .. format.count(facts.total) or " done") }
   words[#words + 1] = facts.failed > 0 and format.count(facts.failed) .. " failed" or nil

@@ -1,7 +1,7 @@
 --- The figures of results that a gate can hold against earlier ones.
 
 local format = require "cudalab.report.format"
-local parts = require "cudalab.report.parts"
+local lineup = require "cudalab.report.lineup"
 local tables = require "cudalab.runtime.tables"
 
 local readings = {}
@@ -97,7 +97,7 @@ end
 ---@param experiment cudalab.Experiment
 ---@return table[]
 local function of_experiment(experiment)
-  return tables.map(parts.all_rows(experiment), function(row)
+  return tables.map(lineup.all_rows(experiment), function(row)
     return { name = row.name, status = row.status, time = sampled(row.time), counts = counts_of(row.profile) }
   end)
 end
@@ -114,7 +114,7 @@ local KINDS = {
     return { { time = time_of(profile.time, profile.estimate, KERNEL_NOISE), counts = counts_of(profile) } }
   end,
   roofline = function(roofline)
-    local points = parts.points(roofline)
+    local points = lineup.points(roofline)
     local time = time_of(sum(points, "time"), sum(points, "estimate"), KERNEL_NOISE)
     return { { time = time, counts = roofline_counts(roofline) } }
   end,

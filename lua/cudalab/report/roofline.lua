@@ -49,8 +49,7 @@ local function point_table(roofline)
       parts.verdict(point) or "",
     }
   end
-  local rest = #roofline.points - MOST_POINTS
-  return format.table(rows, "lrrl", true) .. (rest > 0 and ("\nand %s more"):format(format.count(rest)) or "")
+  return format.table(rows, "lrrl", true) .. parts.rest(#roofline.points, MOST_POINTS)
 end
 
 ---@param roofline cudalab.Roofline

@@ -3,7 +3,7 @@
 local columns = require "cudalab.report.columns"
 local events_module = require "cudalab.analyze.events"
 local format = require "cudalab.report.format"
-local parts = require "cudalab.report.parts"
+local lineup = require "cudalab.report.lineup"
 local placement = require "cudalab.report.placement"
 local tables = require "cudalab.runtime.tables"
 local units = require "cudalab.analyze.units"
@@ -23,7 +23,7 @@ local MOST_METRIC_COLUMNS = 3
 ---@return cudalab.Sheet[]
 local function of_experiment(experiment, for_people)
   local is_sweep, ties = experiment.kind == "sweep", tables.set(experiment.ties)
-  local rows = for_people and is_sweep and parts.ranked_rows(experiment) or parts.all_rows(experiment)
+  local rows = for_people and is_sweep and lineup.ranked_rows(experiment) or lineup.all_rows(experiment)
   local function standing(row)
     local rank = row == experiment.best and "best"
       or ties[row] and "tie"
@@ -43,7 +43,7 @@ local function of_experiment(experiment, for_people)
         parameters,
         { status },
         columns.define { { "standing", "standing", from = standing } },
-        columns.define { { "score", parts.has_objective(experiment) and "objective", columns.score } },
+        columns.define { { "score", lineup.has_objective(experiment) and "objective", columns.score } },
         columns.ROW
       ),
     },
@@ -55,7 +55,7 @@ end
 ---@param for_people boolean
 ---@return cudalab.Sheet[]
 local function of_profile(profile, for_people)
-  local metrics = columns.spread(profile.metrics and profile.kernels or {}, "metrics", columns.metric)
+  local metrics = columns.spread(profile.metrics and profile.kernels or {}, "metrics", format.metric)
   if for_people and #metrics > MOST_METRIC_COLUMNS then
     local items = {}
     for _, kernel in ipairs(profile.kernels) do
@@ -63,7 +63,7 @@ local function of_profile(profile, for_people)
         items[#items + 1] = { kernel = kernel.name, metric = metric.label, value = metric.get(kernel) }
       end
     end
-    local list = { { "kernel", "kernel" }, { "metric", "metric" }, { "value", "value", columns.metric } }
+    local list = { { "kernel", "kernel" }, { "metric", "metric" }, { "value", "value", format.metric } }
     return { { title = "Metrics", items = items, columns = columns.define(list) } }
   end
   local list = tables.join(columns.KERNEL, metrics)
@@ -140,7 +140,7 @@ local KINDS = {
     return { { title = "Time", items = { time }, columns = columns.TIME } }
   end,
   roofline = function(roofline)
-    return { { title = "Points", items = parts.points(roofline), columns = columns.POINT } }
+    return { { title = "Points", items = lineup.points(roofline), columns = columns.POINT } }
   end,
   hotspots = function(hotspots)
     local list = tables.join(columns.LINE, columns.spread(hotspots.lines, "stalls"))

@@ -1,6 +1,7 @@
 --- What a reader of a result should learn first: its verdict and its findings.
 
 local format = require "cudalab.report.format"
+local lineup = require "cudalab.report.lineup"
 local parts = require "cudalab.report.parts"
 local tables = require "cudalab.runtime.tables"
 local units = require "cudalab.analyze.units"
@@ -61,13 +62,13 @@ end
 ---@param experiment cudalab.Experiment
 ---@return cudalab.Remark[]
 local function experiment_remarks(experiment)
-  local rows, advice = parts.all_rows(experiment), {}
+  local rows, advice = lineup.all_rows(experiment), {}
   local failures = tables.map(rows, function(row)
     local reason = row.error and ": " .. row.error:match "^[^\n]*\n?[^\n]*" or ""
     return row.status ~= "ok" and { tone = "bad", subject = row.name, message = row.status .. reason } or nil
   end)
   local first, others = {}, {} -- rows with the same finding share the best one's remark
-  for _, row in ipairs(experiment.kind == "sweep" and parts.ranked_rows(experiment) or rows) do
+  for _, row in ipairs(experiment.kind == "sweep" and lineup.ranked_rows(experiment) or rows) do
     local judged, is_best = row.roofline or row.profile, row == experiment.best
     local advised = row == experiment.baseline or #rows <= MOST_ADVISED_ROWS
     local findings = judged and (is_best or advised) and judged.findings or {}
@@ -111,7 +112,7 @@ local function experiment_verdict(experiment)
   local words = {
     ("%s %s: %s"):format(
       best.name,
-      parts.has_objective(experiment) and ("is best by the objective; its " .. quantity)
+      lineup.has_objective(experiment) and ("is best by the objective; its " .. quantity)
         or experiment.simulated and "has the best estimate"
         or "is fastest",
       format.seconds(best.time.median or best.time.estimate)
@@ -217,15 +218,6 @@ local KINDS = {
   end,
 }
 
----@param experiment cudalab.Experiment
----@return string?
-local function check_text(experiment)
-  local wrong = #tables.map(experiment.rows, function(row)
-    return row.status == "wrong" or nil
-  end)
-  return wrong > 0 and wrong .. " wrong" or experiment.checked and experiment.best and "outputs agree" or nil
-end
-
 --- "cudalab 0.1.0, CUDA 13.0.88, driver 580.65.06"
 ---@param result cudalab.Result
 ---@return string?
@@ -244,7 +236,7 @@ function summary.of(result)
   return {
     title = result.title or title,
     verdict = verdict,
-    setting = parts.heading(result, result.method, result.rows and check_text(result)),
+    setting = parts.heading(result, result.method, result.rows and parts.check_outcome(result)),
     remarks = result.rows and experiment_remarks(result)
       or at_most(remarks_of(result.findings), MOST_FINDINGS, "findings"),
   }

@@ -1,8 +1,9 @@
 --- The charts that are bars: times, shares of a peak, stalls and hot lines.
 
+local AWAITED = require "cudalab.report.stalls"
 local bars = require "cudalab.report.chart.bars"
 local format = require "cudalab.report.format"
-local parts = require "cudalab.report.parts"
+local lineup = require "cudalab.report.lineup"
 local scale = require "cudalab.report.chart.scale"
 local sweep = require "cudalab.report.chart.sweep"
 local tables = require "cudalab.runtime.tables"
@@ -14,25 +15,6 @@ local MOST_BARS = 20
 local STALL_COLOURS = { "c1", "c2", "c3", "c5", "c6" }
 local NOTE = { colour = "soft", size = 11 }
 local UNITS = { dram = "DRAM", l1 = "L1 and shared", l2 = "L2", fp16 = "FP16", fp32 = "FP32", fp64 = "FP64" }
-
---- What a warp in each state is waiting for.
-local STALLS = {
-  barrier = "the other warps, at a barrier",
-  branch_resolving = "the target of a branch",
-  drain = "its stores, before it exits",
-  imc_miss = "the constant cache",
-  lg_throttle = "room in the queue of global and local accesses",
-  long_scoreboard = "a load from global or local memory",
-  math_pipe_throttle = "a busy arithmetic pipe",
-  membar = "a memory fence",
-  mio_throttle = "room in the queue of shared accesses and special functions",
-  no_instruction = "the instruction cache",
-  not_selected = "its turn; it is ready",
-  selected = "nothing; it is issuing",
-  short_scoreboard = "shared memory or a special function",
-  tex_throttle = "room in the texture queue",
-  wait = "an instruction of fixed latency",
-}
 
 ---@generic T
 ---@param items T[]
@@ -58,14 +40,14 @@ function figures.times(canvas, experiment, rows)
   local shown, high, whiskers =
     first_few(
       #rows > MOST_BARS
-          and (experiment.rows and parts.ranked_rows(experiment) or parts.sorted(rows, parts.seconds))
+          and (experiment.rows and lineup.ranked_rows(experiment) or lineup.sorted(rows, lineup.seconds))
         or rows
     ),
     0,
     false
   shown[#shown + 1] = not tables.set(shown)[experiment.baseline] and experiment.baseline or nil
   local list = tables.map(shown, function(row)
-    local seconds, time, baseline = parts.seconds(row), row.time or {}, row == experiment.baseline
+    local seconds, time, baseline = lineup.seconds(row), row.time or {}, row == experiment.baseline
     local ratio = baseline and "baseline" or row.speedup and format.short(row.speedup) .. "×"
     high, whiskers = math.max(high, seconds or 0), whiskers or time.low ~= nil
     return {
@@ -111,24 +93,12 @@ function figures.bandwidths(canvas, roofs, named)
   note_rest(canvas, #named, "first")
 end
 
---- The names of a map of shares, the largest first.
----@param shares table<string, number>
----@return string[]
-local function by_share(shares)
-  local names = tables.map(tables.sorted_keys(shares), function(name)
-    return format.is_positive(shares[name]) and name or nil
-  end)
-  return parts.sorted(names, function(name)
-    return -shares[name]
-  end)
-end
-
 ---@param canvas cudalab.Canvas
 ---@param profile cudalab.Profile
 function figures.units(canvas, profile)
   local shares = profile.utilization or profile.estimated_utilization --[[@as table]]
   local limiter = profile.limiter == "shared" and "l1" or profile.limiter
-  local list = tables.map(by_share(shares), function(name, index)
+  local list = tables.map(lineup.by_share(shares), function(name, index)
     return (index == 1 or shares[name] >= 0.005)
         and {
           name = UNITS[name] or name,
@@ -159,7 +129,7 @@ end
 local function main_reasons(entries)
   local totals = {}
   local all = tables.map(entries, function(entry)
-    local names, sum, shares = by_share(entry.stalls or {}), 0, {}
+    local names, sum, shares = lineup.by_share(entry.stalls or {}), 0, {}
     for _, name in ipairs(names) do
       sum = sum + entry.stalls[name]
     end
@@ -169,13 +139,13 @@ local function main_reasons(entries)
     end
     return shares
   end)
-  return table.move(by_share(totals), 1, #STALL_COLOURS, 1, {}), all
+  return table.move(lineup.by_share(totals), 1, #STALL_COLOURS, 1, {}), all
 end
 
 ---@param reason string
 ---@return string
 local function meaning(reason)
-  return STALLS[reason] and "\nwaits for " .. STALLS[reason] or ""
+  return AWAITED[reason] and "\nwaits for " .. AWAITED[reason] or ""
 end
 
 --- A bar for each entry, divided by what its warps wait for.
@@ -213,7 +183,7 @@ end
 ---@param canvas cudalab.Canvas
 ---@param stalls table<string, number>
 function figures.reasons(canvas, stalls)
-  local names = by_share(stalls)
+  local names = lineup.by_share(stalls)
   local list = tables.map(names, function(name)
     local text = format.percent(stalls[name])
     return stalls[name] >= 0.005
@@ -221,8 +191,8 @@ function figures.reasons(canvas, stalls)
       or nil
   end)
   bars.draw(canvas, list, { title = "share of the warps' time", show = format.percent })
-  if STALLS[names[1]] then
-    canvas:paragraph(("In %s a warp waits for %s."):format(names[1], STALLS[names[1]]), NOTE)
+  if AWAITED[names[1]] then
+    canvas:paragraph(("In %s a warp waits for %s."):format(names[1], AWAITED[names[1]]), NOTE)
   end
 end
 

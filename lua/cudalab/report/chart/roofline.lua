@@ -3,6 +3,7 @@
 local Canvas = require "cudalab.report.chart.canvas"
 local Labels = require "cudalab.report.chart.labels"
 local format = require "cudalab.report.format"
+local lineup = require "cudalab.report.lineup"
 local parts = require "cudalab.report.parts"
 local placement = require "cudalab.report.placement"
 local scale = require "cudalab.report.chart.scale"
@@ -334,7 +335,7 @@ function roofline.draw(canvas, roofs, named)
       paint = { fill = "paper", stroke = "soft" },
     }
   local unnamed = tables.map(
-    parts.sorted(drawn, function(roof)
+    lineup.sorted(drawn, function(roof)
       return roof.main and 0 or 1
     end),
     function(roof)

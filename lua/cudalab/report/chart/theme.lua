@@ -4,7 +4,7 @@ local theme = {}
 
 --- Each name's colour in light and in dark.
 -- stylua: ignore
-theme.COLOURS = {
+local COLOURS = {
   { "paper", "#ffffff", "#14181d" }, { "panel", "#f3f5f8", "#1e242c" }, { "rule", "#dfe3e8", "#303842" },
   { "ink", "#1b2026", "#e8ecf1" }, { "soft", "#59636e", "#9ea9b5" }, { "warn", "#a84300", "#ffab66" },
   { "c1", "#0072b2", "#3d9bdb" }, { "c2", "#e69f00", "#e69f00" }, { "c3", "#009e73", "#1fb98d" },
@@ -34,7 +34,7 @@ end
 ---@return string
 function theme.both(rule)
   local light, dark = {}, {}
-  for index, colour in ipairs(theme.COLOURS) do
+  for index, colour in ipairs(COLOURS) do
     light[index], dark[index] = rule(colour[1], colour[2]), rule(colour[1], colour[3])
   end
   return ("%s\n@media (prefers-color-scheme:dark){%s}\n"):format(table.concat(light), table.concat(dark))

@@ -1,6 +1,7 @@
 --- Source files, with the figures of their hot lines beside them.
 
 local format = require "cudalab.report.format"
+local lineup = require "cudalab.report.lineup"
 local parts = require "cudalab.report.parts"
 local tables = require "cudalab.runtime.tables"
 local texts = require "cudalab.report.text"
@@ -21,7 +22,7 @@ end
 ---@return string
 local function tip_of(line)
   local stalls = line.stalls or {}
-  local reasons = parts.sorted(tables.sorted_keys(stalls), function(reason)
+  local reasons = lineup.sorted(tables.sorted_keys(stalls), function(reason)
     return -stalls[reason]
   end)
   local words = tables.map(reasons, function(reason, index)
