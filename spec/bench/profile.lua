@@ -48,7 +48,8 @@ end
 local function race(label, set, ...)
   local ours = { process.interpreter, arg[0], "profile", set }
   timed(ours)
-  local seconds = timed(ours)
+  local times = { timed(ours), timed(ours), (timed(ours)) }
+  local seconds = require("cudalab.analyze.statistics").median(times)
   local command = {
     "ncu",
     "--clock-control",

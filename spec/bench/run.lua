@@ -12,6 +12,7 @@ local ALL = {
   "profile",
   "sweep",
   "ties",
+  "large",
   "search",
   "simulator",
   "reports",

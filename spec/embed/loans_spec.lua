@@ -132,6 +132,29 @@ describe("a host application", function()
       ]])
     end)
 
+    it("may destroy it after any instrument, and go on in another", function()
+      local job = [[
+        lab.messages(false)
+        local host = package.loadlib(os.getenv "CUDALAB_BUILD" .. "/spec/lender.so", "luaopen_lender")()
+        assert(host.use_context(%d))
+        local launch = add(lab.array("float", 1 << 12), 1)
+        local profile = lab.profile(launch)
+        local note = table.concat(profile.notes):match "CUPTI counts"
+        print(profile.bank_conflicts, profile.sectors_per_request, note)
+        assert(lab.hotspots(launch))
+      ]]
+      local printed = hosted.output(([[
+        host.driver("cuInit", 0)
+        for _ = 1, 2 do
+          local context = host.driver("cuCtxCreate_v2", true, 0, 0)
+          local failure = host.in_states(1, 1, (%q):format(context))
+          assert(not failure, failure)
+          host.driver("cuCtxDestroy_v2", context)
+        end
+      ]]):format("local lab = ... " .. COMMON:gsub("%%", "%%%%") .. job))
+      assert.matches("^0\t4%.?0?\tnil\nnil\t4%.?0?\tCUPTI counts\n$", printed)
+    end)
+
     it("is told what is wrong with a loan", function()
       hosted.output(ON_GPU .. [[
         refused("call cudalab_use_context first", host.lend_array(address, "float", 1))

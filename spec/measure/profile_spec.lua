@@ -131,6 +131,18 @@ describe("lab.profile", function()
       assert.equal(2, #helpers.messages)
     end)
 
+    it("charges the first of many launches no more than the others", function()
+      local written, launch = "dram__bytes_write.sum", reference.transpose_padded()
+      for _, count in ipairs { 3, 40 } do
+        local launches = {}
+        for index = 1, count do
+          launches[index] = launch
+        end
+        local profiles = lab.profile(launches, { metrics = { written } })
+        assert.near(1, profiles[1].metrics[written] / profiles[count].metrics[written], 0.02)
+      end
+    end)
+
     it("counts the tensor cores' FLOPs", function()
       local source = [[
         #include <cuda_bf16.h>

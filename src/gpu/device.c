@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "gpu/cupti/api.h"
 #include "gpu/cupti/collectors.h"
 #include "gpu/gpu.h"
 
@@ -81,6 +82,7 @@ void gpu_end_reservation(Device *device) {
 
 static void close_gpu(Device *device) {
     Gpu *gpu = gpu_of(device);
+    end_sass_counting(gpu);
     if (gpu->cublas)
         release_cublas(gpu);
     if (gpu->builtin_job)
@@ -159,6 +161,7 @@ static const DeviceOps operations = {
 static Status start(Gpu *gpu, int index) {
     TRY(describe(index, &gpu->device.info));
     TRY_CUDA(cu.DeviceGet(&gpu->handle, index), "find the GPU");
+    cupti_preload();
     TRY(start_builtins(gpu, &gpu->builtin_job));
     turn_enter(gpu);
     CUresult opened =

@@ -33,7 +33,7 @@ typedef enum {
 } Builtin;
 
 /* A profiler charges milliseconds for each kernel and nothing for a copy, so it may ask for another way. */
-typedef enum { FLUSH_BY_KERNEL, FLUSH_BY_COPIES, FLUSH_NOT_NEEDED } FlushMode;
+typedef enum { FLUSH_BY_KERNEL, FLUSH_BY_COPY, FLUSH_NOT_NEEDED } FlushMode;
 
 typedef struct {
     Device device;
@@ -47,6 +47,8 @@ typedef struct {
     Stream *capturing;      /* where the present capture began, or NULL */
     CUevent capture_origin; /* recorded at its start */
     bool watched;           /* CUPTI is attached */
+    bool counted;           /* it has used CUPTI's SASS metrics */
+    bool flushed;           /* nothing has been issued since L2 was flushed */
     FlushMode flush_mode;
     Timeline *timeline; /* while it is traced */
     CompileJob *builtin_job;
@@ -92,6 +94,7 @@ Status gpu_borrow_stream(Device *, void *native, StreamHandle **);
 Status join_capture(Gpu *, Stream *);
 /* Comes before every operation on a stream. */
 static inline Status use_stream(Gpu *gpu, Stream *stream) {
+    gpu->flushed = false;
     if (gpu->capturing)
         return stream->captured ? STATUS_OK : join_capture(gpu, stream);
     stream->busy = true;

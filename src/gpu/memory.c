@@ -7,8 +7,10 @@ enum {
     PAGE_BYTES = 4096,
     THREADS_PER_SM = 8192, /* of a kernel that loops over an array: a few waves */
     FLUSH_BLOCK_BYTES = 16 * BUILTIN_THREADS,
-    FLUSH_COPY_BYTES = 2 << 20,
+    LINE_BYTES = 128,
+    FLUSH_WORD_BYTES = 4,
     FLUSH_MULTIPLE = 3, /* of L2's size: eviction is not strictly by age */
+    COPY_FLUSH_MULTIPLE = 2,
 };
 
 static Status allocate_on_device(Gpu *gpu, size_t bytes, uint64_t *address) {
@@ -114,14 +116,19 @@ Status gpu_compare(Device *device, View actual, View expected, Tolerance toleran
     return wait_for_stream(gpu, gpu->service);
 }
 
-/* Copying every piece of the buffer onto the first reads it all, and leaves only that piece dirty. */
-static Status flush_by_copies(Gpu *gpu, Stream *stream, size_t bytes) {
+/* Reading a word of a line gives the whole line a place in L2, so a gather evicts all and dirties little. */
+static Status flush_by_copy(Gpu *gpu, Stream *stream, size_t bytes) {
     TRY(use_stream(gpu, stream));
-    for (size_t from = FLUSH_COPY_BYTES; from + FLUSH_COPY_BYTES <= bytes; from += FLUSH_COPY_BYTES)
-        TRY_CUDA(
-            cu.MemcpyAsync(gpu->flush_buffer, gpu->flush_buffer + from, FLUSH_COPY_BYTES, stream->handle),
-            "flush L2");
-    return STATUS_OK;
+    size_t lines = bytes / (LINE_BYTES + FLUSH_WORD_BYTES);
+    CUDA_MEMCPY2D gather = {.srcMemoryType = CU_MEMORYTYPE_DEVICE,
+                            .srcDevice = gpu->flush_buffer,
+                            .srcPitch = LINE_BYTES,
+                            .dstMemoryType = CU_MEMORYTYPE_DEVICE,
+                            .dstDevice = gpu->flush_buffer + lines * LINE_BYTES,
+                            .dstPitch = FLUSH_WORD_BYTES,
+                            .WidthInBytes = FLUSH_WORD_BYTES,
+                            .Height = lines};
+    return driver_check(cu.Memcpy2DAsync(&gather, stream->handle), "flush L2");
 }
 
 Status gpu_flush_cache(Device *device, StreamHandle *stream) {
@@ -138,10 +145,12 @@ Status gpu_flush_cache(Device *device, StreamHandle *stream) {
         TRY(status);
         gpu->flush_buffer = address;
     }
-    if (gpu->flush_mode != FLUSH_BY_KERNEL && device->info.l2_bytes >= 16 * FLUSH_COPY_BYTES)
-        return gpu->flush_mode == FLUSH_NOT_NEEDED
-                   ? STATUS_OK
-                   : flush_by_copies(gpu, stream_of(stream), 2 * (size_t)device->info.l2_bytes);
-    return launch_builtin(gpu, stream_of(stream), BUILTIN_FLUSH, blocks * BUILTIN_THREADS,
-                          (void *[]){&gpu->flush_buffer});
+    Status status = STATUS_OK;
+    if (gpu->flush_mode == FLUSH_BY_KERNEL)
+        status = launch_builtin(gpu, stream_of(stream), BUILTIN_FLUSH, blocks * BUILTIN_THREADS,
+                                (void *[]){&gpu->flush_buffer});
+    else if (gpu->flush_mode == FLUSH_BY_COPY)
+        status = flush_by_copy(gpu, stream_of(stream), COPY_FLUSH_MULTIPLE * (size_t)device->info.l2_bytes);
+    gpu->flushed = status == STATUS_OK;
+    return status;
 }

@@ -285,6 +285,12 @@ CUresult cuCtxGetDevice(CUdevice *device) {
     return context ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
 }
 
+CUresult cuCtxGetId(CUcontext handle, unsigned long long *id) {
+    DRIVER_CALL;
+    *id = (uintptr_t)handle;
+    return find_handle(handle, KIND_CONTEXT) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
+}
+
 CUresult cuCtxCreate_v2(CUcontext *handle, unsigned flags, CUdevice device) {
     DRIVER_CALL;
     (void)flags;

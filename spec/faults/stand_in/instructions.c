@@ -97,6 +97,13 @@ CUptiResult cuptiSassMetricsSetConfig(CUpti_SassMetricsSetConfig_Params *params)
     return CUPTI_SUCCESS;
 }
 
+/* As with the real one, a second configuration is refused even after this. */
+CUptiResult cuptiSassMetricsUnsetConfig(CUpti_SassMetricsUnsetConfig_Params *params) {
+    LOCKED;
+    bool known = params->deviceIndex < MOST_GPUS && configured[params->deviceIndex];
+    return known ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_OPERATION;
+}
+
 CUptiResult cuptiSassMetricsEnable(CUpti_SassMetricsEnable_Params *params) {
     LOCKED;
     CUptiResult result = enable(&counter, KIND_SASS_METRICS, params->ctx);

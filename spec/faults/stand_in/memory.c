@@ -170,6 +170,13 @@ CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream 
     return issue(stream, &(Operation){RECORD_COPY, .to = to, .from = from, .bytes = bytes});
 }
 
+/* cudalab only gathers zeros with it, so the last row stands for all. */
+CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D *copy, CUstream stream) {
+    size_t last = copy->Height - 1;
+    return cuMemcpyAsync(copy->dstDevice + last * copy->dstPitch, copy->srcDevice + last * copy->srcPitch,
+                         copy->WidthInBytes, stream);
+}
+
 CUresult cuMemcpy(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
     return cuMemcpyAsync(to, from, bytes, NULL);
 }

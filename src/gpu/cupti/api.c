@@ -1,9 +1,14 @@
 #include "gpu/cupti/api.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "base/files.h"
 #include "base/library.h"
+#include "base/process.h"
+#include "base/task.h"
 #include "base/toolkit.h"
 
 Cupti cupti;
@@ -74,4 +79,28 @@ Status cupti_load(void) {
     loaded = status == STATUS_OK;
     pthread_mutex_unlock(&lock);
     return status;
+}
+
+bool cupti_is_turned_off(void) {
+    const char *setting = getenv("CUDALAB_CUPTI");
+    return setting && strcmp(setting, "0") == 0;
+}
+
+static Task preloading;
+
+static Status preload(void *unused) {
+    (void)unused;
+    return cupti_load();
+}
+
+/* The process must not end under a library's constructors. */
+static void finish_preloading(void) {
+    task_abandon(&preloading);
+}
+
+void cupti_preload(void) {
+    static atomic_flag started = ATOMIC_FLAG_INIT;
+    if (process_is_ours() && !cupti_is_turned_off() && !atomic_flag_test_and_set(&started) &&
+        atexit(finish_preloading) == 0)
+        task_start(&preloading, preload, NULL);
 }

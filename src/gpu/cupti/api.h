@@ -30,7 +30,8 @@
     X(SassMetricsFlushData) X(GetCubinCrc) X(GetSassToSourceCorrelation) \
     X(ActivityRegisterTimestampCallback) X(ProfilerHostGetBaseMetrics) X(PCSamplingEnable) \
     X(PCSamplingDisable) X(PCSamplingGetNumStallReasons) X(PCSamplingGetStallReasons) X(PCSamplingStart) \
-    X(PCSamplingSetConfigurationAttribute) X(PCSamplingStop) X(PCSamplingGetData)
+    X(PCSamplingSetConfigurationAttribute) X(PCSamplingStop) X(PCSamplingGetData) \
+    X(SassMetricsUnsetConfig)
 // clang-format on
 
 #define CUPTI_FIELD(name) __typeof__(cupti##name) *(name);
@@ -47,6 +48,10 @@ extern Cupti cupti;
 
 /* Fills in `cupti`. */
 Status cupti_load(void);
+/* Starts on that, which takes as long as opening a context and which nearly every script needs. In another's
+ * process it does nothing. */
+void cupti_preload(void);
+bool cupti_is_turned_off(void);
 
 Status cupti_failure(CUptiResult, const char *action);
 

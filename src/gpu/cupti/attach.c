@@ -102,8 +102,7 @@ static Status wake(void) {
 }
 
 Status cupti_attach(Gpu *gpu, Listener listener) {
-    const char *setting = getenv("CUDALAB_CUPTI");
-    if (setting && strcmp(setting, "0") == 0)
+    if (cupti_is_turned_off())
         return fail(STATUS_FORBIDDEN, "CUDALAB_CUPTI=0 turns CUPTI off. Unset it");
     TRY(gpu_synchronize(&gpu->device));
     TRY(take_turn(gpu, listener));

@@ -19,7 +19,8 @@ typedef struct {
 
 /* Waits for its turn. STATUS_FORBIDDEN says that CUPTI is missing, turned off, or held by another tool. */
 Status cupti_attach(Gpu *, Listener);
-/* Destroying a context that has been profiled crashes, even after a detach, so this holds it for good. */
+/* CUPTI may keep memory in a profiled context until the process ends, so this holds the primary one for good.
+ */
 Status cupti_keep_context(Gpu *);
 /* Starts the profiler, which counters need and activity records do not. */
 Status cupti_start_profiler(Gpu *, const char **chip);

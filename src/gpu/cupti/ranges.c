@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/list.h"
+#include "base/task.h"
 #include "gpu/cupti/collectors.h"
 #include "gpu/cupti/watch.h"
 
@@ -22,11 +23,25 @@ typedef struct {
     CUpti_RangeProfiler_Object *profiler;
     uint8_t *availability, *configuration, *data;
     size_t configuration_bytes, data_bytes;
-    bool running, finished;
+    Task scheduling; /* has `host` and the configuration to itself until it is finished */
+    bool begun, running, finished;
 } Ranges;
 
 static size_t range_count(const Ranges *self) {
     return self->ranges[self->watch.count - 1] + 1;
+}
+
+static Status begin_pass(Ranges *self) {
+    self->begun = true;
+    self->first_launch = self->watch.launches;
+    if (!self->profiler)
+        return STATUS_OK;
+    TRY(gpu_synchronize(&self->watch.gpu->device));
+    PARAMS(CUpti_RangeProfiler_Start_Params, begin, pRangeProfilerObject,
+           .pRangeProfilerObject = self->profiler);
+    TRY_CUPTI(cupti.RangeProfilerStart(&begin), "start a pass");
+    self->running = true;
+    return STATUS_OK;
 }
 
 static Status stop(Ranges *self) {
@@ -40,43 +55,61 @@ static Status stop(Ranges *self) {
 
 static Status before_launch(Watch *watch, size_t index) {
     Ranges *self = (Ranges *)watch;
-    if (index == 0)
-        self->first_launch = watch->launches;
+    if (!self->begun)
+        TRY(begin_pass(self));
     size_t range = watch->launches - self->first_launch;
     if (self->profiler && range != self->ranges[index])
         return fail(STATUS_FAILED,
                     "the work must launch the same kernels each time it is called, and did not");
     self->ranges[index] = range;
-    if (!self->profiler || self->running)
-        return STATUS_OK;
-    TRY(gpu_synchronize(&watch->gpu->device));
-    PARAMS(CUpti_RangeProfiler_Start_Params, start, pRangeProfilerObject,
-           .pRangeProfilerObject = self->profiler);
-    TRY_CUPTI(cupti.RangeProfilerStart(&start), "start a pass");
-    self->running = true;
     return STATUS_OK;
+}
+
+static FlushMode flush_mode(const Ranges *self) {
+    if (self->watch.count <= FEW_LAUNCHES)
+        return FLUSH_BY_KERNEL;
+    return self->profiler ? FLUSH_BY_COPY : FLUSH_NOT_NEEDED;
+}
+
+/* Starting a pass leaves dirty lines of CUPTI's in L2, which the first kernel would pay for. So where a flush
+ * came just before, the pass starts here, and flushes again. */
+static Status begin_span(Collector *collector, StreamHandle *stream, bool one_launch) {
+    Ranges *self = (Ranges *)collector;
+    Watch *watch = &self->watch;
+    IN_CONTEXT(watch->gpu);
+    if (!self->begun && watch->gpu->flushed && watch->wanted[0] == watch->position) {
+        TRY(begin_pass(self));
+        watch->gpu->flush_mode = flush_mode(self);
+        TRY(gpu_flush_cache(&watch->gpu->device, stream));
+    }
+    return watch_begin_span(collector, stream, one_launch);
 }
 
 static Status after_launch(Watch *watch, size_t index) {
     Ranges *self = (Ranges *)watch;
-    FlushMode cheap = self->profiler ? FLUSH_BY_COPIES : FLUSH_NOT_NEEDED;
-    watch->gpu->flush_mode =
-        watch->count > FEW_LAUNCHES && index + 1 < watch->count ? cheap : FLUSH_BY_KERNEL;
+    watch->gpu->flush_mode = index + 1 < watch->count ? flush_mode(self) : FLUSH_BY_KERNEL;
     return self->running && index + 1 == watch->count ? stop(self) : STATUS_OK;
 }
 
-static Status create_host(Ranges *self) {
+static Status list_counters(Ranges *self) {
     PARAMS(CUpti_Profiler_GetCounterAvailability_Params, counters, pCounterAvailabilityImage,
            .ctx = self->watch.gpu->context);
     TRY_CUPTI(cupti.ProfilerGetCounterAvailability(&counters), "list the counters");
     counters.pCounterAvailabilityImage = self->availability = malloc(counters.counterAvailabilityImageSize);
     if (!self->availability)
         return fail_no_memory();
-    TRY_CUPTI(cupti.ProfilerGetCounterAvailability(&counters), "list the counters");
+    return cupti_check(cupti.ProfilerGetCounterAvailability(&counters), "list the counters");
+}
+
+/* Asking the GPU for its counters takes 0.1 s, and is needed only for a chip that is newer than CUPTI. */
+static Status create_host(Ranges *self) {
     PARAMS(CUpti_Profiler_Host_Initialize_Params, host, pHostObject,
-           .profilerType = CUPTI_PROFILER_TYPE_RANGE_PROFILER, .pChipName = self->watch.chip,
-           .pCounterAvailabilityImage = self->availability);
-    TRY_CUPTI(cupti.ProfilerHostInitialize(&host), "describe the chip");
+           .profilerType = CUPTI_PROFILER_TYPE_RANGE_PROFILER, .pChipName = self->watch.chip);
+    if (cupti.ProfilerHostInitialize(&host) != CUPTI_SUCCESS) {
+        TRY(list_counters(self));
+        host.pCounterAvailabilityImage = self->availability;
+        TRY_CUPTI(cupti.ProfilerHostInitialize(&host), "describe the chip");
+    }
     self->host = host.pHostObject;
     return STATUS_OK;
 }
@@ -98,7 +131,8 @@ static Status choose_metrics(Ranges *self, const CollectRequest *request) {
 }
 
 /* All in one call, because separate calls share no passes. */
-static Status schedule_metrics(Ranges *self) {
+static Status schedule_metrics(void *context) {
+    Ranges *self = context;
     PARAMS(CUpti_Profiler_Host_ConfigAddMetrics_Params, add, numMetrics, .pHostObject = self->host,
            .ppMetricNames = self->known.items, .numMetrics = self->known.count);
     TRY_CUPTI(cupti.ProfilerHostConfigAddMetrics(&add), "collect these metrics");
@@ -114,7 +148,6 @@ static Status schedule_metrics(Ranges *self) {
 }
 
 static Status enable_profiler(Ranges *self) {
-    TRY(schedule_metrics(self));
     PARAMS(CUpti_RangeProfiler_Enable_Params, enable, pRangeProfilerObject, .ctx = self->watch.gpu->context);
     TRY_CUPTI(cupti.RangeProfilerEnable(&enable), "enable the range profiler");
     self->profiler = enable.pRangeProfilerObject;
@@ -132,6 +165,7 @@ static Status enable_profiler(Ranges *self) {
            .pRangeProfilerObject = self->profiler, .counterDataSize = self->data_bytes,
            .pCounterData = self->data);
     TRY_CUPTI(cupti.RangeProfilerCounterDataImageInitialize(&image), "prepare its counters");
+    TRY(task_finish(&self->scheduling));
     PARAMS(CUpti_RangeProfiler_SetConfig_Params, configuration, targetNestingLevel,
            .pRangeProfilerObject = self->profiler, .configSize = self->configuration_bytes,
            .pConfig = self->configuration, .counterDataImageSize = self->data_bytes,
@@ -143,6 +177,7 @@ static Status enable_profiler(Ranges *self) {
 static Status end_pass(Collector *collector, bool *again) {
     Ranges *self = (Ranges *)collector;
     IN_CONTEXT(self->watch.gpu);
+    self->begun = false;
     TRY(watch_end_pass(&self->watch));
     *again = self->known.count > 0 && !self->finished;
     return *again && !self->profiler ? enable_profiler(self) : STATUS_OK;
@@ -195,6 +230,7 @@ static Status read_records(Collector *collector, const Record **records, size_t 
 static void close_ranges(Collector *collector) {
     Ranges *self = (Ranges *)collector;
     IN_CONTEXT(self->watch.gpu);
+    task_abandon(&self->scheduling);
     self->watch.gpu->flush_mode = FLUSH_BY_KERNEL;
     if (self->running)
         stop(self);
@@ -224,12 +260,14 @@ static Status prepare(Ranges *self, const CollectRequest *request) {
     if (!self->columns || !self->ranges || !self->values)
         return fail_no_memory();
     TRY(create_host(self));
-    return choose_metrics(self, request);
+    TRY(choose_metrics(self, request));
+    if (self->known.count > 0)
+        task_start(&self->scheduling, schedule_metrics, self);
+    return STATUS_OK;
 }
 
 Status open_range_profiler(Gpu *gpu, const CollectRequest *request, Collector **collector) {
-    static const CollectorOps operations = {watch_begin_span, watch_end_span, end_pass, read_records,
-                                            close_ranges};
+    static const CollectorOps operations = {begin_span, watch_end_span, end_pass, read_records, close_ranges};
     Ranges *self = malloc(sizeof *self);
     if (!self)
         return fail_no_memory();

@@ -25,9 +25,12 @@ static const struct {
     {"smsp__sass_sectors_mem_local", COUNT_local_sectors},
 };
 
-/* Guarded by the attachment. */
+/* Guarded by the reservation. */
 typedef struct {
-    size_t count; /* 0 until it is set */
+    size_t count;               /* 0 until it is set */
+    unsigned long long context; /* CUPTI keeps its counters in this one, and a kernel of any other faults */
+    int users;                  /* the open devices that have counted in it */
+    bool withdrawn;
     CUpti_SassMetrics_Config metrics[LENGTH(metrics)];
     CountKind kinds[LENGTH(metrics)];
 } Configuration;
@@ -70,9 +73,15 @@ static Status configure(Sass *self) {
     if (index >= MOST_GPUS)
         return fail(STATUS_FORBIDDEN, "only the first %d GPUs can be counted on", MOST_GPUS);
     self->configuration = &configurations[index];
+    Configuration chosen = {0};
+    TRY_CUDA(cu.CtxGetId(self->watch.gpu->context, &chosen.context), "identify the context");
+    if (self->configuration->withdrawn)
+        return fail(STATUS_FORBIDDEN,
+                    "CUPTI counts no more once the Lua state that used a lent context is closed");
+    if (self->configuration->count && self->configuration->context != chosen.context)
+        return fail(STATUS_FORBIDDEN, "CUPTI counts in one context of a GPU, and another has come first");
     if (self->configuration->count)
         return STATUS_OK;
-    Configuration chosen = {0};
     TRY(list_metrics(self->watch.chip, &chosen));
     if (chosen.count == 0)
         return fail(STATUS_FORBIDDEN, "CUPTI has no SASS metrics for %s", self->watch.chip);
@@ -195,6 +204,8 @@ static Status prepare(Sass *self, const CollectRequest *request) {
     IN_CONTEXT(self->watch.gpu);
     TRY(watch_open(&self->watch, request));
     TRY(configure(self));
+    configurations[self->watch.gpu->handle].users += !self->watch.gpu->counted;
+    self->watch.gpu->counted = true;
     uint32_t *provided = &self->watch.collector.counts;
     for (size_t i = 0; i < self->configuration->count; i++)
         *provided |= 1U << self->configuration->kinds[i];
@@ -227,4 +238,24 @@ Status open_sass_counter(Gpu *gpu, const CollectRequest *request, Collector **co
     else
         close_sass(&self->watch.collector);
     return status;
+}
+
+static void withdraw(Gpu *gpu) {
+    const char *chip;
+    if (cupti_attach(gpu, (Listener){0}) != STATUS_OK)
+        return;
+    IN_CONTEXT(gpu);
+    PARAMS(CUpti_SassMetricsUnsetConfig_Params, unset, deviceIndex, .deviceIndex = (uint32_t)gpu->handle);
+    if (cupti_start_profiler(gpu, &chip) == STATUS_OK)
+        configurations[gpu->handle].withdrawn = cupti.SassMetricsUnsetConfig(&unset) == CUPTI_SUCCESS;
+    cupti_detach(gpu);
+}
+
+void end_sass_counting(Gpu *gpu) {
+    gpu->device.interrupt = (Interrupt){0};
+    if (!gpu->counted || gpu_reserve(&gpu->device) != STATUS_OK)
+        return;
+    if (--configurations[gpu->handle].users == 0 && gpu->borrows_context)
+        withdraw(gpu);
+    gpu_end_reservation(&gpu->device);
 }
