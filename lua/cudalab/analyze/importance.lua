@@ -54,7 +54,7 @@ function importance.of(rows, best, spell)
   local function spelled(row)
     local words = {}
     for _, name in ipairs(names) do
-      words[name] = spell(row.params[name])
+      words[name] = row.labels and row.labels[name] or spell(row.params[name])
     end
     return words
   end

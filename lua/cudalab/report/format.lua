@@ -1,11 +1,13 @@
 --- Numbers and tables as text. The decimal mark is a point in every locale.
 
 local grid = require "cudalab.report.grid"
+local tables = require "cudalab.runtime.tables"
 local terminal = require "cudalab.report.terminal"
 
 local format = {}
 
 local EXACT_TEMPLATES = { "%.15g", "%.16g", "%.17g" }
+local DEEPEST_PARAMETER = 8
 
 --- `string.format` for a template whose conversions are numbers.
 ---@param template string
@@ -93,18 +95,26 @@ function format.tick(value)
     or format.number("%.6g", value)
 end
 
---- A parameter's value: "256", "true", "{32,8}".
+---@param value any
+---@param depth integer
+---@return string
+local function spell(value, depth)
+  if type(value) ~= "table" or getmetatable(value) then
+    return type(value) == "number" and format.exact(value) or tostring(value)
+  elseif depth == DEEPEST_PARAMETER then
+    return "{...}"
+  end
+  local items = tables.map(tables.sorted_keys(value), function(key, position)
+    return (key == position and "" or tostring(key) .. "=") .. spell(value[key], depth + 1)
+  end)
+  return "{" .. table.concat(items, ",") .. "}"
+end
+
+--- A parameter's value: "256", "true", "{32,8}", "{x=32,y=8}".
 ---@param value any
 ---@return string
 function format.parameter(value)
-  if type(value) == "table" then
-    local items = {}
-    for index, item in ipairs(value) do
-      items[index] = format.parameter(item)
-    end
-    return "{" .. table.concat(items, ",") .. "}"
-  end
-  return type(value) == "number" and format.exact(value) or tostring(value)
+  return spell(value, 0)
 end
 
 ---@param value number

@@ -61,6 +61,7 @@
 ---@class cudalab.Row
 ---@field name string the variant's, or the configuration spelled out
 ---@field params? cudalab.Configuration in a sweep
+---@field labels? table<string, string> what files call those of `params` that are objects or functions
 ---@field status cudalab.Status how it ended
 ---@field error? string why it is not ok
 ---@field max_error? number the largest difference from what was expected
