@@ -33,18 +33,26 @@ include_flag() {
 	[ "$1" = /usr/include ] || printf -- '-isystem %s ' "$(quote "$1")"
 }
 
+find_conda() {
+	for program in micromamba mamba conda; do
+		if have "$program"; then
+			printf %s "$program"
+			return
+		fi
+	done
+	return 1
+}
+
 # conda_install WHAT FOLDER PACKAGE...
 conda_install() {
 	what=$1 folder=$2
 	shift 2
-	for conda in micromamba mamba conda ''; do
-		! have "$conda" || break
-	done
+	conda=$(find_conda) || die "$what is missing. Put micromamba, mamba or conda on PATH, and make will fetch it"
 	set -- create --yes --prefix "$folder" --override-channels --channel conda-forge "$@"
-	if [ -z "$conda" ] || [ "$SETUP" != install ]; then
-		command=${conda:-micromamba}
+	if [ "$SETUP" != install ]; then
+		command=$conda
 		for word; do command="$command $(quote "$word")"; done
-		ask_user "$what is missing; micromamba, mamba or conda can install it" "$command"
+		ask_user "$what is missing" "$command"
 	fi
 	say "installing $what from conda-forge into $folder"
 	rm -rf "$folder"

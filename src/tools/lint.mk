@@ -1,15 +1,19 @@
 # The checks and the formatters. The Makefile includes this.
 
-LINT_CHECKS := lint-warnings lint-c-format lint-c lint-lua lint-lua-format lint-types lint-shell
+LINT_CHECKS := lint-warnings lint-cuda lint-c-format lint-c lint-lua lint-lua-format lint-types lint-shell
 
 C_SOURCES := $(MODULE_SOURCES) $(CLI_SOURCES) $(call files,spec examples,*.c)
 C_HEADERS := $(call files,src spec examples,*.h)
 C_FILES := $(foreach pattern,*.c *.cpp *.h *.cu *.cuh,$(call files,src spec kernels examples,$(pattern)))
 ALL_LUA := $(call files,lua spec examples,*.lua) $(wildcard rockspec/*.rockspec) .busted .luacheckrc
 SHELL_SCRIPTS := .ci/run src/tools/configure $(call files,src spec examples,*.sh)
+# The oldest release of CUDA that works, and the newest of 13. Only these folders see its headers.
+LINT_RELEASES := 12.6 13
+CUDA_USERS := $(filter-out $(addprefix src/,base/% cli/% sim/%),$(C_SOURCES))
 # A tool on PATH wins over the one that set-up put in the build folder.
 WITH_TOOLS := PATH="$$PATH":$(call quote,$(abspath $(BUILD))/tools/bin)
 
+needs.lint-cuda := $(LINT_RELEASES:%=headers-%)
 needs.lint-c-format := clang-format
 needs.lint-c := clang-tidy
 needs.lint-lua := luacheck
@@ -28,6 +32,14 @@ lint-warnings: $(C_SOURCES:%.c=$(BUILD)/lint/%.o)
 $(BUILD)/lint/%.o: %.c $(C_HEADERS) $(BUILD)/compile-command $(BUILD)/include/string
 	@mkdir -p $(@D)
 	$(call announce,WERROR,$<) $(CC) $(ALL_CFLAGS) -Werror -c -o $@ $<
+
+lint-cuda: $(LINT_RELEASES:%=$(BUILD)/lint/cuda-%)
+
+$(BUILD)/lint/cuda-%: TOOLKIT_CFLAGS = -isystem $(BUILD)/cuda/$*/headers/include
+$(BUILD)/lint/cuda-%: $(CUDA_USERS) $(C_HEADERS) $(BUILD)/cuda/%/headers/include/cuda.h | $(BUILD)/include/string
+	@mkdir -p $(@D)
+	$(call announce,WERROR,with the headers of CUDA $*) $(CC) $(ALL_CFLAGS) -Werror -fsyntax-only $(CUDA_USERS)
+	@touch $@
 
 lint-c: $(C_SOURCES:%.c=$(BUILD)/lint/%.tidy)
 

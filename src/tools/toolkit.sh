@@ -1,5 +1,5 @@
 # shellcheck shell=sh disable=SC2154
-# Finds a CUDA toolkit, or installs the parts of one into $build/toolkit.
+# Finds a CUDA toolkit, or installs the parts of one into $build/toolkit; and fetches other releases.
 
 # cupti_profiler_host.h came with 12.6 Update 2, the oldest release that works.
 TOOLKIT_HEADERS="cuda.h cudaTypedefs.h cuda_occupancy.h nvrtc.h cupti.h cupti_profiler_host.h nvtx3/nvToolsExt.h"
@@ -27,7 +27,7 @@ find_toolkit() {
 	nvcc=$(command -v nvcc) && nvcc=$(readlink -f "$nvcc") || nvcc=
 	newest=$(printf '%s\n' /usr/local/cuda-* | sort -V | tail -n 1)
 	for root in "${CUDA_HOME:-}" "${nvcc%/bin/nvcc}" /usr/local/cuda "$newest" /usr/local/cuda-* /opt/cuda /usr \
-		"${CONDA_PREFIX:-}" "$build/toolkit"; do
+		"${CONDA_PREFIX:-}" "$build/toolkit" build/toolkit; do
 		if [ -n "$root" ] && is_toolkit "$root"; then
 			(CDPATH='' cd "$root" && pwd)
 			return
@@ -36,15 +36,50 @@ find_toolkit() {
 	return 1
 }
 
-install_toolkit() {
+conda_platform() {
 	case $(uname -m) in
-	x86_64) platform=linux-64 ;;
-	*) platform=linux-$(uname -m) ;;
+	x86_64) echo linux-64 ;;
+	*) echo "linux-$(uname -m)" ;;
 	esac
-	conda_install "the CUDA toolkit (12.6 or later, with NVRTC and CUPTI)" "$build/toolkit" \
-		"cuda-version=$CONDA_CUDA_VERSION" cuda-nvrtc-dev cuda-cupti-dev cuda-nvtx-dev cuda-nvdisasm \
-		"cuda-cudart-dev_$platform" "cuda-driver-dev_$platform" "cuda-crt-dev_$platform" "cuda-cccl_$platform"
-	is_toolkit "$build/toolkit" || die "$build/toolkit lacks one of $TOOLKIT_HEADERS"
+}
+
+# fetch_toolkit RELEASE FOLDER [PACKAGE...]
+fetch_toolkit() {
+	release=$1 root=$2 platform=$(conda_platform)
+	shift 2
+	conda_install "CUDA $release" "$root" "cuda-version=$release" cuda-nvrtc-dev cuda-cupti-dev cuda-nvtx-dev \
+		cuda-nvdisasm "cuda-cudart-dev_$platform" "cuda-driver-dev_$platform" "cuda-crt-dev_$platform" \
+		"cuda-cccl_$platform" "$@"
+	is_toolkit "$root" || die "$root lacks one of $TOOLKIT_HEADERS"
+}
+
+provide_toolkit() {
+	! find_toolkit >/dev/null || return 0
+	missing="cannot find a CUDA toolkit (12.6 or later, with NVRTC and CUPTI). Set CUDA_HOME to one"
+	[ "$SETUP" != none ] || die "$missing"
+	find_conda >/dev/null ||
+		die "$missing, or put micromamba, mamba or conda on PATH, and make will fetch one from conda-forge"
+	fetch_toolkit "$CONDA_CUDA_VERSION" "$build/toolkit"
+}
+
+# fetch_headers RELEASE FOLDER: no libraries. NVTX is fetched apart, since not every release of it is to be had.
+fetch_headers() {
+	platform=$(conda_platform)
+	conda_install "a copy of CUDA $1's headers" "$2/cuda" --no-deps "cuda-version=$1" cuda-nvrtc-dev cuda-cupti-dev \
+		"cuda-cudart-dev_$platform" "cuda-crt-dev_$platform"
+	conda_install "a copy of NVTX's headers" "$2/nvtx" --no-deps "cuda-nvtx-dev<=$1.999"
+	cp -R "$2"/cuda/targets/*/include "$2"/nvtx/targets/*/include "$2"
+}
+
+# provide_releases NEED...: toolkit-RELEASE and headers-RELEASE, whatever else is installed.
+provide_releases() {
+	for need; do
+		place=$build/cuda/${need#*-}/${need%%-*}
+		case $need in
+		toolkit-*) is_toolkit "$place" || fetch_toolkit "${need#*-}" "$place" cuda-nvcc-impl libcublas-dev ;;
+		headers-*) is_toolkit "$place" || fetch_headers "${need#*-}" "$place" ;;
+		esac
+	done
 }
 
 toolkit_version() {
