@@ -1,10 +1,6 @@
 # `make help` lists the targets; doc/install.md describes the variables.
 
 BUILD ?= build
-PREFIX ?= /usr/local
-BINDIR ?= $(PREFIX)/bin
-LIBDIR ?= $(PREFIX)/lib/lua/5.4
-LUADIR ?= $(PREFIX)/share/lua/5.4
 CFLAGS ?= -O2 -g
 SETUP ?= install
 JOBS ?= $(shell nproc)
@@ -40,7 +36,7 @@ BENCH_SOURCES := $(wildcard spec/bench/*.c)
 BENCH_BINARIES := $(patsubst %_module,%_module.so,$(BENCH_SOURCES:spec/bench/%.c=$(BUILD)/bench/%))
 COMPILE_INPUTS := $(BUILD)/compile-command $(BUILD)/include/string
 
-.PHONY: all run test bench install uninstall clean help prune FORCE
+.PHONY: all run test bench clean help prune FORCE
 .DELETE_ON_ERROR:
 
 all: $(MODULE) $(INTERPRETER) $(SHARED_FILES) $(if $(STALE_FILES),prune)
@@ -53,6 +49,8 @@ help:
 	@echo 'make lint       run every check: $(LINT_CHECKS)'
 	@echo 'make format     apply clang-format and StyLua'
 	@echo 'make install    install under PREFIX ($(PREFIX)); make uninstall undoes it'
+	@echo 'make rock       pack a source rock; make git-rockspec writes a rockspec that clones this checkout'
+	@echo 'make test-cuda-12.8   run the specs with that release of CUDA, from conda-forge'
 	@echo 'make clean      remove what was built'
 
 # Each may name what its goals need in needs.GOAL, and give `test` further prerequisites.
@@ -60,11 +58,11 @@ include $(sort $(wildcard src/tools/*.mk))
 
 # Set-up. What all the goals need is gathered first, so that one command installs it.
 
-needs.test += busted luarocks mpirun chromium python locales libedit
+needs.test += busted ccache git luarocks mpirun chromium python locales libedit
 NEEDS := $(sort $(foreach goal,$(GOALS),$(needs.$(goal))))
 SETTINGS := $(foreach name,CC CUDA_HOME LUA LUA_INCDIR LUA_LIBDIR SETUP,$(name)=$(call quote,$($(name))))
 
-ifneq ($(filter-out clean help uninstall,$(GOALS)),)
+ifneq ($(filter-out clean help uninstall rock git-rockspec,$(GOALS)),)
 ifneq ($(shell $(SETTINGS) src/tools/configure $(BUILD) $(NEEDS) >&2 || echo failed),)
 $(error set-up is incomplete)
 endif
@@ -148,22 +146,8 @@ test: all $(SPEC_LIBRARIES) | $(call after,run)
 bench: all $(BENCH_BINARIES) | $(call after,run test)
 	@$(IN_BUILD) $(INTERPRETER) spec/bench/run.lua $(BENCH)
 
-# Installing
-
-installed = $(call quote,$(DESTDIR)$1)
-
-install: all
-	install -D -m 755 $(INTERPRETER) $(call installed,$(BINDIR)/cudalab)
-	install -D -m 755 $(MODULE) $(call installed,$(LIBDIR)/cudalab/core.so)
-	rm -rf $(call installed,$(LUADIR)/cudalab) $(call installed,$(LUADIR)/cudalab-examples)
-	@for name in $(SHARED_NAMES); do install -D -m 644 $(SHARE)/$$name $(call installed,$(LUADIR))/$$name || exit; done
-
-uninstall:
-	rm -f $(call installed,$(BINDIR)/cudalab)
-	rm -rf $(call installed,$(LIBDIR)/cudalab) $(call installed,$(LUADIR)/cudalab) $(call installed,$(LUADIR)/cudalab-examples)
-
 # What set-up downloaded stays.
 clean:
-	rm -rf $(addprefix $(BUILD)/,asan bench bin cache compile-command config.mk include lib link-command lint obj \
+	rm -rf $(addprefix $(BUILD)/,asan bench bin cache compile-command config.mk cuda/*/build include lib link-command lint obj \
 		rock share spec tsan)
-	rm -f $(addprefix $(BUILD)/,block_size.json report.html transpose.json)
+	rm -f $(addprefix $(BUILD)/,block_size.json report.html transpose.json *.rock *.rockspec)

@@ -2,7 +2,8 @@ rockspec_format = "3.0"
 package = "cudalab"
 version = "scm-1"
 
--- `luarocks make` builds the checkout that it runs in, and does not read this URL.
+-- `luarocks make` builds the checkout that it runs in, and does not read this URL. `make rock` and
+-- `make git-rockspec` each write a copy with a URL of its own.
 source = { url = "git+file://." }
 
 description = {
@@ -36,6 +37,9 @@ build = {
     BINDIR = "$(BINDIR)",
     LIBDIR = "$(LIBDIR)",
     LUADIR = "$(LUADIR)",
+    -- LuaRocks empties the rock's own lib/ into TREE/lib/lua/5.4. The rest stays in the rock's folder.
+    EMBEDDIR = "$(PREFIX)/embed",
+    MODULE_LINK = "../../../../../../lua/5.4/cudalab/core.so",
   },
   copy_directories = { "doc" },
 }

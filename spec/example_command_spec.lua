@@ -41,10 +41,17 @@ describe("cudalab example", function()
   end)
 
   it("runs one on the device and with the arguments given", function()
-    local result = example("--device", "sim:t4", "block_size", "saved.json")
-    assert(result.status == 0, result.stderr)
-    assert.matches("T4.*\nverdict +memory%-bound", result.stdout)
-    assert.equal("./saved.json\n", files())
+    process.run { "sh", "-c", 'cd "$0" && cp -R bin lib share "$1"', process.build, folder.path }
+    local probe = "-- Asks.\nprint(require('cudalab').device().name, arg[1], ...) os.exit(7)"
+    folder:write("share/lua/5.4/cudalab-examples/examples/probe.lua", probe)
+    local result =
+      process.run { folder.path .. "/bin/cudalab", "example", "--device=sim:t4", "probe", "--", "a b", "-c" }
+    assert.equal(7, result.status)
+    assert.matches("T4[^\t]*\ta b\ta b\t%-c\n$", result.stdout)
+  end)
+
+  it("refuses to run a C program", function()
+    assert.matches("embed is a C program; copy it out", refusal "embed")
   end)
 
   it("fails when the script does", function()
@@ -52,10 +59,10 @@ describe("cudalab example", function()
   end)
 
   it("copies a script out, which then runs on the copied kernel", function()
-    local wrote = "wrote my lab/a/coalescing.lua\nwrote my lab/a/kernels/row_sum.cu\n"
-    assert.equal(wrote, example("coalescing.lua", "--copy", "my lab/a/").stdout)
-    local script = folder.path .. "/my lab/a/coalescing.lua"
-    assert.matches("outputs agree", process.cudalab({ script }, { cwd = "/" }).stdout)
+    local wrote = "wrote my lab/a/hotspots.lua\nwrote my lab/a/kernels/row_sum.cu\n"
+    assert.equal(wrote, example("hotspots.lua", "--copy", "my lab/a/").stdout)
+    local script = folder.path .. "/my lab/a/hotspots.lua"
+    assert.matches("hottest: row_sum.cu:10", process.cudalab({ script }, { cwd = "/" }).stdout)
     folder:write("my lab/a/kernels/row_sum.cu", "#error edited")
     assert.matches("edited", process.cudalab({ script }, { cwd = "/" }).stderr)
   end)
@@ -73,7 +80,7 @@ describe("cudalab example", function()
         named = named + 1
       end
     end
-    assert.is_true(named >= #names)
+    assert.is_true(named >= #names - 1)
     assert.equal(". has these files already\n", example("roofline", "--copy", ".").stdout)
   end)
 

@@ -1,5 +1,6 @@
 #include "base/toolkit.h"
 
+#include <dlfcn.h>
 #include <glob.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -50,6 +51,18 @@ static void consider(const char *toolkit) {
     text_free(&path);
 }
 
+/* Installing copies a toolkit that lay in the checkout to a folder beside the module. */
+static void consider_installed_copy(void) {
+    Dl_info module;
+    char *real = dladdr(&root, &module) ? realpath(module.dli_fname, NULL) : NULL;
+    Text copy = {0};
+    if (real)
+        text_format(&copy, "%.*s/toolkit", (int)folder_length(real), real);
+    consider(text_string(&copy));
+    text_free(&copy);
+    free(real);
+}
+
 static void consider_nvcc_on_path(void) {
     for (const char *rest = getenv("PATH"); rest && *rest && !root;) {
         size_t length = strcspn(rest, ":");
@@ -86,6 +99,7 @@ static void find_includes(void) {
 
 static void find_toolkit(void) {
     consider(getenv("CUDA_HOME"));
+    consider_installed_copy();
     consider(CUDALAB_BUILD_TOOLKIT);
     consider_nvcc_on_path();
     consider("/usr/local/cuda");

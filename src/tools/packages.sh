@@ -20,7 +20,7 @@ packages_for() {
 	busted) has_lua_module busted.runner || echo lua-busted ;;
 	luacheck) have luacheck || echo lua-check ;;
 	clang) has_libfuzzer || echo clang libclang-rt-dev ;;
-	luarocks | clang-format | clang-tidy | shellcheck | pkg-config | g++) have "$1" || echo "$1" ;;
+	ccache | git | luarocks | clang-format | clang-tidy | shellcheck | pkg-config | g++) have "$1" || echo "$1" ;;
 	mpirun) have mpirun || echo openmpi-bin ;;
 	chromium) have chromium || have chromium-browser || have google-chrome || echo chromium fonts-liberation ;;
 	python) python3 -c 'import csv, json, pty, xml.dom.minidom' 2>/dev/null || echo python3 ;;

@@ -1,0 +1,50 @@
+local lfs = require "lfs"
+local process = require "spec.support.process"
+local checkouts = require "spec.install.checkouts"
+
+local check, TOOLKIT = checkouts.check, checkouts.TOOLKIT
+
+describe("make", function()
+  local folder, checkout
+  local OBJECT = "build/obj/cli/main.o"
+
+  local function make(...)
+    return checkouts.make(checkout, ...)
+  end
+
+  lazy_setup(function()
+    folder = process.temp_dir()
+    checkout = checkouts.copy(folder)
+  end)
+
+  lazy_teardown(function()
+    folder:remove()
+  end)
+
+  it("compiles again only when the flags or the toolkit change", function()
+    local other_toolkit = folder.path .. "/other toolkit"
+    assert(lfs.link(TOOLKIT, other_toolkit, true))
+    check(make(OBJECT))
+    assert.matches("CC src/cli/main.c", check(make(OBJECT, "CFLAGS=-O1")), 1, true)
+    assert.not_matches("CC ", check(make(OBJECT, "CFLAGS=-O1")), 1, true)
+    assert.matches(
+      "CC src/cli/main.c",
+      check(make(OBJECT, "CFLAGS=-O1", "CUDA_HOME=" .. other_toolkit)),
+      1,
+      true
+    )
+  end)
+
+  it("names the package that is missing", function()
+    local result = make "CC=no-such-compiler"
+    assert.not_equal(0, result.status)
+    assert.matches("cudalab: .*install .*gcc", result.stderr)
+  end)
+
+  it("refuses a LUA_INCDIR without Lua 5.4", function()
+    folder:write("old/lua.h", "#define LUA_VERSION_NUM 501\n")
+    local result = make("LUA_INCDIR=" .. folder.path .. "/old")
+    assert.not_equal(0, result.status)
+    assert.matches("cannot find Lua 5.4's headers", result.stderr, 1, true)
+  end)
+end)

@@ -1,0 +1,55 @@
+# Installing, and packing for LuaRocks. The rockspec runs `make install` too, with folders of its own.
+
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+LIBDIR ?= $(PREFIX)/lib/lua/5.4
+LUADIR ?= $(PREFIX)/share/lua/5.4
+# Gets include/ and lib/ for host applications. MODULE_LINK leads from that lib/ to the module.
+EMBEDDIR ?= $(PREFIX)
+MODULE_LINK ?= $(shell realpath -ms --relative-to=$(call quote,$(EMBEDDIR)/lib) $(call quote,$(LIBDIR)/cudalab/core.so))
+GIT_URL ?= git+file://$(CURDIR)
+
+ROCKSPEC := cudalab-scm-1.rockspec
+ROCK_CONTENTS := LICENSE Makefile README.md doc examples kernels lua rockspec src
+
+installed = $(call quote,$(DESTDIR)$1)
+OWN_FOLDERS = $(call installed,$(LIBDIR)/cudalab) $(call installed,$(LUADIR)/cudalab) \
+	$(call installed,$(LUADIR)/cudalab-examples)
+# Prints the rockspec, with these fields in its `source`.
+rockspec_from = sed '/^-- /d; /^source = /d' rockspec/$(ROCKSPEC) | cat -s; echo; \
+	printf '%s\n' $(call quote,source = { $1 })
+
+.PHONY: install uninstall rock git-rockspec
+
+# A toolkit that set-up fetched would vanish with the checkout, so it goes along.
+install: all
+	rm -rf $(OWN_FOLDERS)
+	install -D -m 755 $(INTERPRETER) $(call installed,$(BINDIR)/cudalab)
+	install -D -m 755 $(MODULE) $(call installed,$(LIBDIR)/cudalab/core.so)
+	install -D -m 644 src/cudalab.h $(call installed,$(EMBEDDIR)/include/cudalab.h)
+	install -D -m 644 $(BUILD)/lib/pkgconfig/cudalab.pc $(call installed,$(EMBEDDIR)/lib/pkgconfig/cudalab.pc)
+	ln -sfn $(call quote,$(MODULE_LINK)) $(call installed,$(EMBEDDIR)/lib/libcudalab.so)
+	@umask 022 && mkdir -p $(call installed,$(LUADIR))
+	tar -C $(SHARE) --mode=a+rX,go-w -c cudalab cudalab-examples | tar -C $(call installed,$(LUADIR)) -xpo
+	@if [ $(TOOLKIT) -ef $(BUILD)/toolkit ] || [ $(TOOLKIT) -ef build/toolkit ]; then \
+		echo 'COPY the CUDA toolkit'; \
+		cp -RH $(TOOLKIT) $(call installed,$(LIBDIR)/cudalab/toolkit) && \
+		chmod -R a+rX $(call installed,$(LIBDIR)/cudalab/toolkit); \
+	fi
+
+uninstall:
+	rm -f $(call installed,$(BINDIR)/cudalab) $(foreach name,$(EMBED_FILES:$(BUILD)/%=%),$(call installed,$(EMBEDDIR)/$(name)))
+	rm -rf $(OWN_FOLDERS)
+
+rock:
+	@rm -rf $(BUILD)/pack && mkdir -p $(BUILD)/pack
+	@tar -czf $(BUILD)/pack/cudalab.tar.gz --transform='s,^,cudalab/,' $(ROCK_CONTENTS)
+	@{ $(call rockspec_from,url = [=[file://$(abspath $(BUILD))/pack/cudalab.tar.gz]=]); } >$(BUILD)/pack/$(ROCKSPEC)
+	@cd $(BUILD)/pack && luarocks --lua-version=5.4 pack $(ROCKSPEC) >/dev/null
+	@mv $(BUILD)/pack/*.src.rock $(BUILD) && rm -r $(BUILD)/pack
+	@echo 'wrote $(BUILD)/$(ROCKSPEC:.rockspec=.src.rock)'
+
+git-rockspec:
+	@mkdir -p $(BUILD)
+	@{ $(call rockspec_from,url = [=[$(GIT_URL)]=]); } >$(BUILD)/$(ROCKSPEC)
+	@echo 'wrote $(BUILD)/$(ROCKSPEC)'
