@@ -1,13 +1,13 @@
-/* What Lua's own library lacks: a clock, paths, a safe write, and C++ names. */
+/* What Lua's own library lacks: a clock, paths, the cache of roofs, and C++ names. */
 #include <limits.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
 #include "base/demangle.h"
 #include "base/embed.h"
-#include "base/files.h"
 #include "binding/binding.h"
-#include "compile/compile.h"
+#include "binding/text.h"
+#include "compile/store.h"
 
 EMBED(roof_source, FILE_BYTES("kernels/builtin/roofs.cu"));
 
@@ -24,41 +24,44 @@ static int core_real_path(lua_State *L) {
     return 1;
 }
 
-/* core.cache_folder() -> path, or nil where the cache is turned off */
-static int core_cache_folder(lua_State *L) {
-    Text folder = {0};
-    lua_pushstring(L, cache_folder(&folder) ? folder.bytes : NULL);
-    text_free(&folder);
-    return 1;
-}
-
-/* core.replace_file(path, content) -> true, or false and why not. It makes the folders above the file. */
-static int core_replace_file(lua_State *L) {
+static Digest digest_at(lua_State *L, int index) {
     size_t length;
-    const char *path = luaL_checkstring(L, 1), *content = luaL_checklstring(L, 2, &length);
-    const char *folder = lua_pushlstring(L, path, folder_length(path));
-    bool done =
-        (!*folder || make_folder(folder) == STATUS_OK) && replace_file(path, content, length) == STATUS_OK;
-    lua_pushboolean(L, done);
-    lua_pushstring(L, done ? NULL : failure_message());
-    return 2;
+    const char *text = luaL_checklstring(L, index, &length);
+    return digest_of(text, length);
 }
 
 /* core.digest(text) -> 32 hexadecimal digits */
 static int core_digest(lua_State *L) {
-    size_t length;
-    const char *text = luaL_checklstring(L, 1, &length);
-    lua_pushstring(L, digest_of(text, length).hex);
+    lua_pushstring(L, digest_at(L, 1).hex);
     return 1;
+}
+
+/* core.recall_roofs(key) -> what the cache has under that key, or nil */
+static int core_recall_roofs(lua_State *L) {
+    Digest name = digest_at(L, 1);
+    Text *content = push_text(L);
+    if (!store_read(SHELF_ROOFS, name, content))
+        return 0;
+    push_content(L, content);
+    return 1;
+}
+
+/* core.keep_roofs(key, content) */
+static int core_keep_roofs(lua_State *L) {
+    size_t length;
+    const char *content = luaL_checklstring(L, 2, &length);
+    store_write(SHELF_ROOFS, digest_at(L, 1), content, length);
+    return 0;
 }
 
 /* core.demangle(symbol) -> string */
 static int core_demangle(lua_State *L) {
-    char *name = demangle(luaL_checkstring(L, 1));
-    if (!name)
-        raise_status(L, fail_no_memory());
-    lua_pushstring(L, name);
-    free(name);
+    const char *symbol = luaL_checkstring(L, 1);
+    Text *name = push_text(L);
+    name->bytes = demangle(symbol);
+    name->failed = !name->bytes;
+    name->length = strlen(text_string(name));
+    push_content(L, name);
     return 1;
 }
 
@@ -66,8 +69,8 @@ void open_system(lua_State *L) {
     static const luaL_Reg functions[] = {
         {"now", core_now},
         {"real_path", core_real_path},
-        {"cache_folder", core_cache_folder},
-        {"replace_file", core_replace_file},
+        {"recall_roofs", core_recall_roofs},
+        {"keep_roofs", core_keep_roofs},
         {"digest", core_digest},
         {"demangle", core_demangle},
         {NULL, NULL},

@@ -1,25 +1,11 @@
-/* An entry is a file named by the digest of its request. It holds the digest of the rest, then each part
- * behind its length. One that does not add up is compiled again. */
-#include <stdlib.h>
+/* An entry is named by the digest of its request, and holds each part behind its length. */
 #include <string.h>
 
-#include "base/files.h"
 #include "compile/steps.h"
 #include "compile/store.h"
 
 /* Raise it when an entry's layout, or an option that compiling adds by itself, changes. */
 #define ENTRY_VERSION "3"
-
-bool cache_folder(Text *path) {
-    const char *own = getenv("CUDALAB_CACHE"), *shared = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
-    if (own && *own)
-        text_format(path, "%s", strcmp(own, "0") == 0 ? "" : own);
-    else if (shared && *shared)
-        text_format(path, "%s/cudalab", shared);
-    else if (home && *home)
-        text_format(path, "%s/.cache/cudalab", home);
-    return path->length > 0 && !path->failed;
-}
 
 static void append_word(Text *key, const char *word) {
     text_append(key, word, strlen(word) + 1);
@@ -48,9 +34,7 @@ static Status digest_request(const CompileRequest *request, Text *headers, Diges
 }
 
 static bool unpack(const Text *entry, CompileResult *result) {
-    size_t at = sizeof(Digest);
-    if (entry->length < at || memcmp(entry->bytes, digest_of(entry->bytes + at, entry->length - at).hex, at))
-        return false;
+    size_t at = 0;
     bool whole = true;
     for (int part = 0; part < PART_COUNT && whole; part++) {
         uint64_t length = 0;
@@ -69,31 +53,22 @@ static bool unpack(const Text *entry, CompileResult *result) {
     return whole;
 }
 
-static bool load(const char *path, CompileResult *result) {
+static bool load(CompileResult *result) {
     Text entry = {0};
-    bool found = read_file(path, &entry) == STATUS_OK && unpack(&entry, result);
+    bool found = store_read(SHELF_KERNELS, result->digest, &entry) && unpack(&entry, result);
     text_free(&entry);
-    if (found)
-        store_touch(path);
     return found;
 }
 
-static void store(const char *path, const CompileResult *result) {
+static void store(const CompileResult *result) {
     Text entry = {0};
-    text_extend(&entry, sizeof(Digest));
     for (int part = 0; part < PART_COUNT; part++) {
         uint64_t length = result->parts[part].length;
         text_append(&entry, &length, sizeof length);
         text_append(&entry, result->parts[part].bytes, length);
     }
-    char *folder = strndup(path, folder_length(path));
-    if (!entry.failed && folder) {
-        Digest checksum = digest_of(entry.bytes + sizeof checksum, entry.length - sizeof checksum);
-        memcpy(entry.bytes, &checksum, sizeof checksum);
-        if (replace_file(path, entry.bytes, entry.length) == STATUS_OK)
-            store_trim(folder, entry.length);
-    }
-    free(folder);
+    if (!entry.failed)
+        store_write(SHELF_KERNELS, result->digest, entry.bytes, entry.length);
     text_free(&entry);
 }
 
@@ -108,17 +83,14 @@ static bool is_unchanged(const CompileRequest *request, const Digest *before) {
 
 Status compile_through_cache(const CompileRequest *request, Interrupt interrupt, CompileResult *result) {
     TRY(digest_request(request, &result->headers, &result->digest));
-    Text path = {0};
-    bool usable = *result->digest.hex && cache_folder(&path);
-    text_format(&path, "/kernels");
-    usable = usable && !path.failed && store_open(path.bytes);
-    text_format(&path, "/%s", result->digest.hex);
-    usable = usable && !path.failed;
-    result->compiled = result->cached = usable && load(path.bytes, result);
-    Status status = result->cached ? STATUS_OK : compile_afresh(request, interrupt, result);
-    if (usable && status == STATUS_OK && result->compiled && !result->cached &&
-        is_unchanged(request, &result->digest))
-        store(path.bytes, result);
-    text_free(&path);
-    return status;
+    TRY(text_status(&result->headers));
+    result->compiled = result->cached = *result->digest.hex && load(result);
+    if (result->cached)
+        return STATUS_OK;
+    TRY(compile_afresh(request, interrupt, result));
+    for (int part = 0; part < PART_COUNT; part++)
+        TRY(text_status(&result->parts[part]));
+    if (*result->digest.hex && result->compiled && is_unchanged(request, &result->digest))
+        store(result);
+    return STATUS_OK;
 }

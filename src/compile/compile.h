@@ -53,7 +53,4 @@ Status compile_wait(CompileJob *, Interrupt, const CompileResult **);
 /* At any time. A job that has not begun never will, and a program that it runs is killed. */
 void compile_release(CompileJob *);
 
-/* Where cudalab keeps what it can make again. False where the cache is turned off. */
-bool cache_folder(Text *path);
-
 #endif

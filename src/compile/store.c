@@ -1,3 +1,4 @@
+/* A file holds the digest of its content, and then the content. Its time is that of its last use. */
 #include "compile/store.h"
 
 #include <dirent.h>
@@ -23,15 +24,57 @@ typedef struct {
     char name[64];
 } Entry;
 
-bool store_open(const char *folder) {
-    struct stat status;
-    if (make_folder(folder) != STATUS_OK || stat(folder, &status) != 0 || status.st_uid != geteuid())
-        return false;
-    return (status.st_mode & (S_IRWXG | S_IRWXO)) == 0 || chmod(folder, status.st_mode & S_IRWXU) == 0;
+static bool append_cache_folder(Text *path) {
+    const char *own = getenv("CUDALAB_CACHE"), *shared = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
+    if (own && *own)
+        text_format(path, "%s", strcmp(own, "0") == 0 ? "" : own);
+    else if (shared && *shared)
+        text_format(path, "%s/cudalab", shared);
+    else if (home && *home)
+        text_format(path, "%s/.cache/cudalab", home);
+    return path->length > 0 && !path->failed;
 }
 
-void store_touch(const char *path) {
-    utimensat(AT_FDCWD, path, NULL, 0);
+/* Of a link, it is the link's own owner. */
+static bool is_ours(const char *path) {
+    struct stat status;
+    return lstat(path, &status) == 0 && status.st_uid == geteuid();
+}
+
+/* Makes the folder if need be. False where it is another user's, or cannot be closed to others. */
+static bool open_shelf(Shelf shelf, Text *path) {
+    static const char *const names[SHELF_COUNT] = {[SHELF_KERNELS] = "kernels", [SHELF_ROOFS] = "roofs"};
+    if (!append_cache_folder(path) || make_folder(path->bytes) != STATUS_OK)
+        return false;
+    text_format(path, "/%s", names[shelf]);
+    if (path->failed)
+        return false;
+    mkdir(path->bytes, S_IRWXU);
+    struct stat status;
+    if (!is_ours(path->bytes) || stat(path->bytes, &status) != 0 || !S_ISDIR(status.st_mode) ||
+        status.st_uid != geteuid())
+        return false;
+    return (status.st_mode & (S_IRWXG | S_IRWXO)) == 0 || chmod(path->bytes, status.st_mode & S_IRWXU) == 0;
+}
+
+/* Another user may have left a file while the folder was open to them. */
+bool store_read(Shelf shelf, Digest name, Text *content) {
+    const size_t skip = sizeof(Digest);
+    Text path = {0};
+    bool found = open_shelf(shelf, &path);
+    text_format(&path, "/%s", name.hex);
+    found = found && !path.failed && is_ours(path.bytes) && is_file(path.bytes) &&
+            read_file(path.bytes, content) == STATUS_OK && content->length >= skip &&
+            memcmp(content->bytes, digest_of(content->bytes + skip, content->length - skip).hex, skip) == 0;
+    if (found) {
+        memmove(content->bytes, content->bytes + skip, content->length - skip);
+        text_truncate(content, content->length - skip);
+        utimensat(AT_FDCWD, path.bytes, NULL, 0);
+    } else {
+        text_free(content);
+    }
+    text_free(&path);
+    return found;
 }
 
 static size_t limit(void) {
@@ -73,17 +116,32 @@ static void keep_newest(DIR *folder, size_t room) {
     LIST_FREE(&entries);
 }
 
-void store_trim(const char *folder, size_t added) {
+/* After an entry of this size is written: deletes the least recently used where the folder is too full. */
+static void trim(Shelf shelf, const char *folder, size_t added) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static size_t allowance; /* none at first: other processes have been at work */
+    static size_t allowances[SHELF_COUNT]; /* none at first: other processes have been at work */
     pthread_mutex_lock(&lock);
-    DIR *listing = added > allowance ? opendir(folder) : NULL;
+    DIR *listing = added > allowances[shelf] ? opendir(folder) : NULL;
     if (listing) {
-        allowance = limit() / SLACK;
-        keep_newest(listing, limit() - allowance);
+        allowances[shelf] = limit() / SLACK;
+        keep_newest(listing, limit() - allowances[shelf]);
         closedir(listing);
-    } else if (added <= allowance) {
-        allowance -= added;
+    } else if (added <= allowances[shelf]) {
+        allowances[shelf] -= added;
     }
     pthread_mutex_unlock(&lock);
+}
+
+void store_write(Shelf shelf, Digest name, const void *bytes, size_t length) {
+    Text folder = {0}, path = {0}, entry = {0};
+    if (open_shelf(shelf, &folder)) {
+        text_format(&path, "%s/%s", folder.bytes, name.hex);
+        text_append(&entry, digest_of(bytes, length).hex, sizeof(Digest));
+        text_append(&entry, bytes, length);
+        if (!path.failed && !entry.failed && replace_file(path.bytes, entry.bytes, entry.length) == STATUS_OK)
+            trim(shelf, folder.bytes, entry.length);
+    }
+    text_free(&folder);
+    text_free(&path);
+    text_free(&entry);
 }

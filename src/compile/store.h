@@ -1,16 +1,17 @@
-/* The folder of the cache's entries. They hold users' source and code that will be run, so it is private. */
+/* The cache's files. They hold users' source, code that will be run and figures that will be believed, so
+ * they are private. An entry is named by a digest, and one that is not whole is not found. */
 #ifndef CUDALAB_COMPILE_STORE_H
 #define CUDALAB_COMPILE_STORE_H
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "base/hash.h"
+#include "base/text.h"
 
-/* Makes the folder if need be. False where it is another user's, or cannot be closed to others. */
-bool store_open(const char *folder);
-/* Marks an entry as used now. */
-void store_touch(const char *path);
-/* After an entry of this size is written: deletes the least recently used where the folder is over its limit.
- */
-void store_trim(const char *folder, size_t added);
+/* Each is a folder, with a limit of its own. */
+typedef enum { SHELF_KERNELS, SHELF_ROOFS, SHELF_COUNT } Shelf;
+
+/* `content` starts empty. */
+bool store_read(Shelf, Digest name, Text *content);
+/* A cache that is turned off or cannot be written is no failure. */
+void store_write(Shelf, Digest name, const void *bytes, size_t length);
 
 #endif

@@ -7,7 +7,6 @@ local devices = require "cudalab.runtime.devices"
 local errors = require "cudalab.runtime.errors"
 local module = require "cudalab.compile.module"
 local options = require "cudalab.runtime.options"
-local paths = require "cudalab.runtime.paths"
 local peaks = require "cudalab.analyze.peaks"
 local probes = require "cudalab.measure.probes"
 local result = require "cudalab.report.result"
@@ -78,36 +77,31 @@ end
 
 --- A card's roofs are kept until its driver, its clocks or the probes change.
 ---@param info cudalab.DeviceInfo
----@return string?
-local function cache_path(info)
-  local folder = core.cache_folder()
+---@return string
+local function cache_key(info)
   local key =
     { core.version, core.roof_source, info.id, info.driver_version, info.clock // 1 | 0, info.sm_count }
-  return folder and folder .. "/roofs/" .. core.digest(table.concat(key, "\n"))
+  return table.concat(key, "\n")
 end
 
---- The file has a line for each roof, with its name and a whole number, and then the digest of those.
----@param path? string
+--- The entry has a line for each roof, with its name and a whole number.
+---@param info cudalab.DeviceInfo
 ---@return table?
-local function recall(path)
-  local body, digest = (path and paths.try_read(path) or ""):match "^(.*\n)(%x+)\n$"
-  if not body or core.digest(body) ~= digest then
-    return nil
-  end
-  local figures = {}
-  for name, value in body:gmatch "(%S+) (%d+)" do
+local function recall(info)
+  local body, figures = core.recall_roofs(cache_key(info)), {}
+  for name, value in (body or ""):gmatch "(%S+) (%d+)" do
     figures[name] = value + 0.0
   end
-  return figures
+  return body and figures
 end
 
----@param path string
+---@param info cudalab.DeviceInfo
 ---@param figures table
-local function remember(path, figures)
-  local body = table.concat(tables.map(tables.sorted_keys(figures), function(name)
+local function remember(info, figures)
+  local lines = tables.map(tables.sorted_keys(figures), function(name)
     return name ~= "notes" and ("%s %d\n"):format(name, figures[name]) or nil
-  end))
-  core.replace_file(path, body .. core.digest(body) .. "\n")
+  end)
+  core.keep_roofs(cache_key(info), table.concat(lines))
 end
 
 --- Call it before opening a rig: measuring the roofs needs one of its own.
@@ -118,12 +112,11 @@ function roofs.of(device, refresh)
   if refresh or not device.roofs then
     local figures, problem
     if device.can.time then
-      local path = cache_path(device.info)
-      figures = not refresh and recall(path)
+      figures = not refresh and recall(device.info)
       if not figures then
         figures, problem = measure_if_room(device)
-        if path and figures and #figures.notes == 0 then
-          remember(path, figures)
+        if figures and #figures.notes == 0 then
+          remember(device.info, figures)
         end
       end
     end
