@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,6 +11,15 @@
 #include <unistd.h>
 
 enum { READ_BYTES = 1 << 16 };
+
+const char *format_path(char path[static PATH_MAX], const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    if (vsnprintf(path, PATH_MAX, format, arguments) >= PATH_MAX)
+        *path = '\0';
+    va_end(arguments);
+    return path;
+}
 
 bool is_file(const char *path) {
     struct stat status;

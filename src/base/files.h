@@ -1,8 +1,14 @@
 #ifndef CUDALAB_BASE_FILES_H
 #define CUDALAB_BASE_FILES_H
 
+#include <limits.h>
+
 #include "base/text.h"
 
+/* Formats a path without allocating, so that a lack of memory cannot pass for a missing file. One that is too
+ * long becomes "", which no file has. */
+const char *format_path(char path[static PATH_MAX], const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 bool is_file(const char *path);
 bool is_folder(const char *path);
 /* Appends the file's bytes. */

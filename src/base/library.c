@@ -16,3 +16,11 @@ Status library_load(const char *path, const Import *imports, size_t count) {
     }
     return STATUS_OK;
 }
+
+Status load_once(Loading *loading, Status (*load)(void)) {
+    pthread_mutex_lock(&loading->lock);
+    Status status = loading->done ? STATUS_OK : load();
+    loading->done = status == STATUS_OK;
+    pthread_mutex_unlock(&loading->lock);
+    return status;
+}

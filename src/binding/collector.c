@@ -5,6 +5,7 @@ typedef struct {
     Object object;
     CollectKind kind;
     size_t metric_count;
+    const char *method;
 } OpenCollector;
 
 #define COUNT_NAME(name) #name,
@@ -46,9 +47,16 @@ static int core_open_collector(lua_State *L) {
     open->object.open = true;
     open->kind = request.kind;
     open->metric_count = request.metric_count;
-    lua_getiuservalue(L, -1, SLOT_FIELDS);
-    set_string(L, "method", collector->method);
-    lua_pop(L, 1);
+    open->method = collector->method;
+    return 1;
+}
+
+/* Setting a field once it is open could fail, and leave CUPTI attached until the next garbage collection. */
+static int collector_index(lua_State *L) {
+    const OpenCollector *open = luaL_checkudata(L, 1, object_types[OBJECT_COLLECTOR]);
+    if (lua_type(L, 2) != LUA_TSTRING || strcmp(lua_tostring(L, 2), "method") != 0)
+        return object_index(L);
+    lua_pushstring(L, open->method);
     return 1;
 }
 
@@ -217,6 +225,7 @@ void open_collectors(lua_State *L) {
         {"read_records", core_read_records},
         {NULL, NULL},
     };
+    static const luaL_Reg metamethods[] = {{"__index", collector_index}, {NULL, NULL}};
     luaL_setfuncs(L, functions, 0);
-    define_type(L, OBJECT_COLLECTOR, NULL);
+    define_type(L, OBJECT_COLLECTOR, metamethods);
 }

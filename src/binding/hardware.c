@@ -1,15 +1,8 @@
 /* What the analysis asks of the hardware and of its tools. */
 #include "binding/binding.h"
+#include "binding/text.h"
 #include "compile/disassemble.h"
 #include "gpu/cupti/catalogue.h"
-
-/* Pushes the text and frees it, or raises the status. */
-static void push_result(lua_State *L, Status status, Text *text) {
-    if (status == STATUS_OK)
-        lua_pushlstring(L, text_string(text), text->length);
-    text_free(text);
-    check_status(L, status);
-}
 
 /* core.list_metrics(chip, names) -> list of {name, description, unit, type}; all of them without `names` */
 static int core_list_metrics(lua_State *L) {
@@ -21,8 +14,9 @@ static int core_list_metrics(lua_State *L) {
     lua_setfield(L, 2, "names");
     size_t count, length;
     const char **names = get_strings(L, 2, "names", &count);
-    Text text = {0};
-    push_result(L, describe_metrics(chip, names, &text), &text);
+    Text *text = push_text(L);
+    check_status(L, describe_metrics(chip, names, text));
+    push_content(L, text);
     const char *next = lua_tolstring(L, -1, &length), *end = next + length;
     lua_newtable(L);
     for (lua_Integer row = 1; next < end; row++) {
@@ -38,8 +32,9 @@ static int core_list_metrics(lua_State *L) {
 static int core_disassemble(lua_State *L) {
     size_t bytes;
     const char *cubin = luaL_checklstring(L, 1, &bytes);
-    Text listing = {0};
-    push_result(L, disassemble(cubin, bytes, interrupt_of(L), &listing), &listing);
+    Text *listing = push_text(L);
+    check_status(L, disassemble(cubin, bytes, interrupt_of(L), listing));
+    push_content(L, listing);
     return 1;
 }
 

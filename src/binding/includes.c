@@ -1,5 +1,6 @@
 /* The headers of a compile, without compiling. */
 #include "binding/binding.h"
+#include "binding/text.h"
 #include "compile/steps.h"
 
 /* core.list_headers(request) -> the paths of the user's headers, each ending in a NUL, and whether that is
@@ -12,11 +13,10 @@ static int core_list_headers(lua_State *L) {
     CompileRequest request = {.source = luaL_checkstring(L, -2), .path = luaL_checkstring(L, -1)};
     request.options = get_strings(L, 1, "options", &count);
     request.libraries = get_strings(L, 1, "libraries", &count);
-    Text key = {0}, headers = {0};
-    bool complete = scan_headers(&request, &key, &headers) && !headers.failed;
+    Text key = {0}, *headers = push_text(L);
+    bool complete = scan_headers(&request, &key, headers);
     text_free(&key);
-    lua_pushlstring(L, text_string(&headers), headers.length);
-    text_free(&headers);
+    push_content(L, headers);
     lua_pushboolean(L, complete);
     return 2;
 }

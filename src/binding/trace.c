@@ -135,6 +135,8 @@ static int core_finish_trace(lua_State *L) {
     if (!recorder->log.collector) {
         timeline_settle(timeline, origin);
         check_status(L, timeline_issuers(timeline, &recorder->issuers));
+    } else if (timeline->dropped) {
+        raise_status(L, fail_no_memory()); /* a schedule that lacks a call would give wrong estimates */
     }
     size_t count = timeline->events.count;
     lua_settop(L, RENAME);

@@ -35,7 +35,8 @@ static void append_escaped(Text *file, const char *text, size_t length) {
 
 /* A relative path starts from the working folder, which is not nvcc's. */
 static void append_option(Text *file, const char *name, const char *value, size_t length, bool is_path) {
-    char *folder = is_path && *value != '/' ? getcwd(NULL, 0) : NULL;
+    char room[PATH_MAX];
+    const char *folder = is_path && *value != '/' ? getcwd(room, sizeof room) : NULL;
     text_format(file, "%s \"", name);
     if (folder) {
         append_escaped(file, folder, strlen(folder));
@@ -43,7 +44,6 @@ static void append_option(Text *file, const char *name, const char *value, size_
     }
     append_escaped(file, value, length);
     text_format(file, "\"\n");
-    free(folder);
 }
 
 static void add_library_folder(Command *command, const char *folder, size_t length) {
@@ -63,9 +63,8 @@ static int add_free_option(Command *command, const char *const *option) {
         } else if (free_options[i].destination == FOR_LINKER) {
             add_library_folder(command, value, strlen(value));
         } else {
-            char *real = realpath(value, NULL);
-            text_format(&command->preamble, "#include \"%s\"\n", real ? real : value);
-            free(real);
+            char real[PATH_MAX];
+            text_format(&command->preamble, "#include \"%s\"\n", realpath(value, real) ? real : value);
         }
         return value == option[1] ? 2 : 1;
     }
@@ -83,7 +82,7 @@ static bool is_passing(const char *option) {
 }
 
 /* They follow the object, where a static library must stand. */
-static void add_libraries(Command *command, const CompileRequest *request) {
+static Status add_libraries(Command *command, const CompileRequest *request) {
     for (const char *const *library = request->libraries; *library; library++) {
         bool is_path = **library == '/';
         append_option(&command->linker, is_path ? "" : "-l", *library, strlen(*library), false);
@@ -91,9 +90,11 @@ static void add_libraries(Command *command, const CompileRequest *request) {
             add_library_folder(command, *library, folder_length(*library));
     }
     Text path = {0};
-    if (toolkit_library("libnvrtc", &path) == STATUS_OK)
+    Status status = toolkit_library("libnvrtc", &path);
+    if (status == STATUS_OK)
         add_library_folder(command, text_string(&path), folder_length(text_string(&path)));
     text_free(&path);
+    return status;
 }
 
 Status command_add_options(Command *command, const CompileRequest *request) {
@@ -112,7 +113,7 @@ Status command_add_options(Command *command, const CompileRequest *request) {
         is_value = !taken && !is_value && is_passing(*option);
         option += taken ? taken : 1;
     }
-    add_libraries(command, request);
+    TRY(add_libraries(command, request));
     TRY(text_status(&command->compiler));
     TRY(text_status(&command->linker));
     return text_status(&command->preamble);
@@ -128,11 +129,9 @@ static const char *included_name(const char *line) {
 }
 
 static bool is_beside(const char *path, const char *name) {
-    Text full = {0};
-    text_format(&full, "%.*s/%.*s", (int)folder_length(path), path, (int)strcspn(name, "\"\n"), name);
-    bool found = *name != '/' && is_file(text_string(&full));
-    text_free(&full);
-    return found;
+    char full[PATH_MAX];
+    format_path(full, "%.*s/%.*s", (int)folder_length(path), path, (int)strcspn(name, "\"\n"), name);
+    return *name != '/' && is_file(full);
 }
 
 /* Each #include "name" of a file beside the source gets its whole path. A search path would serve other

@@ -19,12 +19,10 @@ static void scan_text(Scan *, const char *text, const char *path);
 
 static bool is_first_visit(Scan *scan, const char *path) {
     /* The same file in another folder, through a link, has other neighbours. */
-    char *folder = strndup(path, folder_length(path));
-    char *real = folder ? realpath(*folder ? folder : "/", NULL) : NULL;
+    char folder[PATH_MAX], real[PATH_MAX];
+    format_path(folder, "%.*s/", (int)folder_length(path), path);
     Text name = {0};
-    text_format(&name, "%s%s", real ? real : "", path + folder_length(path));
-    free(folder);
-    free(real);
+    text_format(&name, "%s%s", realpath(folder, real) ? real : "", path + folder_length(path));
     bool first = !name.failed;
     for (size_t i = 0; first && i < scan->seen.count; i++)
         first = strcmp(scan->seen.items[i], name.bytes) != 0;
@@ -48,13 +46,10 @@ static void add_user_header(Scan *scan, const char *path) {
 /* The toolkit's and the system's headers change only with an upgrade, so their size and time stand for their
  * content. */
 static void try_folder(Scan *scan, const char *folder, size_t length, const char *name, bool toolkit) {
-    Text path = {0};
-    text_format(&path, "%.*s/%s", *name == '/' ? 0 : (int)length, folder, name + (*name == '/'));
-    if (path.failed)
-        scan->complete = false;
-    else if (is_file(path.bytes) && is_first_visit(scan, path.bytes))
-        toolkit ? append_file_identity(scan->key, path.bytes) : add_user_header(scan, path.bytes);
-    text_free(&path);
+    char path[PATH_MAX];
+    format_path(path, "%.*s/%s", *name == '/' ? 0 : (int)length, folder, name + (*name == '/'));
+    if (is_file(path) && is_first_visit(scan, path))
+        toolkit ? append_file_identity(scan->key, path) : add_user_header(scan, path);
 }
 
 static void follow(Scan *scan, const char *name, const char *includer) {
@@ -126,11 +121,9 @@ static void add_library(Scan *scan, const CompileRequest *request, const char *l
         append_file_identity(scan->key, library);
     for (const char *const *option = request->options; *option; option++) {
         const char *folder = option_value(option, "-L", "--library-path");
-        Text path = {0};
-        text_format(&path, "%s/lib%s.a", folder ? folder : "", library);
+        char path[PATH_MAX];
         if (folder)
-            append_file_identity(scan->key, text_string(&path));
-        text_free(&path);
+            append_file_identity(scan->key, format_path(path, "%s/lib%s.a", folder, library));
     }
 }
 

@@ -108,7 +108,10 @@ static void open_library(void **context, void *stream) {
     HostLibrary *library = context[0];
     library->handle = dlopen(context[1], RTLD_NOW | RTLD_LOCAL);
     if (!library->handle) {
-        set_failure_message("cannot load the host code: %s", dlerror());
+        const char *reason = dlerror();
+        set_failure_message("cannot load the host code: %s%s", reason,
+                            strstr(reason, "failed to map") ? "; set TMPDIR to a folder that allows programs"
+                                                            : "");
         return;
     }
     void (*note_device)(void);

@@ -47,6 +47,7 @@ void nvcc_identify(Text *identity) {
         const char *value = getenv(settings[i]);
         text_format(identity, "%s\n", value ? value : "");
     }
+    identity->failed |= path.failed;
     text_free(&path);
 }
 
@@ -152,9 +153,11 @@ static Status build_library(Build *build) {
     TRY(fetch(build, "library", PART_LIBRARY));
     char cubin[64];
     snprintf(cubin, sizeof cubin, "cudalab_unit.%s.cubin", build->request->arch);
-    if (fetch(build, cubin, PART_CUBIN) != STATUS_OK) /* for its line information, so it may be missed */
-        fetch(build, CUBIN, PART_CUBIN);
-    return STATUS_OK;
+    status = fetch(build, cubin, PART_CUBIN);
+    if (status == STATUS_FAILED)
+        status = fetch(build, CUBIN, PART_CUBIN);
+    return status == STATUS_FAILED ? STATUS_OK
+                                   : status; /* it gives only line information, and may be missed */
 }
 
 static Status assemble(Build *build) {

@@ -1,6 +1,5 @@
 #include <ctype.h>
 #include <nvrtc.h>
-#include <pthread.h>
 #include <string.h>
 
 #include "base/files.h"
@@ -21,34 +20,37 @@
 
 static struct {
     NVRTC_FUNCTIONS(DECLARE)
-    int version; /* 1209 for 12.9; 0 until it is loaded */
+    int version; /* 1209 for 12.9 */
 } nvrtc;
 
 typedef LIST(const char *) Words;
 
-static Status import_functions(void) {
-    const Import imports[] = {NVRTC_FUNCTIONS(IMPORT)};
-    Text path = {0};
-    Status status = toolkit_library("libnvrtc", &path);
-    if (status == STATUS_OK)
-        status = library_load(text_string(&path), imports, LENGTH(imports));
-    int major, minor;
-    if (status == STATUS_OK && nvrtc.Version(&major, &minor) == NVRTC_SUCCESS) {
-        nvrtc.version = 100 * major + minor;
-        /* NVRTC asks for this by bare name, which finds it only where the folder is on the search path. */
-        text_truncate(&path, folder_length(text_string(&path)));
-        text_format(&path, "/libnvrtc-builtins.so.%d.%d", major, minor);
-        library_load(text_string(&path), NULL, 0);
-    }
-    text_free(&path);
-    return status;
+static Status check(nvrtcResult result) {
+    if (result == NVRTC_SUCCESS)
+        return STATUS_OK;
+    return fail(result == NVRTC_ERROR_OUT_OF_MEMORY ? STATUS_NO_MEMORY : STATUS_FAILED, "NVRTC failed: %s",
+                nvrtc.GetErrorString(result));
 }
 
-static Status load(void) {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    pthread_mutex_lock(&lock);
-    Status status = nvrtc.version ? STATUS_OK : import_functions();
-    pthread_mutex_unlock(&lock);
+static Status import_from(Text *path) {
+    const Import imports[] = {NVRTC_FUNCTIONS(IMPORT)};
+    TRY(toolkit_library("libnvrtc", path));
+    TRY(library_load(text_string(path), imports, LENGTH(imports)));
+    int major, minor;
+    TRY(check(nvrtc.Version(&major, &minor)));
+    nvrtc.version = 100 * major + minor;
+    /* NVRTC asks for this by bare name, which finds it only where the folder is on the search path. */
+    text_truncate(path, folder_length(text_string(path)));
+    text_format(path, "/libnvrtc-builtins.so.%d.%d", major, minor);
+    TRY(text_status(path));
+    library_load(text_string(path), NULL, 0);
+    return STATUS_OK;
+}
+
+static Status import_functions(void) {
+    Text path = {0};
+    Status status = import_from(&path);
+    text_free(&path);
     return status;
 }
 
@@ -59,10 +61,6 @@ Status nvrtc_identify(Text *identity) {
         append_file_identity(identity, text_string(&path));
     text_free(&path);
     return status;
-}
-
-static Status check(nvrtcResult result) {
-    return result == NVRTC_SUCCESS ? STATUS_OK : fail(STATUS_FAILED, "%s", nvrtc.GetErrorString(result));
 }
 
 static Status list_options(const CompileRequest *request, Words *options) {
@@ -106,7 +104,8 @@ static Status run(nvrtcProgram program, const CompileRequest *request, Words *op
     nvrtcResult outcome = nvrtc.CompileProgram(program, (int)options->count, options->items);
     TRY(fetch_text(program, nvrtc.GetProgramLogSize, nvrtc.GetProgramLog, &result->parts[PART_LOG]));
     if (outcome != NVRTC_SUCCESS)
-        return result->parts[PART_LOG].length ? STATUS_OK : check(outcome);
+        return result->parts[PART_LOG].length && outcome != NVRTC_ERROR_OUT_OF_MEMORY ? STATUS_OK
+                                                                                      : check(outcome);
 
     TRY(fetch(program, nvrtc.GetCUBINSize, nvrtc.GetCUBIN, &result->parts[PART_CUBIN]));
     TRY(fetch_text(program, nvrtc.GetPTXSize, nvrtc.GetPTX, &result->parts[PART_PTX]));
@@ -147,7 +146,8 @@ static bool may_be_minimal(const CompileRequest *request) {
 }
 
 Status nvrtc_compile(const CompileRequest *request, CompileResult *result) {
-    TRY(load());
+    static Loading loading = {.lock = PTHREAD_MUTEX_INITIALIZER};
+    TRY(load_once(&loading, import_functions));
     if (may_be_minimal(request))
         TRY(attempt(request, true, result));
     if (result->compiled)

@@ -8,6 +8,7 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/statvfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -15,7 +16,7 @@
 #include "base/list.h"
 #include "base/toolkit.h"
 
-enum { POLL_MILLISECONDS = 20, OPEN_FOLDERS = 16 };
+enum { POLL_MILLISECONDS = 20, OPEN_FOLDERS = 16, ROOM_FOR_NVCC = 16 << 20, LOG_QUOTED = 1000 };
 
 bool is_plain_word(const char *text) {
     static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=,.:/";
@@ -24,15 +25,11 @@ bool is_plain_word(const char *text) {
 
 /* Absolute, for the program starts in another folder. */
 static bool accept_program(const char *folder, size_t length, const char *name, Text *path) {
-    char *given = strndup(folder, length), *real = given ? realpath(length ? given : "/", NULL) : NULL;
-    size_t before = path->length;
-    text_format(path, "%s/%s", real ? real : "", name);
-    bool found =
-        real && !path->failed && is_file(path->bytes + before) && !access(path->bytes + before, X_OK);
-    if (!found)
-        text_truncate(path, before);
-    free(given);
-    free(real);
+    char given[PATH_MAX], real[PATH_MAX];
+    bool found = realpath(format_path(given, "%.*s/", (int)length, folder), real) &&
+                 is_file(format_path(given, "%s/%s", real, name)) && access(given, X_OK) == 0;
+    if (found)
+        text_format(path, "%s", given);
     return found;
 }
 
@@ -51,14 +48,13 @@ Status find_tool(const char *name, Text *path) {
     if (chosen && *chosen) {
         const char *slash = strrchr(chosen, '/');
         if (slash && accept_program(chosen, (size_t)(slash - chosen), slash + 1, path))
-            return STATUS_OK;
+            return text_status(path);
         return fail(STATUS_FORBIDDEN, "CUDALAB_NVCC is '%s', which is not the path of nvcc", chosen);
     }
-    Text folder = {0};
-    text_format(&folder, "%s/bin", toolkit_root() ? toolkit_root() : "/usr");
-    bool found = accept_program(text_string(&folder), folder.length, name, path) || find_on_path(name, path);
-    text_free(&folder);
-    return found ? STATUS_OK
+    char folder[PATH_MAX];
+    format_path(folder, "%s/bin", toolkit_root() ? toolkit_root() : "/usr");
+    bool found = accept_program(folder, strlen(folder), name, path) || find_on_path(name, path);
+    return found ? text_status(path)
                  : fail(STATUS_FORBIDDEN, "there is no %s in the CUDA toolkit or on PATH; install it", name);
 }
 
@@ -170,6 +166,25 @@ static Status collect(int output, pid_t child, Interrupt interrupt, Text *log) {
     return status;
 }
 
+/* A full disk must not pass for an error in the source, which a journal would keep. Not every program says
+ * what it met, and each deletes its files as it fails. */
+static Status check_room(const char *program, const Text *folder, const Text *log) {
+    static const char *const signs[] = {"No space left on device", "Disk quota exceeded", "File too large",
+                                        "File size limit exceeded"};
+    const char *path = text_string(folder), *said = text_string(log);
+    struct statvfs disk;
+    bool is_full =
+        statvfs(path, &disk) == 0 && disk.f_blocks > 0 && disk.f_bavail * disk.f_frsize < ROOM_FOR_NVCC;
+    for (size_t i = 0; i < LENGTH(signs); i++)
+        is_full |= strstr(said, signs[i]) != NULL;
+    if (!is_full)
+        return STATUS_OK;
+    return fail(
+        STATUS_FAILED,
+        "%s failed with too little room for its files in %.*s; free some, or set TMPDIR. It said: %.*s",
+        program, (int)folder_length(path), path, LOG_QUOTED, said);
+}
+
 Status run_tool(const char *const *words, const Text *folder, Interrupt interrupt, Text *log,
                 bool *succeeded) {
     int ends[2];
@@ -188,5 +203,7 @@ Status run_tool(const char *const *words, const Text *folder, Interrupt interrup
     if (WIFSIGNALED(outcome))
         text_format(log, "error: %s was ended by signal %d\n", words[0], WTERMSIG(outcome));
     *succeeded = outcome == 0;
-    return status == STATUS_OK ? text_status(log) : status;
+    TRY(status);
+    TRY(text_status(log));
+    return *succeeded ? STATUS_OK : check_room(words[0], folder, log);
 }

@@ -34,9 +34,19 @@ Status start_builtins(const Gpu *gpu, CompileJob **job) {
         &(CompileRequest){COMPILER_NVRTC, builtin_source, "cudalab_builtin.cu", arch, none, none, none}, job);
 }
 
+/* A job gives its outcome once and for all, so after a failure the next call starts another. */
+static Status load_module(Gpu *gpu) {
+    if (!gpu->builtin_job)
+        TRY(start_builtins(gpu, &gpu->builtin_job));
+    Status status = load_compiled(gpu, gpu->builtin_job);
+    compile_release(gpu->builtin_job);
+    gpu->builtin_job = NULL;
+    return status;
+}
+
 Status load_builtins(Gpu *gpu) {
     if (!gpu->builtin_module)
-        TRY(load_compiled(gpu, gpu->builtin_job));
+        TRY(load_module(gpu));
     for (int i = 0; i < BUILTIN_COUNT && !gpu->builtins[BUILTIN_COUNT - 1]; i++) {
         KernelHandle *kernel;
         TRY(gpu_find_kernel(&gpu->device, gpu->builtin_module, builtin_names[i], &kernel));

@@ -1,7 +1,5 @@
 /* Asks NVML what may disturb a measurement. Its header is not in every toolkit, so its few calls are
  * declared here. Each returns 0 for success. */
-#include <pthread.h>
-
 #include "base/library.h"
 #include "gpu/gpu.h"
 
@@ -20,10 +18,9 @@ static struct {
     int (*throttle_reasons)(void *device, unsigned long long *reasons);
     int (*processes)(void *device, unsigned *count, void *list);
     int (*clock)(void *device, int kind, unsigned *megahertz);
-    bool ready;
 } nvml;
 
-static void load_nvml(void) {
+static Status load_nvml(void) {
     const Import imports[] = {
         {"nvmlInit_v2", &nvml.init},
         {"nvmlDeviceGetHandleByUUID", &nvml.find},
@@ -31,22 +28,21 @@ static void load_nvml(void) {
         {"nvmlDeviceGetComputeRunningProcesses_v3", &nvml.processes},
         {"nvmlDeviceGetClockInfo", &nvml.clock},
     };
-    nvml.ready = library_load("libnvidia-ml.so.1", imports, LENGTH(imports)) == STATUS_OK && nvml.init() == 0;
+    TRY(library_load("libnvidia-ml.so.1", imports, LENGTH(imports)));
+    return nvml.init() == 0 ? STATUS_OK : fail(STATUS_FORBIDDEN, "NVML does not start");
 }
 
 Conditions gpu_conditions(Device *device) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load_nvml);
+    static Loading loading = {.lock = PTHREAD_MUTEX_INITIALIZER};
     void *handle;
     unsigned long long reasons;
-    if (!nvml.ready || nvml.find(device->info.id, &handle) != 0 ||
-        nvml.throttle_reasons(handle, &reasons) != 0)
+    unsigned processes = 0, megahertz;
+    if (load_once(&loading, load_nvml) != STATUS_OK || nvml.find(device->info.id, &handle) != 0 ||
+        nvml.throttle_reasons(handle, &reasons) != 0 || nvml.clock(handle, NVML_CLOCK_SM, &megahertz) != 0)
         return (Conditions){.known = false};
     /* Counted, not compared by number: inside a container ours has another. */
-    unsigned processes = 0, megahertz = 0;
     if (nvml.processes(handle, &processes, NULL) != NVML_INSUFFICIENT_SIZE)
         processes = 0;
-    nvml.clock(handle, NVML_CLOCK_SM, &megahertz);
     return (Conditions){
         .known = true,
         .power_throttled = (reasons & (REASON_POWER_CAP | REASON_POWER_BRAKE)) != 0,

@@ -1,12 +1,12 @@
 /* Matrix products on the tensor cores, for their roofs: no kernel of ours comes as near to them as cuBLAS.
  * Its headers are not in every toolkit, so its few calls and constants are declared here. */
-#include <pthread.h>
-
 #include "base/library.h"
 #include "base/toolkit.h"
 #include "gpu/gpu.h"
 
 enum { PLAIN, TRANSPOSED, ANY_ALGORITHM = -1 };
+/* cublasStatus_t */
+enum { ALLOC_FAILED = 3, MAPPING_ERROR = 11, EXECUTION_FAILED = 13, INTERNAL_ERROR = 14 };
 
 /* cudaDataType and cublasComputeType_t, by the type of the elements. Floats are multiplied as TF32. */
 static const struct {
@@ -25,10 +25,9 @@ static struct {
     int (*multiply)(void *handle, int a_order, int b_order, int m, int n, int k, const void *alpha,
                     const void *a, int a_type, int a_step, const void *b, int b_type, int b_step,
                     const void *beta, void *c, int c_type, int c_step, int compute, int algorithm);
-    bool ready;
 } cublas;
 
-static void load_cublas(void) {
+static Status load_cublas(void) {
     const Import imports[] = {
         {"cublasCreate_v2", &cublas.create},
         {"cublasDestroy_v2", &cublas.destroy},
@@ -36,18 +35,32 @@ static void load_cublas(void) {
         {"cublasGemmEx", &cublas.multiply},
     };
     Text path = {0};
-    cublas.ready = toolkit_library("libcublas", &path) == STATUS_OK &&
-                   library_load(text_string(&path), imports, LENGTH(imports)) == STATUS_OK;
+    Status status = toolkit_library("libcublas", &path);
+    if (status == STATUS_OK)
+        status = library_load(text_string(&path), imports, LENGTH(imports));
     text_free(&path);
+    return status;
+}
+
+/* STATUS_FORBIDDEN leaves a roof out for good, so it is not for what may pass. */
+static Status check(int result, const char *action) {
+    if (result == 0)
+        return STATUS_OK;
+    bool broke = result == MAPPING_ERROR || result == EXECUTION_FAILED || result == INTERNAL_ERROR;
+    Status status = broke ? STATUS_FAILED : STATUS_FORBIDDEN;
+    return fail(result == ALLOC_FAILED ? STATUS_NO_MEMORY : status, "cannot %s: cuBLAS error %d", action,
+                result);
 }
 
 Status gpu_multiply(Device *device, StreamHandle *stream, View matrices, int size) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load_cublas);
+    static Loading loading = {.lock = PTHREAD_MUTEX_INITIALIZER};
+    TRY(load_once(&loading, load_cublas));
     Gpu *gpu = gpu_of(device);
     IN_CONTEXT(gpu);
-    if (!cublas.ready || (!gpu->cublas && cublas.create(&gpu->cublas) != 0))
-        return fail(STATUS_FORBIDDEN, "cuBLAS is not available");
+    void *handle = gpu->cublas;
+    if (!handle)
+        TRY(check(cublas.create(&handle), "start cuBLAS"));
+    gpu->cublas = handle;
     TRY(use_stream(gpu, stream_of(stream)));
     static const double wide[] = {1, 0};
     static const float narrow[] = {1, 0};
@@ -57,15 +70,14 @@ Status gpu_multiply(Device *device, StreamHandle *stream, View matrices, int siz
     char *a = host_pointer(matrices.address);
     size_t bytes = (size_t)size * size * element_size(matrices.type);
     int type = types[matrices.type].data;
-    if (cublas.set_stream(gpu->cublas, stream_of(stream)->handle) != 0 ||
-        cublas.multiply(gpu->cublas, TRANSPOSED, PLAIN, size, size, size, one, a, type, size, a + bytes, type,
-                        size, zero, a + 2 * bytes, type, size, types[matrices.type].compute,
-                        ANY_ALGORITHM) != 0)
-        return fail(STATUS_FORBIDDEN, "cuBLAS does not multiply %s on this GPU", element_name(matrices.type));
-    return STATUS_OK;
+    TRY(check(cublas.set_stream(handle, stream_of(stream)->handle), "give cuBLAS the stream"));
+    return check(cublas.multiply(handle, TRANSPOSED, PLAIN, size, size, size, one, a, type, size, a + bytes,
+                                 type, size, zero, a + 2 * bytes, type, size, types[matrices.type].compute,
+                                 ANY_ALGORITHM),
+                 "multiply such matrices");
 }
 
 void release_cublas(Gpu *gpu) {
-    IN_CONTEXT(gpu);
+    CLEAN_UP_IN_CONTEXT(gpu);
     cublas.destroy(gpu->cublas);
 }

@@ -1,7 +1,6 @@
 #include "gpu/driver.h"
 
 #include <glob.h>
-#include <pthread.h>
 #include <stdio.h>
 
 #include "base/library.h"
@@ -25,8 +24,9 @@ static const struct {
 };
 
 Status driver_failure(CUresult result, const char *action) {
-    const char *name = "an unknown error", *meaning = "the driver failed";
-    const char *text;
+    char number[32];
+    snprintf(number, sizeof number, "CUDA error %d", (int)result);
+    const char *name = number, *meaning = "the driver failed", *text;
     if (cu.GetErrorName(result, &text) == CUDA_SUCCESS)
         name = text;
     if (cu.GetErrorString(result, &text) == CUDA_SUCCESS)
@@ -49,7 +49,9 @@ static bool kernel_driver_has_a_gpu(void) {
     return found;
 }
 
-static Status initialise(bool *present) {
+static bool has_gpu;
+
+static Status initialise(void) {
     PFN_cuGetProcAddress_v12000 find;
     if (library_load("libcuda.so.1", NULL, 0) != STATUS_OK)
         return kernel_driver_has_a_gpu()
@@ -70,28 +72,20 @@ static Status initialise(bool *present) {
         CUresult result = find(entries[i].name, slot, entries[i].version, CU_GET_PROC_ADDRESS_DEFAULT, NULL);
         if (result == CUDA_ERROR_STUB_LIBRARY)
             return STATUS_OK;
+        if (result != CUDA_SUCCESS && result != CUDA_ERROR_NOT_FOUND)
+            return fail(STATUS_FAILED, "the NVIDIA driver cannot look up %s (CUDA error %d)", entries[i].name,
+                        (int)result);
         if (result != CUDA_SUCCESS || !*slot)
             return fail(STATUS_FAILED, "the NVIDIA driver lacks %s; update it", entries[i].name);
     }
     CUresult result = cu.Init(0);
-    *present = result == CUDA_SUCCESS;
+    has_gpu = result == CUDA_SUCCESS;
     return result == CUDA_ERROR_NO_DEVICE ? STATUS_OK : driver_check(result, "start the NVIDIA driver");
 }
 
-static struct {
-    bool present;
-    Status status;
-    char message[FAILURE_MESSAGE_BYTES];
-} outcome;
-
-static void initialise_once(void) {
-    outcome.status = initialise(&outcome.present);
-    snprintf(outcome.message, sizeof outcome.message, "%s", failure_message());
-}
-
 Status driver_load(bool *present) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, initialise_once);
-    *present = outcome.present;
-    return outcome.status == STATUS_OK ? STATUS_OK : fail(outcome.status, "%s", outcome.message);
+    static Loading loading = {.lock = PTHREAD_MUTEX_INITIALIZER};
+    TRY(load_once(&loading, initialise));
+    *present = has_gpu;
+    return STATUS_OK;
 }

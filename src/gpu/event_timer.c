@@ -21,32 +21,44 @@ static void open_gate(EventTimer *timer) {
     __atomic_store_n((uint32_t *)host_pointer(timer->gate), timer->awaited, __ATOMIC_RELEASE);
 }
 
-static Status begin_span(Collector *collector, StreamHandle *stream, bool one_launch) {
-    EventTimer *timer = (EventTimer *)collector;
+static Status record_begin(EventTimer *timer, StreamHandle *stream) {
     IN_CONTEXT(timer->gpu);
-    timer->one_launch = one_launch;
-    if (one_launch)
+    TRY(LIST_PUSH(&timer->spans, (Span){0}));
+    if (timer->one_launch)
         TRY_CUDA(cu.StreamWaitValue32(stream_of(stream)->handle, timer->gate, ++timer->awaited,
                                       CU_STREAM_WAIT_VALUE_GEQ),
                  "gate the stream");
     else
         TRY(gpu_synchronize(&timer->gpu->device));
-    TRY(LIST_PUSH(&timer->spans, (Span){0}));
     return gpu_record_event(&timer->gpu->device, stream, &timer->spans.items[timer->spans.count - 1].begin);
 }
 
-static Status end_span(Collector *collector, StreamHandle *stream) {
+/* Whatever fails, the gate opens: the next wait for the stream would never end. */
+static Status begin_span(Collector *collector, StreamHandle *stream, bool one_launch) {
     EventTimer *timer = (EventTimer *)collector;
+    timer->one_launch = one_launch;
+    Status status = record_begin(timer, stream);
+    if (status != STATUS_OK)
+        open_gate(timer);
+    return status;
+}
+
+static Status record_end(EventTimer *timer, StreamHandle *stream) {
     Gpu *gpu = timer->gpu;
     IN_CONTEXT(gpu);
     for (Stream *other = gpu->streams; other && !timer->one_launch; other = other->next) {
         if (other->busy && other != stream_of(stream))
             TRY(follow_stream(gpu, stream_of(stream), other));
     }
-    Status status = gpu_record_event(&gpu->device, stream, &timer->spans.items[timer->spans.count - 1].end);
+    return gpu_record_event(&gpu->device, stream, &timer->spans.items[timer->spans.count - 1].end);
+}
+
+static Status end_span(Collector *collector, StreamHandle *stream) {
+    EventTimer *timer = (EventTimer *)collector;
+    Status status = record_end(timer, stream);
     open_gate(timer);
     TRY(status);
-    return timer->one_launch ? STATUS_OK : gpu_synchronize(&gpu->device);
+    return timer->one_launch ? STATUS_OK : gpu_synchronize(&timer->gpu->device);
 }
 
 static Status end_pass(Collector *collector, bool *again) {

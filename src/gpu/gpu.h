@@ -66,20 +66,25 @@ static inline Stream *stream_of(StreamHandle *stream) {
     return (Stream *)stream;
 }
 
-static inline bool enter_context(const Gpu *gpu) {
+static inline CUresult enter_context(const Gpu *gpu) {
     turn_enter(gpu);
-    return cu.CtxPushCurrent(gpu->context) == CUDA_SUCCESS;
+    return cu.CtxPushCurrent(gpu->context);
 }
 
-static inline void leave_context(const bool *entered) {
-    if (*entered)
+static inline void leave_context(const CUresult *entered) {
+    if (*entered == CUDA_SUCCESS)
         cu.CtxPopCurrent(NULL);
     turn_leave();
 }
 
-/* Makes the GPU's context current until the enclosing block ends. */
+/* Makes the GPU's context current until the enclosing block ends. Where that fails, a clean-up goes on and
+ * does what it can. Anything else returns the failure, or it would work in whatever context the host has
+ * current. */
+#define CLEAN_UP_IN_CONTEXT(gpu)                                                                             \
+    __attribute__((cleanup(leave_context), unused)) const CUresult entered_ = enter_context(gpu)
 #define IN_CONTEXT(gpu)                                                                                      \
-    __attribute__((cleanup(leave_context), unused)) const bool entered_ = enter_context(gpu)
+    CLEAN_UP_IN_CONTEXT(gpu);                                                                                \
+    TRY_CUDA(entered_, "use the GPU's context")
 
 /* device.c */
 Status gpu_reserve(Device *);

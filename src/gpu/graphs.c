@@ -51,11 +51,12 @@ static Status instantiate(Gpu *gpu, CUgraph graph, GraphHandle **instance) {
 
 Status gpu_end_capture(Device *device, StreamHandle *handle, GraphHandle **instance) {
     Gpu *gpu = gpu_of(device);
-    IN_CONTEXT(gpu);
+    CLEAN_UP_IN_CONTEXT(gpu);
     Stream *origin = stream_of(handle);
-    for (Stream *stream = gpu->streams; stream; stream = stream->next) {
+    Status status = instance ? driver_check(entered_, "capture the graph") : STATUS_OK;
+    for (Stream *stream = gpu->streams; stream && status == STATUS_OK; stream = stream->next) {
         if (stream->captured && stream != origin)
-            follow_stream(gpu, origin, stream); /* a failure shows when the capture ends */
+            status = follow_stream(gpu, origin, stream);
     }
     for (Stream *stream = gpu->streams; stream; stream = stream->next)
         stream->captured = false;
@@ -64,12 +65,13 @@ Status gpu_end_capture(Device *device, StreamHandle *handle, GraphHandle **insta
     CUresult result = cu.StreamEndCapture(origin->handle, &graph);
     cu.EventDestroy(gpu->capture_origin);
     gpu_end_reservation(device);
-    Status status = instance ? driver_check(result, "capture the graph") : STATUS_OK;
+    if (instance && status == STATUS_OK)
+        status = driver_check(result, "capture the graph");
     if (instance && status == STATUS_OK)
         status = instantiate(gpu, graph, instance);
     if (graph)
         cu.GraphDestroy(graph);
-    return status;
+    return instance ? status : STATUS_OK;
 }
 
 Status gpu_launch_graph(Device *device, StreamHandle *stream, GraphHandle *graph) {
@@ -79,6 +81,6 @@ Status gpu_launch_graph(Device *device, StreamHandle *stream, GraphHandle *graph
 }
 
 void gpu_destroy_graph(Device *device, GraphHandle *graph) {
-    IN_CONTEXT(gpu_of(device));
+    CLEAN_UP_IN_CONTEXT(gpu_of(device));
     cu.GraphExecDestroy((CUgraphExec)graph);
 }

@@ -53,7 +53,7 @@ Status gpu_borrow_memory(Device *device, View *view) {
 
 void gpu_return_memory(Device *device, uint64_t address) {
     (void)address;
-    IN_CONTEXT(gpu_of(device));
+    CLEAN_UP_IN_CONTEXT(gpu_of(device));
     cu.CtxSynchronize();
 }
 

@@ -48,7 +48,7 @@ Status gpu_allocate(Device *device, MemoryKind kind, size_t bytes, uint64_t *add
 }
 
 void gpu_release(Device *device, MemoryKind kind, uint64_t address) {
-    IN_CONTEXT(gpu_of(device));
+    CLEAN_UP_IN_CONTEXT(gpu_of(device));
     cu.CtxSynchronize();
     if (kind == MEMORY_DEVICE)
         cu.MemFree(address);

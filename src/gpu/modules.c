@@ -23,7 +23,7 @@ Status gpu_load_module(Device *device, const ModuleImage *image, ModuleHandle **
 
 void gpu_unload_module(Device *device, ModuleHandle *handle) {
     Gpu *gpu = gpu_of(device);
-    IN_CONTEXT(gpu);
+    CLEAN_UP_IN_CONTEXT(gpu);
     Module *module = (Module *)handle, **link = &gpu->modules;
     while (*link != module)
         link = &(*link)->next;

@@ -83,7 +83,7 @@ Status gpu_create_stream(Device *device, StreamHandle **created) {
 
 void gpu_destroy_stream(Device *device, StreamHandle *handle) {
     Gpu *gpu = gpu_of(device);
-    IN_CONTEXT(gpu);
+    CLEAN_UP_IN_CONTEXT(gpu);
     Stream *stream = stream_of(handle), **link = &gpu->streams;
     while (*link != stream)
         link = &(*link)->next;
@@ -120,7 +120,7 @@ Status gpu_record_event(Device *device, StreamHandle *stream, EventHandle **reco
 }
 
 void gpu_destroy_event(Device *device, EventHandle *event) {
-    IN_CONTEXT(gpu_of(device));
+    CLEAN_UP_IN_CONTEXT(gpu_of(device));
     cu.EventDestroy((CUevent)event);
 }
 

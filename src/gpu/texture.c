@@ -43,7 +43,7 @@ Status gpu_create_texture(Device *device, const Texture *texture, uint64_t *crea
 }
 
 void gpu_destroy_texture(Device *device, uint64_t texture) {
-    IN_CONTEXT(gpu_of(device));
+    CLEAN_UP_IN_CONTEXT(gpu_of(device));
     cu.CtxSynchronize();
     cu.TexObjectDestroy(texture);
 }

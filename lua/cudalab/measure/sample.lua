@@ -4,6 +4,7 @@ local core = require "cudalab.core"
 local devices = require "cudalab.runtime.devices"
 local errors = require "cudalab.runtime.errors"
 local statistics = require "cudalab.analyze.statistics"
+local tables = require "cudalab.runtime.tables"
 
 local sample = {}
 
@@ -79,7 +80,13 @@ local SAMPLER = {
 ---@param clock "device"|"wall"
 ---@return cudalab.Sampler
 function sample.open(rig, clock)
-  local collector = clock == "device" and core.open_collector(rig.device.session, "times", {}) or nil
+  local collector
+  local _ <close> = tables.on_close(function(failure)
+    if failure and collector then
+      collector:free()
+    end
+  end)
+  collector = clock == "device" and core.open_collector(rig.device.session, "times", {}) or nil
   local sampler = collector and device_sampler(rig, collector) or wall_sampler(rig)
   local take = sampler.take
   sampler.collector = collector

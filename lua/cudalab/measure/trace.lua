@@ -33,10 +33,10 @@ end
 ---@return table columns
 ---@return number returned when the work returned, in seconds
 local function record(rig, recorder, subject)
-  core.state.recorder = recorder
   local _ <close> = tables.on_close(function()
     core.state.recorder = nil
   end)
+  core.state.recorder = recorder
   local origin = core.trace_clock()
   subject(rig.stream)
   local returned = (core.trace_clock() - origin) / 1e9

@@ -1,6 +1,5 @@
 #include "gpu/cupti/api.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,7 +13,7 @@
 Cupti cupti;
 
 /* CUDA 12.6's headers lack these, and a later library may still return them. */
-enum { MIG_NOT_SUPPORTED = 43, SLI_NOT_SUPPORTED = 44, WSL_NOT_SUPPORTED = 45 };
+enum { MIG_NOT_SUPPORTED = 43, SLI_NOT_SUPPORTED = 44, WSL_NOT_SUPPORTED = 45, INVALID_CHIP_NAME = 46 };
 
 static const struct {
     CUptiResult result;
@@ -42,19 +41,27 @@ Status cupti_failure(CUptiResult result, const char *action) {
         if (refusals[i].result == result)
             return fail(STATUS_FORBIDDEN, "%s", refusals[i].reason);
     }
-    const char *name = "an unknown error";
-    cupti.GetResultString(result, &name);
+    const char *name;
+    if (cupti.GetResultString(result, &name) != CUPTI_SUCCESS)
+        return fail(STATUS_FAILED, "CUPTI cannot %s: CUPTI error %d", action, (int)result);
     return fail(STATUS_FAILED, "CUPTI cannot %s: %s", action, name);
+}
+
+Status cupti_look_up(CUptiResult result, const char *action, bool *found) {
+    *found = result == CUPTI_SUCCESS;
+    bool is_unknown = result == CUPTI_ERROR_INVALID_PARAMETER || result == CUPTI_ERROR_INVALID_METRIC_NAME ||
+                      result == CUPTI_ERROR_INVALID_MODULE || result == (CUptiResult)INVALID_CHIP_NAME ||
+                      result == CUPTI_ERROR_UNKNOWN;
+    return is_unknown ? STATUS_OK : cupti_check(result, action);
 }
 
 /* CUPTI asks for these by bare name, and they must be the ones from its own folder. */
 static void load_companions(const char *cupti_path) {
     static const char *const names[] = {"libnvperf_host.so", "libnvperf_target.so"};
     for (size_t i = 0; i < LENGTH(names); i++) {
-        Text path = {0};
-        text_format(&path, "%.*s/%s", (int)folder_length(cupti_path), cupti_path, names[i]);
-        library_load(text_string(&path), NULL, 0);
-        text_free(&path);
+        char path[PATH_MAX];
+        library_load(format_path(path, "%.*s/%s", (int)folder_length(cupti_path), cupti_path, names[i]), NULL,
+                     0);
     }
 }
 
@@ -72,13 +79,8 @@ static Status import_functions(void) {
 }
 
 Status cupti_load(void) {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static bool loaded;
-    pthread_mutex_lock(&lock);
-    Status status = loaded ? STATUS_OK : import_functions();
-    loaded = status == STATUS_OK;
-    pthread_mutex_unlock(&lock);
-    return status;
+    static Loading loading = {.lock = PTHREAD_MUTEX_INITIALIZER};
+    return load_once(&loading, import_functions);
 }
 
 bool cupti_is_turned_off(void) {

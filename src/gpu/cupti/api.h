@@ -63,6 +63,10 @@ static inline Status cupti_check(CUptiResult result, const char *action) {
     return status == STATUS_OK ? STATUS_FAILED : status; /* for analysers, which see one file at a time */
 }
 
+/* For a call that asks after a name. That CUPTI does not know the name is no failure, and anything else is.
+ */
+Status cupti_look_up(CUptiResult, const char *action, bool *found);
+
 #define TRY_CUPTI(call, action) TRY(cupti_check(call, action))
 
 #endif

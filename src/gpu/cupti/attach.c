@@ -22,6 +22,7 @@ static struct {
     CUpti_SubscriberHandle subscriber;
     bool profiling;
     size_t dropped;
+    CUptiResult loss; /* why records went missing uncounted */
 } state;
 
 static void CUPTIAPI on_call(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId call,
@@ -36,18 +37,28 @@ static void CUPTIAPI lend_buffer(uint8_t **buffer, size_t *bytes, size_t *most_r
     *buffer = malloc(BUFFER_BYTES);
     *bytes = *buffer ? BUFFER_BYTES : 0;
     *most_records = 0;
+    if (*buffer)
+        return;
+    pthread_mutex_lock(&lock);
+    state.dropped++; /* CUPTI's own count would come only with a later buffer */
+    pthread_mutex_unlock(&lock);
 }
 
 static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, size_t bytes,
                                  size_t used) {
     (void)bytes;
     size_t dropped = 0;
-    cupti.ActivityGetNumDroppedRecords(context, stream, &dropped);
+    CUptiResult result = cupti.ActivityGetNumDroppedRecords(context, stream, &dropped);
     pthread_mutex_lock(&lock);
     state.dropped += dropped;
-    for (CUpti_Activity *record = NULL;
-         state.listener.on_activity && cupti.ActivityGetNextRecord(buffer, used, &record) == CUPTI_SUCCESS;)
+    CUpti_Activity *record = NULL;
+    while (result == CUPTI_SUCCESS && state.listener.on_activity && used > 0 &&
+           (result = cupti.ActivityGetNextRecord(buffer, used, &record)) == CUPTI_SUCCESS)
         state.listener.on_activity(state.listener.context, record);
+    if (result == CUPTI_ERROR_INVALID_KIND) /* a forced flush came upon an unfinished record */
+        state.dropped++;
+    else if (result != CUPTI_SUCCESS && result != CUPTI_ERROR_MAX_LIMIT_REACHED)
+        state.loss = result;
     pthread_mutex_unlock(&lock);
     free(buffer);
 }
@@ -57,6 +68,7 @@ static void set_holder(Gpu *gpu, Listener listener) {
     state.listener = listener;
     state.profiling = false;
     state.dropped = 0;
+    state.loss = CUPTI_SUCCESS;
 }
 
 static Status take_turn(Gpu *gpu, Listener listener) {
@@ -105,8 +117,8 @@ Status cupti_attach(Gpu *gpu, Listener listener) {
     if (cupti_is_turned_off())
         return fail(STATUS_FORBIDDEN, "CUDALAB_CUPTI=0 turns CUPTI off. Unset it");
     TRY(gpu_synchronize(&gpu->device));
-    TRY(take_turn(gpu, listener));
     IN_CONTEXT(gpu);
+    TRY(take_turn(gpu, listener));
     gpu->watched = true;
     Status status = subscribe();
     if (status != STATUS_OK)
@@ -139,14 +151,16 @@ Status cupti_flush(Gpu *gpu, size_t *dropped) {
     TRY_CUPTI(cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED), "deliver its records");
     pthread_mutex_lock(&lock);
     *dropped = state.dropped;
+    CUptiResult loss = state.loss;
     state.dropped = 0;
+    state.loss = CUPTI_SUCCESS;
     pthread_mutex_unlock(&lock);
-    return STATUS_OK;
+    return cupti_check(loss, "deliver its records");
 }
 
 /* In any other order, CUPTI either stays slow or stops collecting without a word. */
 void cupti_detach(Gpu *gpu) {
-    IN_CONTEXT(gpu);
+    CLEAN_UP_IN_CONTEXT(gpu);
     cu.CtxSynchronize();
     cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
     PARAMS(CUpti_Profiler_DeInitialize_Params, stop, pPriv, .pPriv = NULL);

@@ -20,18 +20,20 @@ static const char *const suffixes[] = {
     [CUPTI_METRIC_TYPE_THROUGHPUT] = ".avg.pct_of_peak_sustained_elapsed",
 };
 
-static void describe(CUpti_Profiler_Host_Object *host, const char *name, const char *suffix,
-                     Text *descriptions) {
+static Status describe(CUpti_Profiler_Host_Object *host, const char *name, const char *suffix,
+                       Text *descriptions) {
     char complete[NAME_BYTES];
     snprintf(complete, sizeof complete, "%s%s", name, suffix);
     PARAMS(CUpti_Profiler_Host_GetMetricProperties_Params, metric, metricType, .pHostObject = host,
            .pMetricName = complete);
-    if (cupti.ProfilerHostGetMetricProperties(&metric) != CUPTI_SUCCESS ||
-        metric.metricType >= LENGTH(type_names))
-        return;
+    bool known;
+    TRY(cupti_look_up(cupti.ProfilerHostGetMetricProperties(&metric), "look up a metric", &known));
+    if (!known || metric.metricType >= LENGTH(type_names))
+        return STATUS_OK;
     const char *fields[] = {name, metric.pDescription, metric.pDimUnit, type_names[metric.metricType]};
     for (size_t i = 0; i < LENGTH(fields); i++)
         text_append(descriptions, fields[i] ? fields[i] : "", fields[i] ? strlen(fields[i]) + 1 : 1);
+    return STATUS_OK;
 }
 
 static Status describe_all(CUpti_Profiler_Host_Object *host, Text *descriptions) {
@@ -40,7 +42,7 @@ static Status describe_all(CUpti_Profiler_Host_Object *host, Text *descriptions)
                .metricType = (CUpti_MetricType)type);
         TRY_CUPTI(cupti.ProfilerHostGetBaseMetrics(&list), "list the metrics");
         for (size_t i = 0; i < list.numMetrics; i++)
-            describe(host, list.ppMetricNames[i], suffixes[type], descriptions);
+            TRY(describe(host, list.ppMetricNames[i], suffixes[type], descriptions));
     }
     return STATUS_OK;
 }
@@ -49,11 +51,13 @@ Status describe_metrics(const char *chip, const char *const *names, Text *descri
     TRY(cupti_load());
     PARAMS(CUpti_Profiler_Host_Initialize_Params, open, pHostObject,
            .profilerType = CUPTI_PROFILER_TYPE_RANGE_PROFILER, .pChipName = chip);
-    if (cupti.ProfilerHostInitialize(&open) != CUPTI_SUCCESS)
+    bool known;
+    TRY(cupti_look_up(cupti.ProfilerHostInitialize(&open), "describe the chip", &known));
+    if (!known)
         return fail(STATUS_FORBIDDEN, "this toolkit's CUPTI does not know the chip %s", chip);
     Status status = *names ? STATUS_OK : describe_all(open.pHostObject, descriptions);
-    for (; *names; names++)
-        describe(open.pHostObject, *names, "", descriptions);
+    for (; *names && status == STATUS_OK; names++)
+        status = describe(open.pHostObject, *names, "", descriptions);
     PARAMS(CUpti_Profiler_Host_Deinitialize_Params, close, pHostObject, .pHostObject = open.pHostObject);
     cupti.ProfilerHostDeinitialize(&close);
     TRY(status);

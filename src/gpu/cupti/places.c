@@ -1,6 +1,6 @@
 #include "gpu/cupti/places.h"
 
-#include "base/text.h"
+#include "base/files.h"
 #include "gpu/cupti/api.h"
 
 static Status find_module(Places *places, uint32_t checksum, const Module **found) {
@@ -12,7 +12,9 @@ static Status find_module(Places *places, uint32_t checksum, const Module **foun
     for (*found = places->gpu->modules; *found; *found = (*found)->next) {
         CUpti_GetCubinCrcParams sum = {CUpti_GetCubinCrcParamsSize, (*found)->cubin_bytes, (*found)->cubin,
                                        0};
-        if (cupti.GetCubinCrc(&sum) == CUPTI_SUCCESS && (uint32_t)sum.cubinCrc == checksum)
+        bool summed;
+        TRY(cupti_look_up(cupti.GetCubinCrc(&sum), "identify a module", &summed));
+        if (summed && (uint32_t)sum.cubinCrc == checksum)
             break;
     }
     return LIST_PUSH(&places->known, (KnownModule){checksum, *found});
@@ -24,6 +26,8 @@ Status places_locate(Places *places, uint32_t checksum, const char *function, ui
     TRY(find_module(places, checksum, &module));
     line->instruction = (Instruction){names_keep(places->names, function), offset,
                                       module ? module->cubin : NULL, module ? module->cubin_bytes : 0};
+    if (!line->instruction.function)
+        return fail_no_memory();
     CUpti_GetSassToSourceCorrelationParams source = {
         .size = CUpti_GetSassToSourceCorrelationParamsSize,
         .cubin = line->instruction.cubin,
@@ -31,16 +35,18 @@ Status places_locate(Places *places, uint32_t checksum, const char *function, ui
         .functionName = function,
         .pcOffset = offset,
     };
-    if (!module || cupti.GetSassToSourceCorrelation(&source) != CUPTI_SUCCESS)
+    bool found = false;
+    if (module)
+        TRY(cupti_look_up(cupti.GetSassToSourceCorrelation(&source), "find a source line", &found));
+    if (!found)
         return STATUS_OK;
-    Text path = {0};
+    char path[PATH_MAX];
     bool relative = source.dirName && *source.dirName && source.fileName && *source.fileName != '/';
-    text_format(&path, "%s%s%s", relative ? source.dirName : "", relative ? "/" : "",
+    format_path(path, "%s%s%s", relative ? source.dirName : "", relative ? "/" : "",
                 source.fileName ? source.fileName : "");
-    line->file = path.length ? names_keep(places->names, path.bytes) : NULL;
-    line->line = line->file ? source.lineNumber : 0;
-    text_free(&path);
     free(source.fileName);
     free(source.dirName);
-    return STATUS_OK;
+    line->file = *path ? names_keep(places->names, path) : NULL;
+    line->line = line->file ? source.lineNumber : 0;
+    return *path && !line->file ? fail_no_memory() : STATUS_OK;
 }

@@ -122,7 +122,11 @@ static Status choose_metrics(Ranges *self, const CollectRequest *request) {
             return fail_no_memory();
         PARAMS(CUpti_Profiler_Host_GetMetricProperties_Params, properties, metricType,
                .pHostObject = self->host, .pMetricName = name);
-        if (!strchr(name, '.') || cupti.ProfilerHostGetMetricProperties(&properties) != CUPTI_SUCCESS)
+        bool known = false;
+        if (strchr(name, '.'))
+            TRY(cupti_look_up(cupti.ProfilerHostGetMetricProperties(&properties), "look up a metric",
+                              &known));
+        if (!known)
             continue;
         self->columns[self->known.count] = i;
         TRY(LIST_PUSH(&self->known, name));
@@ -229,7 +233,7 @@ static Status read_records(Collector *collector, const Record **records, size_t 
 
 static void close_ranges(Collector *collector) {
     Ranges *self = (Ranges *)collector;
-    IN_CONTEXT(self->watch.gpu);
+    CLEAN_UP_IN_CONTEXT(self->watch.gpu);
     task_abandon(&self->scheduling);
     self->watch.gpu->flush_mode = FLUSH_BY_KERNEL;
     if (self->running)

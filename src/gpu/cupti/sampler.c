@@ -175,7 +175,7 @@ static Status read_records(Collector *collector, const Record **records, size_t 
 
 static void close_sampler(Collector *collector) {
     Sampler *self = (Sampler *)collector;
-    IN_CONTEXT(self->gpu);
+    CLEAN_UP_IN_CONTEXT(self->gpu);
     SAMPLING_PARAMS(Stop, stop, .pPriv = NULL);
     SAMPLING_PARAMS(Disable, disable, .pPriv = NULL);
     if (self->running)

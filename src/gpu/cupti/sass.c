@@ -188,7 +188,7 @@ static Status read_records(Collector *collector, const Record **records, size_t 
 
 static void close_sass(Collector *collector) {
     Sass *self = (Sass *)collector;
-    IN_CONTEXT(self->watch.gpu);
+    CLEAN_UP_IN_CONTEXT(self->watch.gpu);
     PARAMS(CUpti_SassMetricsDisable_Params, disable, numOfDroppedRecords, .ctx = self->watch.gpu->context);
     if (self->enabled) {
         cu.CtxSynchronize();
@@ -244,7 +244,7 @@ static void withdraw(Gpu *gpu) {
     const char *chip;
     if (cupti_attach(gpu, (Listener){0}) != STATUS_OK)
         return;
-    IN_CONTEXT(gpu);
+    CLEAN_UP_IN_CONTEXT(gpu);
     PARAMS(CUpti_SassMetricsUnsetConfig_Params, unset, deviceIndex, .deviceIndex = (uint32_t)gpu->handle);
     if (cupti_start_profiler(gpu, &chip) == STATUS_OK)
         configurations[gpu->handle].withdrawn = cupti.SassMetricsUnsetConfig(&unset) == CUPTI_SUCCESS;

@@ -56,9 +56,11 @@ static void add_operation(const Operation *operation) {
 
 static void add_call(const CUpti_ActivityAPI *call) {
     bool is_driver = call->kind == CUPTI_ACTIVITY_KIND_DRIVER;
-    const char *name = "unknown call";
-    cupti.GetCallbackName(is_driver ? CUPTI_CB_DOMAIN_DRIVER_API : CUPTI_CB_DOMAIN_RUNTIME_API, call->cbid,
-                          &name);
+    const char *name;
+    CUptiResult result = cupti.GetCallbackName(
+        is_driver ? CUPTI_CB_DOMAIN_DRIVER_API : CUPTI_CB_DOMAIN_RUNTIME_API, call->cbid, &name);
+    if (result != CUPTI_SUCCESS)
+        name = result == CUPTI_ERROR_INVALID_PARAMETER ? "unknown call" : NULL;
     add((Event){(int64_t)call->start, (int64_t)call->end, name, 0, call->threadId, call->correlationId,
                 EVENT_CALL});
 }
@@ -112,8 +114,8 @@ static void end_recording(Gpu *gpu) {
 
 Status gpu_start_trace(Device *device, Timeline *timeline) {
     Gpu *gpu = gpu_of(device);
-    TRY(cupti_attach(gpu, (Listener){.on_activity = on_activity, .clock = read_clock}));
     IN_CONTEXT(gpu);
+    TRY(cupti_attach(gpu, (Listener){.on_activity = on_activity, .clock = read_clock}));
     tracer.timeline = timeline;
     tracer.thread = timeline_thread();
     tracer.untimed = 0;
@@ -127,7 +129,7 @@ Status gpu_start_trace(Device *device, Timeline *timeline) {
 
 Status gpu_stop_trace(Device *device) {
     Gpu *gpu = gpu_of(device);
-    IN_CONTEXT(gpu);
+    CLEAN_UP_IN_CONTEXT(gpu);
     gpu->timeline = NULL;
     size_t dropped = 0;
     Status status = cupti_flush(gpu, &dropped);
