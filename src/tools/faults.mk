@@ -1,4 +1,4 @@
-# What spec/faults needs: a stand-in for the GPU's libraries, laid out as a toolkit.
+# What spec/faults needs. First a stand-in for the GPU's libraries, laid out as a toolkit.
 
 STAND_IN_FOLDER := $(BUILD)/stand-in
 STAND_IN := $(STAND_IN_FOLDER)/lib64/libcuda.so.1
@@ -24,3 +24,26 @@ $(STAND_IN): $(STAND_IN_OBJECTS) $(filter $(BUILD)/obj/sim/% $(BUILD)/obj/base/%
 		[ ! -e "$$folder" ] || ln -sfn "$$folder" "$(STAND_IN_FOLDER)/$${folder##*/}"; done
 	$(call announce,LINK,$@) $(CC) $(CFLAGS) $(LDFLAGS) -shared -pthread -o $@ $^ -ldl -lm \
 		-Wl,-soname,$(@F),-Bsymbolic,-z,nodelete,--no-undefined
+
+# The module again, behind the shim that makes calls fail: plain for a real GPU, and under the sanitizers.
+
+SHIM_SOURCES := $(wildcard spec/faults/shim/*.c)
+SHIM_OBJECTS := $(SHIM_SOURCES:%.c=$(BUILD)/%.o)
+SHIMMED := spec/faults/shimmed.so
+link_shimmed = $(call announce,LINK,$@) mkdir -p $(@D) && $(CC) $(LDFLAGS) $1 -shared -pthread -o $@ $(SHIM_OBJECTS) \
+	$2 -ldl -lm -Wl,-Bsymbolic,-z,nodelete $$(grep -oh '__wrap_[a-z_]*' $(SHIM_SOURCES) | sed 's/__wrap_/-Wl,--wrap=/')
+
+.PHONY: shims faults
+
+test: shims
+shims: $(STAND_IN) $(SPEC_LIBRARIES) $(BUILD)/$(SHIMMED) $(BUILD)/asan/$(SHIMMED)
+
+$(BUILD)/$(SHIMMED): $(SHIM_OBJECTS) $(MODULE_OBJECTS)
+	$(call link_shimmed,$(CFLAGS),$(MODULE_OBJECTS))
+
+$(BUILD)/asan/$(SHIMMED): $(SHIM_OBJECTS) asan
+	$(call link_shimmed,$(SANITIZE.asan),$(MODULE_OBJECTS:$(BUILD)/%=$(BUILD)/asan/%))
+
+# Every call in its turn, where the specs take each place once. FAULTS= names scenarios or families.
+faults: all shims
+	@$(IN_BUILD) $(LUA_PROGRAM) spec/faults/exhaust.lua $(FAULTS)

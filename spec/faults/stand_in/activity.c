@@ -2,7 +2,6 @@
 #include <cupti.h>
 #include <pthread.h>
 
-#include "base/clock.h"
 #include "base/names.h"
 #include "tool.h"
 
@@ -147,8 +146,9 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const
     return CUPTI_SUCCESS;
 }
 
+/* Without the caller's clock, time passes only while the GPU works. */
 uint64_t activity_clock(void) {
-    return tool.clock ? tool.clock() : (uint64_t)(1e9 * clock_now());
+    return tool.clock ? tool.clock() : 1;
 }
 
 static void record(Activity activity) {

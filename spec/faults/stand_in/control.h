@@ -2,7 +2,8 @@
  * simulator, from the PTX that -lineinfo leaves in a CUBIN. Times and counters are made up, and repeat.
  *
  * spec/faults/stand_in.lua gives the environment that selects it. STAND_IN_GPUS says how many GPUs there are
- * (1, at most 4). With STAND_IN_STRICT=1, misuse aborts the process, and so does a handle left at its end. */
+ * (1, at most 4), and STAND_IN_CHIP names a chip that is newer than CUPTI. With STAND_IN_STRICT=1, misuse
+ * aborts the process, and so does a handle left at its end. */
 #ifndef CUDALAB_SPEC_STAND_IN_CONTROL_H
 #define CUDALAB_SPEC_STAND_IN_CONTROL_H
 
@@ -15,8 +16,8 @@ const char *stand_in_ledger(void);
 const char *stand_in_take_complaint(void);
 /* How many contexts the calling thread has on its stack. */
 int stand_in_context_depth(void);
-/* For the GPUs that are described from now on. */
-void stand_in_set_sizes(size_t memory_bytes, int l2_bytes);
+/* How much each GPU has: 256 MiB at first. */
+void stand_in_set_memory(size_t bytes);
 /* Kernels that are skipped take their time and do nothing. */
 void stand_in_skip_kernels(bool skip);
 

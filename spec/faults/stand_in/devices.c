@@ -8,15 +8,13 @@
 enum { MOST_GPUS = 4, DEEPEST_STACK = 64 };
 
 static size_t capacity = 256 << 20;
-static int l2_size = 64 << 10;
 static Context *primaries[MOST_GPUS];
 static _Thread_local CUcontext stack[DEEPEST_STACK];
 static _Thread_local int depth;
 
-void stand_in_set_sizes(size_t memory_bytes, int l2_bytes) {
+void stand_in_set_memory(size_t bytes) {
     LOCKED;
-    capacity = memory_bytes;
-    l2_size = l2_bytes;
+    capacity = bytes;
 }
 
 int stand_in_context_depth(void) {
@@ -199,7 +197,7 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
         ATTRIBUTE(MAX_SHARED_MEMORY_PER_BLOCK_OPTIN) = info->max_shared_per_block,
         ATTRIBUTE(MAX_SHARED_MEMORY_PER_MULTIPROCESSOR) = info->shared_per_sm,
         ATTRIBUTE(RESERVED_SHARED_MEMORY_PER_BLOCK) = info->reserved_shared_per_block,
-        ATTRIBUTE(L2_CACHE_SIZE) = l2_size,
+        ATTRIBUTE(L2_CACHE_SIZE) = 64 << 10,
         ATTRIBUTE(CLOCK_RATE) = 100000,
         ATTRIBUTE(MEMORY_CLOCK_RATE) = 100000,
         ATTRIBUTE(GLOBAL_MEMORY_BUS_WIDTH) = 64,

@@ -37,7 +37,7 @@ CUptiResult cuptiProfilerDeInitialize(CUpti_Profiler_DeInitialize_Params *params
 }
 
 CUptiResult cuptiDeviceGetChipName(CUpti_Device_GetChipName_Params *params) {
-    params->pChipName = "GH100";
+    params->pChipName = getenv("STAND_IN_CHIP") ? getenv("STAND_IN_CHIP") : "GH100";
     return CUPTI_SUCCESS;
 }
 
@@ -51,7 +51,7 @@ CUptiResult cuptiProfilerGetCounterAvailability(CUpti_Profiler_GetCounterAvailab
 
 CUptiResult cuptiProfilerHostInitialize(CUpti_Profiler_Host_Initialize_Params *params) {
     LOCKED;
-    if (strcmp(params->pChipName, "GH100") != 0)
+    if (strcmp(params->pChipName, "GH100") != 0 && !params->pCounterAvailabilityImage)
         return CUPTI_ERROR_INVALID_PARAMETER;
     params->pHostObject = handle_of(enter_handle(KIND_PROFILER_HOST, sizeof(Entry), NULL));
     return CUPTI_SUCCESS;

@@ -1,0 +1,422 @@
+--- What is run while calls fail. `prepare` returns the action, which returns its figures by name. A `cold`
+--- scenario is about a first use; a `slow` one compiles with nvcc, and is left to the exhaustive run. In the
+--- quick run, a place fails only in the first scenario that comes to it.
+
+local core = require "cudalab.core"
+local lab = require "cudalab"
+local shim = require "shim"
+local tables = require "cudalab.runtime.tables"
+
+local N, GPU_BYTES = 256, 4 << 20
+local scratch = assert(os.getenv "TMPDIR")
+local scenarios = {}
+
+local function scenario(name, traits, prepare)
+  traits.name, traits.prepare = name, prepare
+  scenarios[#scenarios + 1] = traits
+end
+
+--- Whether times and samples repeat, as they do on all but a real GPU.
+local repeats = true
+
+local function use(device)
+  repeats = shim.shape_gpu(GPU_BYTES, false) or device == "sim"
+  lab.use(device)
+end
+
+local function compile(name)
+  return lab.kernel { file = "kernels.cu", name = name }
+end
+
+local function add(kernel, x)
+  return kernel:bind { threads = N, block = 128, args = { x, 1, N } }
+end
+
+local function prepare_add(device)
+  use(device)
+  local x = lab.array("float", N)
+  return add(compile "add", x), x
+end
+
+local function nanoseconds(seconds)
+  return repeats and seconds and math.floor(1e9 * seconds + 0.5) or nil
+end
+
+local function notes_of(result)
+  return { result.unavailable or "", table.unpack(result.notes) }
+end
+
+--- The stand-in need not run the kernels that find the roofs.
+local function measure_roofs()
+  shim.shape_gpu(GPU_BYTES, true)
+  local measured, roofs = pcall(lab.roofs, { refresh = repeats })
+  shim.shape_gpu(GPU_BYTES, false)
+  return measured and roofs or error(roofs, 0)
+end
+
+scenario("conditions", {}, function()
+  use "gpu"
+  local session = core.session_of(lab.stream())
+  return function()
+    local conditions = core.conditions(session)
+    return { asked = true, clock = repeats and conditions and conditions.clock or nil }
+  end
+end)
+
+for _, device in ipairs { "gpu", "sim" } do
+  local families = device == "sim" and { memory = true } or nil
+  local function on_both(name, prepare)
+    scenario(device == "sim" and "sim_" .. name or name, { families = families }, function()
+      return prepare(device)
+    end)
+  end
+
+  on_both("arrays", function()
+    use(device)
+    return function()
+      local figures = {}
+      for _, element in ipairs { "uint8_t", "half", "float", "double" } do
+        local values <close> = lab.array(element, 4):fill(3)
+        figures[element] = values[4]
+      end
+      local x = lab.array("int", 8192):iota()
+      local pinned = lab.array("int", #x, { memory = "pinned" }):copy(x)
+      local pageable = lab.array("int", #x, { memory = "pageable" }):copy(x)
+      x[1] = 9
+      x:sub(1, 4):save(scratch .. "/x.npy")
+      figures.read = table.concat(lab.read_array(scratch .. "/x.npy"):totable(), " ")
+      figures.last, figures.agree = pinned[#x] + pageable[#x], lab.allclose(x, x)
+      figures.differ = select(2, lab.allclose(x, 0))
+      return figures
+    end
+  end)
+
+  on_both("streams", function()
+    local launch, x = prepare_add(device)
+    return function()
+      x:fill(0)
+      lab.sync()
+      local first <close> = lab.stream()
+      local second <close> = lab.stream()
+      local start = first:record()
+      launch(first)
+      local finish = first:record()
+      second:wait(finish)
+      launch(second)
+      second:sync()
+      return { value = x[1], elapsed = nanoseconds(lab.elapsed(start, finish)) }
+    end
+  end)
+
+  on_both("graphs", function()
+    local launch, x = prepare_add(device)
+    local other, y = lab.stream(), lab.array("float", N)
+    local forked = add(launch.kernel, y)
+    return function()
+      y:fill(5)
+      local graph <close> = lab.graph(function()
+        x:fill(2)
+        launch()
+        lab.on(other, forked)
+      end)
+      graph()
+      return { x = x[N], y = y[N] }
+    end
+  end)
+
+  on_both("kernels", function()
+    use(device)
+    return function()
+      local module <close> = lab.compile { file = "kernels.cu", kernels = { "add" } }
+      local x, calls = lab.array("float", N), module:symbol("calls", "int"):fill(4)
+      module
+        :kernel("add")
+        :bind { threads = N, block = 128, shared = 60000, carveout = 50, args = { x, 2, N } }()
+      return { value = x[N], calls = calls[1], registers = module:kernel("add").registers }
+    end
+  end)
+
+  on_both("time", function()
+    local launch, x = prepare_add(device)
+    return function()
+      x:fill(0)
+      local timed = lab.time(launch, { samples = 6 })
+      local warm = lab.time(function()
+        launch()
+        launch()
+      end, { samples = 6, cache = "warm", clock = "device" })
+      return {
+        one = nanoseconds(timed.median or timed.estimate),
+        two = nanoseconds(warm.median or warm.estimate),
+        restored = x[1],
+      }
+    end
+  end)
+
+  on_both("trace", function()
+    local launch, x = prepare_add(device)
+    local host = lab.array("float", N, { memory = "pageable" })
+    return function()
+      local traced = lab.trace(function()
+        x:copy(host)
+        lab.range("twice", function()
+          launch()
+          launch()
+        end)
+      end)
+      local figures = { notes = traced.notes, value = x[1] }
+      for index = 1, traced.dropped == 0 and traced.events.count or 0 do
+        local name = traced.events.name[index]
+        figures[name] = (repeats or name == "add") and (figures[name] or 0) + 1 or nil
+      end
+      return figures
+    end
+  end)
+
+  on_both("profile", function()
+    local launch, x = prepare_add(device)
+    measure_roofs()
+    return function()
+      x:fill(0)
+      local profiled = lab.profile(launch)
+      return {
+        notes = notes_of(profiled),
+        sectors = profiled.global_sectors,
+        flops = profiled.flops,
+        bytes = repeats and profiled.dram_bytes or nil,
+        stalls = repeats and profiled.stalls and profiled.stalls.barrier or nil,
+        restored = x[1],
+      }
+    end
+  end)
+
+  on_both("hotspots", function()
+    local launch = prepare_add(device)
+    return function()
+      local found = lab.hotspots(launch)
+      local figures = { notes = notes_of(found), kind = found.kind }
+      for rank, line in ipairs(repeats and found.lines or {}) do
+        figures[rank] = ("%s:%s %.3f"):format(line.file, line.line, line.share)
+      end
+      return figures
+    end
+  end)
+end
+
+scenario("events", {}, function()
+  local launch = prepare_add "gpu"
+  local other = lab.stream()
+  shim.setenv("CUDALAB_CUPTI", "0")
+  return function()
+    local timed = lab.time({
+      launch,
+      function()
+        launch(other)
+      end,
+    }, { samples = 6, clock = "device" })
+    return { method = timed[1].method, one = nanoseconds(timed[1].median), two = nanoseconds(timed[2].median) }
+  end
+end)
+
+scenario("textures", {}, function()
+  use "gpu"
+  local image = lab.array("float", 1024)
+  return function()
+    local flat <close> = lab.texture(image)
+    return { flat = tostring(flat), square = tostring(lab.texture(image, { width = 32 })) }
+  end
+end)
+
+-- With many launches, the profiler flushes by a copy. A new chip has to be asked for its counters.
+scenario("metrics", { families = { calls = true, memory = true } }, function()
+  local launch = prepare_add "gpu"
+  shim.setenv("STAND_IN_CHIP", "NEW100")
+  local works = {}
+  for index = 1, 17 do
+    works[index] = launch
+  end
+  return function()
+    local name = "smsp__sass_thread_inst_executed_op_fadd_pred_on.sum"
+    local profiled = lab.profile(works, { metrics = { name, "no_such.sum" } })[17]
+    return { notes = { profiled.unavailable }, adds = profiled.metrics and profiled.metrics[name] }
+  end
+end)
+
+scenario("catalogue", {}, function()
+  return function()
+    return { all = #core.list_metrics "GH100", named = #core.list_metrics("GH100", { "dram__bytes.sum" }) }
+  end
+end)
+
+--- A host application, with a context of its own current.
+local function start_host()
+  local host = package.loadlib(os.getenv "CUDALAB_BUILD" .. "/spec/lender.so", "luaopen_lender")()
+  host.driver("cuInit", 0)
+  return host, host.driver("cuCtxCreate_v2", true, 0, 0)
+end
+
+scenario("loans", {}, function()
+  use "gpu"
+  local host, context = start_host()
+  local function must(value, problem)
+    return value or error(problem, 0)
+  end
+  local memory, stream = host.driver("cuMemAlloc_v2", true, 64), host.driver("cuStreamCreate", true, 1)
+  host.driver("cuCtxPopCurrent_v2", true)
+  return function()
+    must(host.use_context(context))
+    local lent, own = must(host.lend_array(memory, "int", 16)), must(host.lend_stream(stream))
+    lab.on(own, function()
+      lent:fill(6)
+    end)
+    local value = lent[16]
+    must(host.take_back(lent))
+    return { value = value }
+  end
+end)
+
+local function sweeping(with_cupti)
+  local launch, x = prepare_add "gpu"
+  shim.setenv("CUDALAB_CUPTI", with_cupti and "1" or "0")
+  return function()
+    x:fill(0)
+    os.remove(scratch .. "/journal.jsonl")
+    local swept = lab.sweep {
+      space = { threads = { N, 2 * N } },
+      build = function(p)
+        return launch.kernel:bind { threads = p.threads, block = 128, args = { x, 1, N } }
+      end,
+      check = { [x] = 1 },
+      samples = 6,
+      journal = scratch .. "/journal.jsonl",
+    }
+    local figures = { notes = { table.unpack(swept.notes) } }
+    for _, row in ipairs(swept.rows) do
+      table.insert(figures.notes, row.error or "")
+      figures[row.name] = row.status == "wrong" and "wrong" or row.time and nanoseconds(row.time.median)
+    end
+    return figures
+  end
+end
+
+scenario("sweep", {}, function()
+  return sweeping(true)
+end)
+
+scenario("sweep_by_events", { families = { calls = true, memory = true } }, sweeping)
+
+scenario("sim_machine", { families = { memory = true } }, function()
+  use "sim"
+  return function()
+    local module <close> = lab.compile { file = "kernels.cu", kernels = { "varied", "relay", "early_exit" } }
+    local out = lab.array("int", 64 * 16)
+    local varied = module:kernel("varied"):bind { grid = 16, block = 64, args = { out, 100 } }
+    varied()
+    local figures = { sum = out[1] + out[#out], wavefronts = lab.profile(varied).shared_wavefronts }
+    module:kernel("relay"):bind { grid = 3, block = 1, args = { out:fill(0) } }()
+    figures.relayed = out[3]
+    module:kernel("early_exit"):bind { grid = 1, block = 64, args = { out } }()
+    figures.early = out[63]
+    return figures
+  end
+end)
+
+scenario("roofs", { families = { calls = true, memory = true } }, function()
+  use "gpu"
+  return function()
+    local roofs = measure_roofs()
+    local measured = not table.concat(roofs.notes):find "theoretical" and roofs or {}
+    return { notes = roofs.notes, dram = measured.dram, fp32 = measured.fp32, tensor = measured.tensor_fp16 }
+  end
+end)
+
+local function compiling(options)
+  return function()
+    use "sim"
+    shim.setenv("CUDALAB_CACHE", scratch .. "/cache")
+    local value = 0
+    return function()
+      value = value + 1 -- so that the cache never has it
+      local source = ('#include "value.h"\n__global__ void k(int *x) { *x = VALUE - %d; }'):format(value)
+      local header <close> = assert(io.open(scratch .. "/value.h", "w"))
+      assert(header:write("#define VALUE ", value + 5, "\n"):flush())
+      local x = lab.array("int", 1)
+      local kernel =
+        lab.kernel { source = source, name = "k", include = scratch, compiler = options.compiler }
+      kernel:bind { grid = 1, block = 1, args = { x } }()
+      return { value = x[1], registers = kernel.registers }
+    end
+  end
+end
+
+scenario("nvrtc", { families = { calls = true, memory = true } }, compiling {})
+scenario("nvcc", { slow = true, families = { memory = true } }, compiling { compiler = "nvcc" })
+
+scenario("host", { slow = true, families = { calls = true, memory = true } }, function()
+  use "gpu"
+  return function()
+    local x = lab.array("int", 1, { memory = "pageable" })
+    local set =
+      lab.host { source = "void set(int *x) { *x = 8; }", name = "set", link = "m", options = "-Llib" }
+    set:bind { args = { x } }()
+    return { value = x[1] }
+  end
+end)
+
+scenario("first_array", { cold = true }, function()
+  return function()
+    lab.use "gpu"
+    return { value = lab.array("int", 4):iota()[4], arch = lab.device().arch }
+  end
+end)
+
+scenario("first_compile", { cold = true, families = { calls = true, memory = true } }, function()
+  shim.setenv("CUDALAB_CACHE", "0")
+  return function()
+    lab.use "sim"
+    return { registers = lab.kernel { source = "__global__ void k() {}" }.registers }
+  end
+end)
+
+scenario("first_instruments", { cold = true, families = { calls = true, memory = true } }, function()
+  local launch = prepare_add "gpu"
+  return function()
+    local timed, found = lab.time(launch, { samples = 6 }), lab.hotspots(launch)
+    return { notes = notes_of(found), time = nanoseconds(timed.median), samples = found.samples }
+  end
+end)
+
+--- Closes the device, as the end of the Lua state does.
+local function closing(session)
+  return tables.on_close(function()
+    getmetatable(session).__gc(session)
+  end)
+end
+
+scenario("first_product", { cold = true, families = { calls = true, memory = true } }, function()
+  return function()
+    local session = core.open_session("gpu", 0)
+    local _ <close> = closing(session)
+    local stream <close> = core.stream(session)
+    core.set_stream(session, stream)
+    local matrices <close> = core.array(session, "float", 3 * 16 * 16, "device")
+    core.multiply(matrices, 16)
+    return { multiplied = true }
+  end
+end)
+
+-- Closing withdraws CUPTI's counters from the context, after which none can be had.
+scenario("lent_counters", { cold = true, families = { calls = true, memory = true } }, function()
+  local host, context = start_host()
+  assert(host.use_context(context))
+  local device = core.state.selected
+  return function()
+    local session = core.open_session("gpu", 0, device.context)
+    local _ <close> = closing(session)
+    local opened, collector = pcall(core.open_collector, session, "counts", { wanted = { 1 } })
+    local _ <close> = opened and collector or not collector:find "counts no more" and error(collector, 0)
+    return { closed = true }
+  end
+end)
+
+return scenarios
