@@ -5,11 +5,18 @@
 
 #include "sim/ops/ops.h"
 
+typedef struct {
+    Operand base;
+    uint64_t offset; /* it wraps round, as addresses do */
+} Address;
+
 /* What holds of a register wherever the program is. */
 typedef struct {
     uint32_t definitions, uses;
     uint32_t modifier_uses; /* by float instructions, which can negate an operand or drop its sign */
     Op *definition;         /* where there is just one, and it has no guard */
+    const Op *latest[2];    /* its last definitions, with or without a guard */
+    Address sum;            /* merge.c: what its definition comes to, if that adds a constant */
     uint32_t fused_uses;    /* contract.c */
     uint32_t array;         /* bounds.c */
     uint8_t low_zeros;      /* merge.c */
@@ -51,6 +58,12 @@ bool find_induction(const Body *, const Loop *, Operand, Induction *);
 
 static inline Register *register_of(const Body *body, Operand operand) {
     return &body->registers[operand & OPERAND_CONSTANT ? 0 : operand / ROW_BYTES];
+}
+
+/* Passes towards a fixed point go forwards and backwards in turn, so that a chain in either order takes few.
+ */
+static inline const Op *op_in_pass(const Body *body, unsigned pass, ptrdiff_t index) {
+    return pass % 2 ? body->end - 1 - index : body->first + index;
 }
 
 static inline bool is_named(const Op *op, const char *prefix) {

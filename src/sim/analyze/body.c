@@ -14,6 +14,7 @@ static void count_uses(const Body *body) {
         for (unsigned i = 0; i < MAX_OUTPUTS; i++) {
             Register *result = register_of(body, op->out[i]);
             result->definition = ++result->definitions == 1 && !op->guard ? op : NULL;
+            result->latest[result->definitions % 2] = op;
         }
         for (unsigned i = 0; i < MAX_INPUTS; i++) {
             register_of(body, op->in[i])->uses++;

@@ -42,9 +42,10 @@ static uint32_t array_of_result(const Body *body, const Op *op) {
     return is_named(op, "selp.") ? either(arrays[0], arrays[1]) : any;
 }
 
-static bool propagate(const Body *body) {
+static bool propagate(const Body *body, unsigned pass) {
     bool changed = false;
-    for (const Op *op = body->first; op < body->end; op++) {
+    for (ptrdiff_t index = 0; index < body->end - body->first; index++) {
+        const Op *op = op_in_pass(body, pass, index);
         uint32_t array = array_of_result(body, op);
         for (unsigned i = 0; i < MAX_OUTPUTS; i++) {
             Register *result = register_of(body, op->out[i]);
@@ -59,8 +60,8 @@ static bool propagate(const Body *body) {
 void find_shared_arrays(const Body *body) {
     for (size_t i = 0; i < body->register_count; i++)
         body->registers[i].array = body->registers[i].definitions ? UNSEEN : NO_ARRAY;
-    while (propagate(body)) {
-    }
+    for (unsigned pass = 0; propagate(body, pass);)
+        pass++;
     for (Op *op = body->first; op < body->end; op++) {
         if (!op->counted_parts)
             continue;

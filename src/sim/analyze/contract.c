@@ -69,6 +69,13 @@ static void absorb(const Body *body, Op *sum, unsigned input) {
     choose_handler(sum, "fma");
 }
 
+static bool reads(const Op *op, Operand operand) {
+    for (unsigned i = 0; i < MAX_INPUTS; i++)
+        if (op->in[i] == operand)
+            return op->run != run_nothing;
+    return false;
+}
+
 /* How many uses the product behind an operand had at first, or UINT32_MAX where it cannot be fused. */
 static uint32_t rank_of(const Body *body, Operand operand) {
     bool negated;
@@ -87,6 +94,8 @@ static uint32_t rank_of(const Body *body, Operand operand) {
         } else if (can_absorb(body, op, product)) {
             left--;
             rank++;
+        } else if (reads(op, product->out[0])) {
+            return UINT32_MAX;
         }
     }
     return rank;

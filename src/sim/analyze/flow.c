@@ -14,10 +14,19 @@ typedef struct {
 } Visit;
 
 typedef struct {
+    Op *from;
+    uint32_t previous; /* the edge before this one to the same instruction, or 0 */
+} Edge;
+
+typedef struct {
     Program *program;
     Op **order, **spare;
     Visit *stack;
     bool *in_loop; /* by rank */
+    uint32_t
+        *last_edges; /* by position in the function: the last edge to it, as one more than its position */
+    LIST(Edge) edges;
+    Op *entry;
     uint32_t count;
 } Graph;
 
@@ -47,44 +56,59 @@ static void order_by_search(Graph *graph, Op *entry) {
     }
 }
 
-/* Marks what leads back to the header without leaving for an outer loop. */
-static void find_loop(Graph *graph, uint32_t header) {
-    memset(graph->in_loop, 0, graph->count * sizeof *graph->in_loop);
-    graph->in_loop[header] = true;
-    for (bool grew = true; grew;) {
-        grew = false;
-        for (uint32_t rank = graph->count - 1; rank > header; rank--) {
-            const Op *next;
-            for (uint32_t i = 0; !graph->in_loop[rank] && (next = successor(graph, graph->order[rank], i));
-                 i++)
-                grew |= graph->in_loop[rank] = graph->in_loop[next->rank];
+static Status find_edges(Graph *graph) {
+    for (uint32_t rank = 0; rank < graph->count; rank++) {
+        Op *next;
+        for (uint32_t i = 0; (next = successor(graph, graph->order[rank], i)); i++) {
+            uint32_t *last = &graph->last_edges[next - graph->entry];
+            TRY(LIST_PUSH(&graph->edges, (Edge){graph->order[rank], *last}));
+            *last = (uint32_t)graph->edges.count;
+            next->rank_of_repeat |= next->rank <= rank;
         }
     }
+    return STATUS_OK;
+}
+
+/* Marks what leads back to the header without leaving for an outer loop. Returns the highest rank in it. */
+static uint32_t find_loop(Graph *graph, uint32_t header) {
+    uint32_t pending = 0, highest = header;
+    graph->in_loop[header] = true;
+    for (graph->spare[pending++] = graph->order[header]; pending;) {
+        const Op *op = graph->spare[--pending];
+        for (uint32_t edge = graph->last_edges[op - graph->entry]; edge;
+             edge = graph->edges.items[edge - 1].previous) {
+            Op *from = graph->edges.items[edge - 1].from;
+            if (from->rank < header || graph->in_loop[from->rank])
+                continue;
+            graph->in_loop[from->rank] = true;
+            graph->spare[pending++] = from;
+            highest = from->rank > highest ? from->rank : highest;
+        }
+    }
+    return highest;
 }
 
 /* Moves what is not in the loop behind it, and keeps the order within both parts. */
 static void gather_loop(Graph *graph, uint32_t header) {
-    find_loop(graph, header);
+    uint32_t highest = find_loop(graph, header);
     uint32_t end = header, outside = 0;
-    for (uint32_t rank = header; rank < graph->count; rank++) {
+    for (uint32_t rank = header; rank <= highest; rank++) {
         if (graph->in_loop[rank])
             graph->order[end++] = graph->order[rank];
         else
             graph->spare[outside++] = graph->order[rank];
     }
     memcpy(graph->order + end, graph->spare, outside * sizeof(Op *));
-    for (uint32_t rank = header; rank < graph->count; rank++)
+    for (uint32_t rank = header; rank <= highest; rank++) {
         graph->order[rank]->rank = rank;
+        graph->in_loop[rank] = false;
+    }
     graph->order[header]->rank_of_repeat = end;
 }
 
-static void rank_instructions(Graph *graph, Op *entry) {
-    order_by_search(graph, entry);
-    for (uint32_t rank = 0; rank < graph->count; rank++) {
-        Op *next;
-        for (uint32_t i = 0; (next = successor(graph, graph->order[rank], i)); i++)
-            next->rank_of_repeat |= next->rank <= rank;
-    }
+static Status rank_instructions(Graph *graph) {
+    order_by_search(graph, graph->entry);
+    TRY(find_edges(graph));
     for (uint32_t rank = 0; rank < graph->count; rank++)
         if (graph->order[rank]->rank_of_repeat)
             gather_loop(graph, rank);
@@ -94,6 +118,7 @@ static void rank_instructions(Graph *graph, Op *entry) {
         op->rank = 2 * rank + 2;
         op->rank_of_repeat = op->rank_of_repeat ? 2 * op->rank_of_repeat + 1 : op->rank;
     }
+    return STATUS_OK;
 }
 
 static bool is_predicated(const Op *branch, const Op *target) {
@@ -127,16 +152,17 @@ Status analyze_flow(Program *program, const Function *function) {
                    .order = calloc(count, sizeof(Op *)),
                    .spare = calloc(count, sizeof(Op *)),
                    .stack = calloc(count, sizeof(Visit)),
-                   .in_loop = calloc(count, sizeof(bool))};
-    bool allocated = graph.order && graph.spare && graph.stack && graph.in_loop;
-    if (allocated) {
-        Op *entry = &program->ops.items[function->entry];
-        mark_blocks(&graph, entry, entry + count - 1);
-        rank_instructions(&graph, entry);
-    }
+                   .in_loop = calloc(count, sizeof(bool)),
+                   .last_edges = calloc(count, sizeof(uint32_t)),
+                   .entry = &program->ops.items[function->entry]};
+    mark_blocks(&graph, graph.entry, graph.entry + count - 1);
+    bool allocated = graph.order && graph.spare && graph.stack && graph.in_loop && graph.last_edges;
+    Status status = allocated ? rank_instructions(&graph) : fail_no_memory();
     free(graph.order);
     free(graph.spare);
     free(graph.stack);
     free(graph.in_loop);
-    return allocated ? STATUS_OK : fail_no_memory();
+    free(graph.last_edges);
+    LIST_FREE(&graph.edges);
+    return status;
 }

@@ -40,9 +40,11 @@ static unsigned zeros_of_result(const Body *body, const Op *op) {
 static void find_low_zeros(const Body *body) {
     for (size_t i = 0; i < body->register_count; i++)
         body->registers[i].low_zeros = body->registers[i].definitions ? UNSEEN : 0;
-    for (bool changed = true; changed;) {
+    bool changed = true;
+    for (unsigned pass = 0; changed; pass++) {
         changed = false;
-        for (const Op *op = body->first; op < body->end; op++) {
+        for (ptrdiff_t index = 0; index < body->end - body->first; index++) {
+            const Op *op = op_in_pass(body, pass, index);
             unsigned zeros = zeros_of_result(body, op);
             for (unsigned i = 0; i < MAX_OUTPUTS; i++) {
                 Register *result = register_of(body, op->out[i]);
@@ -53,17 +55,20 @@ static void find_low_zeros(const Body *body) {
     }
 }
 
-typedef struct {
-    Operand base;
-    int64_t offset;
-} Address;
-
 /* Constants that were added to the base go into the offset. */
 static Address fold(const Body *body, const Op *user, Address address) {
-    for (const Op *op; (op = register_of(body, address.base)->definition) && op < user && adds_constant(op);
-         user = op)
-        address = (Address){op->in[0], address.offset + constant_value(body, op->in[1])};
-    return address;
+    const Register *base = register_of(body, address.base);
+    if (!base->sum.base || base->definition >= user)
+        return address;
+    return (Address){base->sum.base, base->sum.offset + address.offset};
+}
+
+static void find_sums(const Body *body) {
+    for (const Op *op = body->first; op < body->end; op++) {
+        Register *result = register_of(body, op->out[0]);
+        if (result->definition && adds_constant(op))
+            result->sum = fold(body, op, (Address){op->in[0], constant_value(body, op->in[1])});
+    }
 }
 
 static Address address_of(const Body *body, const Op *access) {
@@ -73,7 +78,7 @@ static Address address_of(const Body *body, const Op *access) {
 /* An access is `offset` past a multiple of 2^zeros, and `step` further in each of `trips` unrolled trips. */
 typedef struct {
     unsigned zeros;
-    int64_t offset;
+    uint64_t offset;
     int32_t step;
     uint32_t trips;
 } Alignment;
@@ -84,7 +89,7 @@ static Alignment alignment_of(const Body *body, const Op *access) {
     Induction base;
     if (!loop.trips || !find_induction(body, &loop, address.base, &base))
         return (Alignment){zeros_of(body, address.base), address.offset, 0, 1};
-    int64_t offset = address.offset + (base.advance < access ? base.step : 0);
+    uint64_t offset = address.offset + (base.advance < access ? base.step : 0);
     if (!adds_constant(base.start) && !is_named(base.start, "mov."))
         return (Alignment){zeros_of_result(body, base.start), offset, base.step, loop.trips};
     offset += adds_constant(base.start) ? constant_value(body, base.start->in[1]) : 0;
@@ -180,11 +185,11 @@ static bool merge(const Body *body, Op *first, unsigned elements) {
     Alignment alignment = alignment_of(body, first);
     if (!is_aligned(alignment, bytes) || alignment.step % (int32_t)bytes)
         return false;
-    uint64_t shift = (uint64_t)alignment.offset % bytes;
+    uint64_t shift = alignment.offset % bytes;
     Op *members[4] = {0};
     unsigned count = 0, filled = 0;
     for (Op *op = first; op; op = next_companion(body, first, op)) {
-        uint64_t place = (uint64_t)(address_of(body, op).offset - address.offset) + shift;
+        uint64_t place = address_of(body, op).offset - address.offset + shift;
         if (place < bytes && element_of(body, op) == element && !(filled >> place / element & 1)) {
             filled |= ((1U << op->counted_bytes / element) - 1) << place / element;
             members[count++] = op;
@@ -247,6 +252,7 @@ static bool combines(const Body *body, const Op *op) {
 
 void merge_accesses(const Body *body) {
     find_low_zeros(body);
+    find_sums(body);
     for (Op *op = body->first; op < body->end; op++) {
         if (is_load(op) && op->vector > 1 && !(op->flags & FLAG_STRONG) &&
             (op->space == SPACE_SHARED || op->space == SPACE_GLOBAL))

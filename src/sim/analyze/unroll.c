@@ -7,11 +7,13 @@ enum { LONGEST_BODY = 40, LONGEST_UNROLLED = 500 };
 
 bool find_induction(const Body *body, const Loop *loop, Operand operand, Induction *induction) {
     *induction = (Induction){0};
-    if (register_of(body, operand)->definitions != 2)
+    const Register *counter = register_of(body, operand);
+    if (counter->definitions != 2)
         return false;
-    for (const Op *op = body->first; op < body->end; op++)
-        if (writes(op, operand))
-            *(op >= loop->first && op <= loop->last ? &induction->advance : &induction->start) = op;
+    for (unsigned i = 0; i < 2; i++) {
+        const Op *op = counter->latest[i];
+        *(op >= loop->first && op <= loop->last ? &induction->advance : &induction->start) = op;
+    }
     const Op *advance = induction->advance;
     if (!advance || !induction->start || advance->guard || induction->start->guard ||
         !adds_constant(advance) || advance->in[0] != operand)

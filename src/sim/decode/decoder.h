@@ -2,6 +2,7 @@
 #ifndef CUDALAB_SIM_DECODE_DECODER_H
 #define CUDALAB_SIM_DECODE_DECODER_H
 
+#include "sim/decode/lookup.h"
 #include "sim/ops/ops.h"
 
 typedef enum {
@@ -45,8 +46,11 @@ typedef struct {
     LIST(Shadowed) shadowed;
     LIST(uint32_t) labels;    /* pcs; for a branch table, its position in Program.tables */
     LIST(Location) locations; /* of all functions so far */
+    Lookup latest_location;   /* by position: one more than a position in `locations` */
     LIST(Constant) constants;
+    Lookup constant_operands; /* by value and flags */
     uint32_t constant_bytes;
+    uint64_t declared_registers;
     uint32_t *arrays;     /* by Token.name: one more than a position in Program.arrays, or 0 */
     uint32_t named_array; /* likewise: the first that this instruction names */
     Location location;

@@ -3,7 +3,7 @@
 
 #include "sim/decode/decoder.h"
 
-enum { MAX_SCOPE_DEPTH = 200, MAX_REGISTERS = 1 << 21, MAX_PARAMETER_BYTES = 32764, LOCAL_ALIGNMENT = 64 };
+enum { MAX_SCOPE_DEPTH = 200, MAX_REGISTERS = 1 << 22, MAX_PARAMETER_BYTES = 32764, LOCAL_ALIGNMENT = 64 };
 
 static Status bind(Decoder *decoder, uint32_t name, Binding binding) {
     if (!name)
@@ -22,8 +22,11 @@ static void unbind_to(Decoder *decoder, size_t count) {
 
 static Status declare_registers(Decoder *decoder, const Declaration *declaration) {
     Binding binding = {.kind = BOUND_REGISTER, .type = declaration->type};
-    if (declaration->vector > 1 || declaration->range > MAX_REGISTERS)
-        return refuse(decoder, declaration->vector > 1 ? "vector registers" : "millions of registers");
+    if (declaration->vector > 1)
+        return refuse(decoder, "vector registers");
+    decoder->declared_registers += declaration->range ? declaration->range : 1;
+    if (decoder->declared_registers > MAX_REGISTERS)
+        return refuse(decoder, "more than 4,194,304 registers");
     for (uint32_t i = 0; i < declaration->range; i++) {
         char name[256];
         snprintf(name, sizeof name, "%s%u", declaration->name->text, i);
@@ -84,6 +87,10 @@ static Status read_position(Cursor *cursor, uint32_t *position) {
     return STATUS_OK;
 }
 
+static Key key_of(const Location *location) {
+    return (Key){(uint64_t)location->position[0] << 32 | location->position[1], location->position[2]};
+}
+
 /* Code from a toolkit header belongs to the line that it was inlined at, which an earlier .loc has resolved.
  * Code without a line stays with the line before it. */
 static Status read_location(Decoder *decoder, const Token *first) {
@@ -100,12 +107,8 @@ static Status read_location(Decoder *decoder, const Token *first) {
         TRY(read_position(cursor, caller.position));
         caller.file = ptx_file(decoder->module, caller.position[0]);
         caller.line = caller.position[1];
-        for (size_t i = decoder->locations.count; i-- > 0;) {
-            if (memcmp(decoder->locations.items[i].position, caller.position, sizeof caller.position) == 0) {
-                caller = decoder->locations.items[i];
-                break;
-            }
-        }
+        uint32_t resolved = lookup_get(&decoder->latest_location, key_of(&caller));
+        caller = resolved ? decoder->locations.items[resolved - 1] : caller;
         if (!location.file || location.file->in_toolkit) {
             location.file = caller.file;
             location.line = caller.line;
@@ -113,7 +116,8 @@ static Status read_location(Decoder *decoder, const Token *first) {
     }
     if (location.line)
         decoder->location = location;
-    return LIST_PUSH(&decoder->locations, location);
+    TRY(LIST_PUSH(&decoder->locations, location));
+    return lookup_set(&decoder->latest_location, key_of(&location), (uint32_t)decoder->locations.count);
 }
 
 static bool is_label(const Token *token) {
@@ -187,7 +191,7 @@ static Status read_body(Decoder *decoder) {
     do {
         if (cursor_accept(&decoder->cursor, "{")) {
             if (depth == MAX_SCOPE_DEPTH)
-                return malformed(&decoder->cursor, "fewer nested scopes");
+                return refuse(decoder, "more than 200 nested scopes");
             scopes[depth++] = decoder->shadowed.count;
             TRY(declare_labels(decoder));
         } else if (depth && cursor_accept(&decoder->cursor, "}")) {

@@ -3,28 +3,49 @@
 
 enum { MAX_SHARED_BYTES = 1 << 20, DYNAMIC_ALIGNMENT = 16 };
 
-static bool reach(Program *program, size_t function) {
-    bool is_new = !program->functions[function].reached;
-    program->functions[function].reached = true;
-    return is_new;
+typedef struct {
+    Program *program;
+    const PtxModule *module;
+    size_t *pending, pending_count; /* positions of the functions whose callees are yet to be reached */
+    bool calls_pointers;
+} Search;
+
+static void reach(Search *search, size_t function) {
+    if (!search->program->functions[function].reached)
+        search->pending[search->pending_count++] = function;
+    search->program->functions[function].reached = true;
 }
 
-/* A call through a pointer may reach any function whose address is taken. Returns whether it found more. */
-static bool reach_callees(const PtxModule *module, Program *program, const PtxFunction *caller) {
-    bool grew = false;
+static bool is_callable(const PtxFunction *function) {
+    return function->body && !function->is_kernel;
+}
+
+/* A call through a pointer may reach any function whose address is taken. */
+static void reach_callees(Search *search, const PtxFunction *caller) {
+    const PtxModule *module = search->module;
     for (Cursor cursor = {caller->body}; cursor.at < caller->end; cursor_take(&cursor)) {
         uint32_t named = module->names[cursor.at->name].function;
-        if (named && module->functions.items[named - 1].body && !module->functions.items[named - 1].is_kernel)
-            grew |= reach(program, named - 1);
-        if (!cursor_sees(&cursor, ".callprototype") && !cursor_sees(&cursor, ".calltargets"))
+        if (named && is_callable(&module->functions.items[named - 1]))
+            reach(search, named - 1);
+        if (search->calls_pointers ||
+            !(cursor_sees(&cursor, ".callprototype") || cursor_sees(&cursor, ".calltargets")))
             continue;
-        for (size_t i = 0; i < module->functions.count; i++) {
-            const PtxFunction *callee = &module->functions.items[i];
-            if (callee->address_taken && callee->body && !callee->is_kernel)
-                grew |= reach(program, i);
-        }
+        search->calls_pointers = true;
+        for (size_t i = 0; i < module->functions.count; i++)
+            if (module->functions.items[i].address_taken && is_callable(&module->functions.items[i]))
+                reach(search, i);
     }
-    return grew;
+}
+
+static Status reach_all(Program *program, const PtxModule *module, const PtxFunction *kernel) {
+    Search search = {program, module, .pending = calloc(module->functions.count, sizeof(size_t))};
+    if (!search.pending)
+        return fail_no_memory();
+    reach(&search, (size_t)(kernel - module->functions.items));
+    while (search.pending_count)
+        reach_callees(&search, &module->functions.items[search.pending[--search.pending_count]]);
+    free(search.pending);
+    return STATUS_OK;
 }
 
 static Status add_array(Decoder *decoder, const Declaration *declaration, uint32_t address) {
@@ -89,12 +110,7 @@ static Status place_dynamic(Decoder *decoder) {
 Status lay_out(Decoder *decoder, const PtxFunction *kernel) {
     const PtxModule *module = decoder->module;
     Program *program = decoder->program;
-    for (bool grew = reach(program, (size_t)(kernel - module->functions.items)); grew;) {
-        grew = false;
-        for (size_t i = module->functions.count; i-- > 0;)
-            if (program->functions[i].reached)
-                grew |= reach_callees(module, program, &module->functions.items[i]);
-    }
+    TRY(reach_all(program, module, kernel));
     for (size_t i = 0; i < module->functions.count; i++)
         if (program->functions[i].reached)
             TRY(place_shared_of(decoder, &module->functions.items[i]));

@@ -18,13 +18,12 @@ Operand new_register(Decoder *decoder, Type type) {
 Status constant_operand(Decoder *decoder, Type type, uint64_t value, Operand *operand) {
     Operand flags = flags_for(type) | OPERAND_CONSTANT;
     value = type == TYPE_PRED ? (value ? ALL_LANES : 0) : flags & OPERAND_WIDE ? value : (uint32_t)value;
-    for (size_t i = 0; i < decoder->constants.count; i++) {
-        *operand = decoder->constants.items[i].operand;
-        if (decoder->constants.items[i].value == value && (*operand & OPERAND_FLAGS) == flags)
-            return STATUS_OK;
-    }
+    *operand = lookup_get(&decoder->constant_operands, (Key){value, flags});
+    if (*operand)
+        return STATUS_OK;
     *operand = decoder->constant_bytes | flags;
     decoder->constant_bytes += row_bytes(flags);
+    TRY(lookup_set(&decoder->constant_operands, (Key){value, flags}, *operand));
     return LIST_PUSH(&decoder->constants, (Constant){value, *operand});
 }
 

@@ -66,6 +66,8 @@ Status program_decode(const PtxModule *module, const PtxFunction *kernel, Progra
     LIST_FREE(&decoder.labels);
     LIST_FREE(&decoder.locations);
     LIST_FREE(&decoder.constants);
+    lookup_free(&decoder.latest_location);
+    lookup_free(&decoder.constant_operands);
     if (status == STATUS_OK)
         *result = program;
     else

@@ -27,8 +27,8 @@ static void skip_blanks(Reader *reader) {
     do {
         before = reader->at;
         const char *close = before[0] == '/' && before[1] == '*' ? strstr(before + 2, "*/") : NULL;
-        if (close)
-            skip_to(reader, close + 2);
+        if (before[0] == '/' && before[1] == '*')
+            skip_to(reader, close ? close + 2 : before + strlen(before));
         else if (before[0] == '/' && before[1] == '/')
             skip_to(reader, before + strcspn(before, "\n"));
         else

@@ -93,6 +93,8 @@ Status tokens_read(Tokens *tokens, const char *ptx) {
         return fail_no_memory();
     uint32_t line = 1;
     for (const char *at = skip_blanks(ptx, &line); *at; at = skip_blanks(at, &line)) {
+        if (at[0] == '/' && at[1] == '*')
+            return fail(STATUS_FAILED, "malformed PTX at line %u: a comment does not end", line);
         TokenKind kind;
         const char *end = end_of_token(at, &kind);
         bool quoted = kind == TOKEN_STRING;
