@@ -3,13 +3,14 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/files.h"
 #include "binding/binding.h"
 
-enum { CHUNK_BYTES = 4 << 20 };
+enum { CHUNK_BYTES = 4 << 20, MOST_AXES = 64 };
 
 typedef struct {
     Device *device;
@@ -84,15 +85,80 @@ static Status read_elements(const Passage *passage, size_t start, bool swap) {
     return STATUS_OK;
 }
 
-/* core.read_elements(array, path, offset, swap): fills the array from the file's bytes at that offset */
+/* Counts through the elements in the file's order. */
+typedef struct {
+    unsigned count;
+    size_t sizes[MOST_AXES], strides[MOST_AXES], indices[MOST_AXES];
+    size_t offset; /* of the next element in the array; in bytes, like the strides */
+} Axes;
+
+static Axes check_axes(lua_State *L, int index, View view) {
+    luaL_checktype(L, index, LUA_TTABLE);
+    luaL_argcheck(L, lua_rawlen(L, index) <= MOST_AXES, index, "too many axes");
+    Axes axes = {.count = (unsigned)lua_rawlen(L, index)};
+    size_t stride = element_size(view.type);
+    bool overflows = false;
+    for (unsigned axis = axes.count; axis-- > 0; lua_pop(L, 1)) {
+        lua_rawgeti(L, index, axis + 1);
+        axes.sizes[axis] = (size_t)lua_tointeger(L, -1);
+        axes.strides[axis] = stride;
+        overflows |= __builtin_mul_overflow(stride, axes.sizes[axis], &stride);
+    }
+    luaL_argcheck(L, !overflows && stride == view_bytes(view), index, "the shape does not fit the array");
+    return axes;
+}
+
+static void scatter(Axes *axes, char *to, const char *from, size_t bytes, size_t size) {
+    for (const char *end = from + bytes; from < end; from += size) {
+        memcpy(to + axes->offset, from, size);
+        for (unsigned axis = 0; axis < axes->count; axis++) {
+            axes->offset += axes->strides[axis];
+            if (++axes->indices[axis] < axes->sizes[axis])
+                break;
+            axes->offset -= axes->strides[axis] * axes->sizes[axis];
+            axes->indices[axis] = 0;
+        }
+    }
+}
+
+static Status gather(const Passage *passage, size_t start, bool swap, Axes *axes, char *whole) {
+    size_t total = view_bytes(passage->view), size = element_size(passage->view.type);
+    for (size_t offset = 0; offset < total; offset += CHUNK_BYTES) {
+        size_t bytes = total - offset < CHUNK_BYTES ? total - offset : CHUNK_BYTES;
+        TRY(check_interrupt(passage->device->interrupt));
+        TRY(read_fully(passage, passage->buffer, bytes, start + offset));
+        if (swap && size > 1)
+            swap_bytes(passage->buffer, bytes, size);
+        scatter(axes, whole, passage->buffer, bytes, size);
+    }
+    return STATUS_OK;
+}
+
+/* Each chunk of the file is spread over the whole array, so one on the device is put together on the host. */
+static Status read_reordered(const Passage *passage, size_t start, bool swap, Axes *axes) {
+    if (passage->view.memory != MEMORY_DEVICE)
+        return gather(passage, start, swap, axes, host_pointer(passage->view.address));
+    Passage whole = *passage;
+    whole.buffer = malloc(view_bytes(passage->view) + 1);
+    Status status = whole.buffer ? gather(passage, start, swap, axes, whole.buffer) : fail_no_memory();
+    if (status == STATUS_OK)
+        status = copy_chunk(&whole, 0, view_bytes(passage->view), true);
+    free(whole.buffer);
+    return status;
+}
+
+/* core.read_elements(array, path, offset, swap, fortran_shape): fills the array from the file's bytes at that
+ * offset. With a shape, the first axis changes fastest in the file, and the last one in the array. */
 static int core_read_elements(lua_State *L) {
     size_t start = (size_t)luaL_checkinteger(L, 3);
-    bool swap = lua_toboolean(L, 4);
+    bool swap = lua_toboolean(L, 4), reorders = !lua_isnoneornil(L, 5);
     Passage passage = check_passage(L, "read a file into an array");
+    Axes axes = reorders ? check_axes(L, 5, passage.view) : (Axes){0};
     passage.file = open(passage.path, O_RDONLY | O_CLOEXEC);
     if (passage.file < 0)
         raise_error(L, "cannot read %s: %s", passage.path, strerror(errno));
-    Status status = read_elements(&passage, start, swap);
+    Status status =
+        reorders ? read_reordered(&passage, start, swap, &axes) : read_elements(&passage, start, swap);
     close(passage.file);
     check_status(L, status);
     return 0;
