@@ -24,7 +24,7 @@ function listing.parse(text)
   local functions, code, places, fresh = {}, {}, {}, true
   for row in text:gmatch "[^\n]+" do
     local file, line = row:match '^%s*//## File "(.-)", line (%d+)'
-    local offset, body = row:match "^%s*/%*(%x+)%*/%s+(.-)%s*;"
+    local offset, body = row:match "^%s*/%*(%x+)%*/%s+([^;%s][^;]*);"
     local symbol = row:match "^%.text%.(.+):$"
     local upper = row:match "^%s*/%* 0x(%x+) %*/%s*$"
     if upper and code[1] then
@@ -39,7 +39,8 @@ function listing.parse(text)
       places[#places + 1] = { file = file, line = math.tointeger(line) }
     elseif offset then
       local own = places[1] or {}
-      code[#code + 1] = { offset = tonumber(offset, 16), text = body, file = own.file, line = own.line }
+      code[#code + 1] =
+        { offset = tonumber(offset, 16), text = body:match "^.*%S", file = own.file, line = own.line }
       code[#code].sets, code[#code].waits = 0, 0
       code[#code].inlined_at, fresh = places[2] and table.move(places, 2, #places, 1, {}), true
     end
@@ -57,8 +58,8 @@ function listing.awaited(code, position, reason)
   local late, waits = LATE[reason], code[position].waits
   for back = 1, late and waits ~= 0 and #code or 0 do
     local earlier = code[(position - back - 1) % #code + 1]
-    local opcode = earlier.text:gsub("^@%S+%s+", ""):match "^[%w_]*"
-    if earlier.sets & waits ~= 0 and late:find(" " .. opcode .. " ", 1, true) then
+    local opcode = earlier.sets & waits ~= 0 and earlier.text:gsub("^@%S+%s+", ""):match "^[%w_]*"
+    if opcode and late:find(" " .. opcode .. " ", 1, true) then
       return listing.plain(earlier)
     end
   end

@@ -3,6 +3,7 @@
 local elf = require "cudalab.compile.elf"
 local errors = require "cudalab.runtime.errors"
 local signature = require "cudalab.compile.signature"
+local try_reading = require "cudalab.runtime.try_reading"
 
 local cubin = {}
 
@@ -100,7 +101,7 @@ end
 ---@param path string
 ---@return cudalab.CubinContent
 function cubin.read(bytes, path)
-  local readable, content = pcall(read, bytes)
+  local readable, content = try_reading(read, bytes)
   if not readable then
     errors.raise("%s is truncated, or is no CUBIN; make one with nvcc -cubin", path)
   end

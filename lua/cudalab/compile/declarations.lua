@@ -1,6 +1,7 @@
 --- Finds kernels in source text, for what no compiler's output shows: templates that nothing instantiates,
 --- and the names of parameters. It does not preprocess, so it serves only for hints.
 
+local code = require "cudalab.compile.code"
 local signature = require "cudalab.compile.signature"
 local tables = require "cudalab.runtime.tables"
 
@@ -12,35 +13,23 @@ local declarations = {}
 ---@field parameters string[] as they are written
 
 local ATTRIBUTES = tables.set { "__launch_bounds__", "__maxnreg__", "__cluster_dims__", "__attribute__" }
-
---- The text without comments, literals and directives.
----@param text string
----@return string
-local function code_of(text)
-  text = "\n" .. text:gsub("\\\r?\n", "")
-  local parts, at = {}, 1
-  while true do
-    local start = text:find("[/\"'#]", at)
-    parts[#parts + 1] = text:sub(at, start and start - 1)
-    if not start then
-      return table.concat(parts)
-    end
-    local stop = text:match("^/%*.-%*/()", start)
-      or text:match("^//[^\n]*()", start)
-      or text:match("^#[^\n]*()", start)
-      or text:match("^'\\?.'()", start)
-      or text:match('^""()', start)
-      or text:match('^"[^\n]-[^\\]"()', start)
-    parts[#parts + 1], at = stop and " " or text:sub(start, start), stop or start + 1
-  end
-end
+--- Each level has its own copy of the scope, so namespaces beyond this length are not followed.
+local LONGEST_SCOPE = 4096
 
 ---@param head string from the end of the last declaration to this one's body
 ---@param scope string
 ---@return cudalab.Declaration?
 local function parse_head(head, scope)
-  local template = head:match "%f[%w_]template%s*(%b<>)"
-  for name, parameters in head:gsub("%f[%w_]template%s*%b<>", ""):gmatch "([%a_][%w_:]*)%s*(%b())" do
+  local opening = head:match "%f[%w_]template%s*()<"
+  local template = opening and head:match("^%b<>", opening)
+  local at = template and opening + #template or 1
+  while true do
+    local name, start = head:match("%f[%w_:]([%w_:]+)%s*()%(", at)
+    local parameters = start and head:match("^%b()", start)
+    if not parameters then
+      return nil
+    end
+    at = start + #parameters
     if not ATTRIBUTES[name] then
       return {
         name = scope .. name,
@@ -59,9 +48,10 @@ function declarations.scan(text)
   if not text:find("__global__", 1, true) then
     return found
   end
-  for head, mark in (code_of(text) .. ";"):gmatch "([^{};]*)([{};])" do
+  for head, mark in (code.strip(text) .. ";"):gmatch "([^{};]*)([{};])" do
     if mark == "{" then
       local scope, namespace = scopes[#scopes], head:match "%f[%w_]namespace%s+([%w_:]+)%s*$"
+      namespace = #scope < LONGEST_SCOPE and namespace
       found[#found + 1] = head:find "%f[%w_]__global__%f[^%w_]" and parse_head(head, scope) or nil
       scopes[#scopes + 1] = namespace and scope .. namespace .. "::" or scope
     elseif mark == "}" and #scopes > 1 then
@@ -79,6 +69,12 @@ function declarations.show(declaration)
     .. (declaration.template and "<" .. table.concat(declaration.template, ", ") .. ">" or "")
 end
 
+---@param name string
+---@return string
+local function last_word(name)
+  return name:match "%f[%w_]([%w_]+)%s*$" or ""
+end
+
 --- Those of which the module has no instance.
 ---@param declared cudalab.Declaration[]
 ---@param resources table<string, cudalab.Resources>
@@ -86,10 +82,10 @@ end
 function declarations.without_code(declared, resources)
   local built = {}
   for symbol in pairs(resources) do
-    built[signature.readable(symbol):gsub("%s*<.*", ""):match "[%w_]*$"] = true
+    built[last_word(signature.readable(symbol):match "^[^<]*")] = true
   end
   return tables.map(declared, function(declaration)
-    return not built[declaration.name:match "[%w_]*$"] and declaration or nil
+    return not built[last_word(declaration.name)] and declaration or nil
   end)
 end
 

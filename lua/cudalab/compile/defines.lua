@@ -2,6 +2,7 @@
 
 local errors = require "cudalab.runtime.errors"
 local format = require "cudalab.report.format"
+local log = require "cudalab.compile.log"
 local options = require "cudalab.runtime.options"
 local paths = require "cudalab.runtime.paths"
 local tables = require "cudalab.runtime.tables"
@@ -54,12 +55,12 @@ end
 
 --- Raises an error where the log shows that the source gave one of the names another value.
 ---@param prepared cudalab.Defines
----@param log string
+---@param diagnostics string
 ---@param path string
-function defines.check_in_effect(prepared, log, path)
-  for _, name in ipairs(prepared.names) do
-    local line = log:match('[^\n]*redefinition of macro "' .. name .. '"')
-      or log:match("[^\n]*: [\"']" .. name .. "[\"'] redefined")
+function defines.check_in_effect(prepared, diagnostics, path)
+  for _, name in ipairs(diagnostics:find("redefin", 1, true) and prepared.names or {}) do
+    local line = log.line_with(diagnostics, 'redefinition of macro "' .. name .. '"')
+      or log.line_with(diagnostics, ": [\"']" .. name .. "[\"'] redefined")
     if line then
       local place = line:match "^(.-:%d+):"
       errors.raise(
@@ -78,19 +79,19 @@ end
 ---@param headers string[] paths
 ---@param path string
 function defines.warn_of_unused(prepared, texts, headers, path)
-  local mentions = table.concat(texts, "\n") .. "\n" .. prepared.before:gsub("#define [%w_]+", "")
-  local read = 0
-  for _, name in ipairs(prepared.names) do
-    local pattern = "%f[%w_]" .. name .. "%f[^%w_]"
-    local found = mentions:find(pattern) ~= nil or name == "NDEBUG"
-    while not found and read < #headers do
-      read = read + 1
-      local header = paths.try_read(headers[read]) or ""
-      found, mentions = header:find(pattern) ~= nil, mentions .. "\n" .. header
+  local unseen = tables.set(prepared.names)
+  unseen.NDEBUG = nil
+  local function search(text)
+    for word in (next(unseen) and text or ""):gmatch "[%w_]+" do
+      unseen[word] = nil
     end
-    if not found then
-      errors.notice("warning: %s is defined, but neither %s nor its headers mention it", name, path)
-    end
+  end
+  search(table.concat(texts, "\n") .. "\n" .. prepared.before:gsub("#define [%w_]+", ""))
+  for _, header in ipairs(headers) do
+    search(next(unseen) and paths.try_read(header) or "")
+  end
+  for _, name in ipairs(tables.sorted_keys(unseen)) do
+    errors.notice("warning: %s is defined, but neither %s nor its headers mention it", name, path)
   end
 end
 

@@ -98,6 +98,7 @@ local function read_value(bytes, at, form)
     return dwarf.number(bytes, at, form == SIGNED)
   elseif form == BLOCK then
     local length, start = dwarf.number(bytes, at)
+    assert(length >= 0 and length <= #bytes, "a DWARF block is too long")
     return bytes:sub(start, start + length - 1), start + length
   elseif form == PRESENT then
     return 1, at

@@ -1,8 +1,13 @@
 --- What a compiled module holds, read from the assembler's log and from the PTX.
 
+local code = require "cudalab.compile.code"
+local errors = require "cudalab.runtime.errors"
 local signature = require "cudalab.compile.signature"
 
 local inventory = {}
+
+--- Where a cooperative launch puts its workspace.
+local GRID_SYNC = "%envreg2"
 
 --- A parameter, as the compiled code has it.
 ---@class cudalab.Slot
@@ -27,26 +32,28 @@ local function slots_of(list)
   local slots = {}
   for declaration in list:gmatch "%.param([^,)]*)" do
     local kind, bits = declaration:match "%.([busf])(%d+)%s"
-    local count = declaration:match "%[(%d+)%]"
+    local count = math.tointeger(declaration:match "%[%s*(%w+)%s*%]")
     slots[#slots + 1] = {
-      size = math.tointeger((bits or 64) // 8 * (count or 1)),
+      size = (math.tointeger(bits) or 64) // 8 * (count or 1),
       type = kind and not count and kind .. bits or nil,
     }
   end
   return slots
 end
 
---- What the head of each kernel says.
+--- What each kernel says of itself.
 ---@param ptx string
----@return table<string, { slots: cudalab.Slot[], max_threads?: integer }>
+---@return table<string, { slots: cudalab.Slot[], max_threads?: integer, cooperative?: true }>
 local function entries_of(ptx)
-  local entries = {}
-  for symbol, rest in ptx:gmatch "%.entry%s+([%w_$]+)([^{;]*)" do
-    local head = rest:gsub("//[^\n]*", ""):gsub("/%*.-%*/", "")
+  local entries, bare = {}, code.strip(ptx)
+  local has_grid_sync = bare:find(GRID_SYNC, 1, true)
+  for symbol, head, start in bare:gmatch "%.entry%s+([%w_$%%]+)([^{;]*)()" do
     local entry = { slots = slots_of(head:match "^%s*(%b())" or "") }
-    for size in (head:match "%.maxntid%s+([%d, ]+)" or ""):gmatch "%d+" do
-      entry.max_threads = (entry.max_threads or 1) * math.tointeger(size)
+    for size in (head:match "%.maxntid%s+([%d,%s]+)" or ""):gmatch "%d+" do
+      entry.max_threads = (entry.max_threads or 1) * (math.tointeger(size) or 0)
     end
+    local body = has_grid_sync and bare:match("^%b{}", start)
+    entry.cooperative = body and body:find(GRID_SYNC, 1, true) and true or nil
     entries[symbol] = entry
   end
   return entries
@@ -57,7 +64,7 @@ end
 ---@param symbol string
 ---@return string
 function inventory.code(ptx, symbol)
-  return ptx:match("%.entry%s+" .. symbol:gsub("%$", "%%$") .. "%f[^%w_$][^{;]*(%b{})") or ""
+  return ptx:match("%.entry%s+" .. symbol:gsub("%p", "%%%0") .. "%f[^%w_$][^{;]*(%b{})") or ""
 end
 
 --- The kernels, by symbol.
@@ -66,9 +73,9 @@ end
 ---@return table<string, cudalab.Resources>
 function inventory.kernels(log, ptx)
   local kernels, entries = {}, entries_of(ptx)
-  local has_grid_sync = ptx:find("%envreg2", 1, true) -- where a cooperative launch puts its workspace
   for symbol, report in log:gmatch "Compiling entry function '([^']+)'(.-Used [^\n]*)" do
     local usage = report:match "Used [^\n]*$"
+    local entry = entries[symbol] or errors.raise("cannot find the kernel %s in its PTX", errors.show(symbol))
     kernels[symbol] = {
       symbol = symbol,
       registers = figure(usage, "(%d+) registers"),
@@ -76,9 +83,9 @@ function inventory.kernels(log, ptx)
       shared_bytes = figure(usage, "(%d+) bytes smem"),
       local_bytes = figure(report, "(%d+) bytes stack frame"),
       spill_bytes = figure(report, "(%d+) bytes spill stores"),
-      max_threads = entries[symbol].max_threads,
-      slots = entries[symbol].slots,
-      cooperative = has_grid_sync and inventory.code(ptx, symbol):find("%envreg2", 1, true) ~= nil or nil,
+      max_threads = entry.max_threads,
+      slots = entry.slots,
+      cooperative = entry.cooperative,
     }
   end
   return kernels
@@ -90,7 +97,7 @@ end
 function inventory.variables(ptx)
   local variables = {}
   for declaration in ptx:gmatch "\n(%.[^\n=;(/]*)" do
-    local symbol = declaration:gsub("%[.*", ""):match "([%w_$]+)%s*$"
+    local symbol = declaration:gsub("%[.*", ""):match "%f[%w_$]([%w_$]+)%s*$"
     local is_variable = declaration:find "%.global%s" or declaration:find "%.const%s"
     if is_variable and symbol and not symbol:find "%$" and not symbol:find "__cudalab" then
       variables[signature.readable(symbol)] = symbol

@@ -8,6 +8,7 @@ local dwarf = require "cudalab.compile.dwarf"
 local errors = require "cudalab.runtime.errors"
 local signature = require "cudalab.compile.signature"
 local tables = require "cudalab.runtime.tables"
+local try_reading = require "cudalab.runtime.try_reading"
 local unit = require "cudalab.compile.unit"
 
 local layout = {}
@@ -32,6 +33,8 @@ local ARRAY, CLASS, ENUM, MEMBER, POINTER, STRUCT, UNION, BASE_CLASS =
 local TYPEDEF, BASE, CONST, VOLATILE, RESTRICT = 0x16, 0x24, 0x26, 0x35, 0x37
 local TRANSPARENT = tables.set { TYPEDEF, CONST, VOLATILE, RESTRICT }
 local BOOLEAN, FLOAT, SIGNED, SIGNED_CHAR = 2, 4, 5, 6
+local DEEPEST = 2048
+local TOO_DEEP = ("it has a chain of more than %d typedefs"):format(DEEPEST)
 
 ---@class cudalab.Field
 ---@field name? string nil for a base class, or an anonymous struct or union
@@ -51,10 +54,13 @@ local BOOLEAN, FLOAT, SIGNED, SIGNED_CHAR = 2, 4, 5, 6
 ---@return boolean const
 local function resolve(reader, offset)
   local entry, const = reader.entries[offset], false
-  while entry and TRANSPARENT[entry.tag] do
+  for _ = 0, DEEPEST do
+    if not (entry and TRANSPARENT[entry.tag]) then
+      return entry, const
+    end
     entry, const = reader.entries[entry.type], const or entry.tag == CONST
   end
-  return entry, const
+  error(TOO_DEEP, 0)
 end
 
 --- Each fills in the type of one kind of entry.
@@ -166,7 +172,9 @@ local function read_parameters(ptx)
     end
   end
   list = assert(list, "the compiler left out its description")
+  local seen = {}
   while list.fields[2] do
+    seen[list] = assert(not seen[list], "the list of parameters is circular")
     parameters[#parameters + 1], list = list.fields[1].type.target, list.fields[2].type
   end
   return parameters
@@ -185,11 +193,11 @@ local function for_debugging(source)
   return copy
 end
 
---- The parameters of the function of this name, in full.
+--- The PTX that describes the parameters of the function of this name.
 ---@param source cudalab.Unit
 ---@param name string
----@return cudalab.Parameter[]
-local function compile_parameters(source, name)
+---@return string
+function layout.probe(source, name)
   if source.kind ~= "source" then
     errors.raise(
       "%s does not say how its types are laid out; pass numbers, or bytes from string.pack",
@@ -205,12 +213,20 @@ local function compile_parameters(source, name)
   if not output.compiled then
     unit.fail(source, output)
   end
-  local readable, parameters = pcall(read_parameters, output.ptx)
+  return output.ptx
+end
+
+--- The parameters in full.
+---@param probe string
+---@param name string
+---@return cudalab.Parameter[]
+function layout.read(probe, name)
+  local readable, parameters = try_reading(read_parameters, probe)
   if not readable then
     errors.raise(
       "cannot read the layout of the parameters of %s (%s); pass bytes from string.pack",
       name,
-      parameters
+      parameters == TOO_DEEP and TOO_DEEP or "the compiler's description is in an unknown form"
     )
   end
   return parameters
@@ -223,7 +239,7 @@ end
 function layout.on_demand(source, name)
   local parameters
   return function()
-    parameters = parameters or compile_parameters(source, name)
+    parameters = parameters or layout.read(layout.probe(source, name), name)
     return parameters
   end
 end

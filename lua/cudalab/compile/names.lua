@@ -70,17 +70,35 @@ local function comparable_types(list)
   )
 end
 
+--- For each module, its symbols by their names without parameters.
+---@type table<table, table<string, string[]>>
+local overloads = setmetatable({}, { __mode = "k" })
+
+---@param resources table<string, cudalab.Resources>
+---@return table<string, string[]>
+local function overloads_of(resources)
+  local by_name = {}
+  for symbol in pairs(resources) do
+    local name = comparable(signature.readable(symbol))
+    by_name[name] = by_name[name] or {}
+    table.insert(by_name[name], symbol)
+  end
+  return by_name
+end
+
 --- The one symbol that the name means, if there is one. An `extern "C"` symbol fits any parameters.
 ---@param resources table<string, cudalab.Resources>
 ---@param name string
 ---@return string?
 function names.find(resources, name)
+  overloads[resources] = overloads[resources] or overloads_of(resources)
   local base, list = signature.split(name)
-  local found = tables.map(tables.sorted_keys(resources), function(symbol)
-    local own, own_list = signature.split(signature.readable(symbol, true))
+  local found = tables.map(overloads[resources][comparable(base)] or {}, function(symbol)
+    local _, own_list = signature.split(signature.readable(symbol, true))
     local fits = not list or not own_list or comparable_types(list) == comparable_types(own_list)
-    return (symbol == name or (comparable(own) == comparable(base) and fits)) and symbol or nil
+    return fits and symbol ~= name and symbol or nil
   end)
+  found[#found + 1] = resources[name] and name
   return #found == 1 and found[1] or nil
 end
 

@@ -60,6 +60,9 @@ local VECTORS = {
 }
 local LANES = { "x", "y", "z", "w" }
 local WIDEST_LOAD = 16
+local LONGEST_NAME = 16384
+--- libstdc++ demangles no longer one.
+local LONGEST_SYMBOL = 1024
 --- The scalar types that no array is named for.
 local ALIASES = { char8_t = "uint8_t", char16_t = "uint16_t", char32_t = "unsigned", wchar_t = "int" }
 
@@ -68,12 +71,11 @@ local ALIASES = { char8_t = "uint8_t", char16_t = "uint16_t", char32_t = "unsign
 ---@return string base
 ---@return string? parameters
 function signature.split(name)
-  local reversed = name:reverse():match "^%s*(%b)()"
+  local reversed, rest = name:reverse():match "^%s*(%b)()(.*)"
   if not reversed then
     return name
   end
-  local parameters = reversed:reverse()
-  return name:gsub("%s+$", ""):sub(1, -#parameters - 1), parameters
+  return rest:reverse(), reversed:reverse()
 end
 
 --- A symbol as a user would name it: without the return type, and with parameters only on request.
@@ -94,6 +96,9 @@ end
 ---@param name string
 ---@return string
 function signature.check_name(name)
+  if #name > LONGEST_NAME then
+    errors.raise("the name %s is longer than the limit of %d bytes", errors.show(name), LONGEST_NAME)
+  end
   local rest = name:gsub("%b()", ""):gsub("%b<>", "")
   if name:find "[%c;#]" or not rest:find "^%s*[%w_:$\128-\255]+%s*$" then
     errors.raise(
@@ -126,6 +131,12 @@ function signature.expressions(name)
   return { address, ("__cudalab_of<decltype(%s)>::__address"):format(address) }
 end
 
+---@param text string
+---@return string
+local function trim(text)
+  return text:match("^.*%S", text:match "^%s*()") or ""
+end
+
 --- Splits at the commas that no bracket encloses.
 ---@param list string
 ---@return string[]
@@ -134,7 +145,7 @@ function signature.split_list(list)
   for position, mark in (list .. ","):gmatch "()([<>()%[%],])" do
     depth = depth + (mark:find "[<(%[]" and 1 or mark == "," and 0 or -1)
     if mark == "," and depth == 0 and position > start then
-      items[#items + 1], start = list:sub(start, position - 1):match "^%s*(.-)%s*$", position + 1
+      items[#items + 1], start = trim(list:sub(start, position - 1)), position + 1
     end
   end
   return items
@@ -225,13 +236,21 @@ end
 ---@param lowered string the second expression's lowered name
 ---@return cudalab.Parameter[]
 function signature.parse(lowered)
-  local types, codes = core.demangle(lowered):match "__cudalab_signature<void (%b())(.*)>$"
-  if not types then
+  -- The codes are read as they are, which leaves all the room in a symbol to the types.
+  local head, codes = lowered:match "^(.*J)([Ly%dE]*)EE$"
+  local types = head and core.demangle(head .. "EE"):match "^__cudalab_signature<void (%b())"
+  if not types and #(head or "") + #"EE" > LONGEST_SYMBOL then
+    errors.raise(
+      "the types of the kernel's parameters have a mangled name longer than the limit of %d bytes; "
+        .. "gather them in a struct",
+      LONGEST_SYMBOL
+    )
+  elseif not types then
     errors.raise "cannot read the kernel's signature; cudalab needs libstdc++.so.6 for C++ names"
   end
   local next_code = codes:gmatch "%d+"
   return tables.map(signature.split_list(types:sub(2, -2)), function(spelling)
-    return signature.decode(spelling, next_code())
+    return signature.decode(spelling, next_code() or error(errors.raise "the kernel's signature is damaged"))
   end)
 end
 

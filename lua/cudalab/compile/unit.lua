@@ -1,9 +1,11 @@
 --- A translation unit: the user's source with all that decides how it compiles.
 
+local code = require "cudalab.compile.code"
 local core = require "cudalab.core"
 local defines = require "cudalab.compile.defines"
 local elf = require "cudalab.compile.elf"
 local errors = require "cudalab.runtime.errors"
+local log = require "cudalab.compile.log"
 local options = require "cudalab.runtime.options"
 local paths = require "cudalab.runtime.paths"
 local signature = require "cudalab.compile.signature"
@@ -19,7 +21,9 @@ local INLINE_NAME = "(source)"
 local NAME_MAP = "__nv_name_map"
 --- ptxas cannot read a double quote in a path. src/compile/places.c turns this back into one.
 local QUOTE_STAND_IN = "\u{FF02}"
-local MOST_LOG_LINES = 40
+local MOST_BYTES = 256 << 20
+--- NVRTC runs in this process, and overflows its stack at some tens of thousands.
+local DEEPEST = 2048
 
 ---@class cudalab.Unit
 ---@field kind "source"|"ptx"|"cubin"
@@ -56,13 +60,22 @@ local function read_source(given)
     errors.raise "give either 'file', the path of a .cu file, or 'source', its text"
   end
   local path = paths.resolve(given.file or INLINE_NAME)
-  local source = (given.source or paths.read(path)):gsub("^\xEF\xBB\xBF", ""):gsub("^#![^\n]*", "")
+  if given.source and #given.source > MOST_BYTES then
+    errors.raise("the source is larger than the limit of %d MiB", MOST_BYTES >> 20)
+  end
+  local source = (given.source or paths.read(path, MOST_BYTES))
+    :gsub("^\xEF\xBB\xBF", "")
+    :gsub("^#![^\n]*", "")
   local kind = kind_of(path, source)
   if kind == "ptx" then
     source = source:gsub("\0$", "") -- as NVRTC returns it, and as people then save it
   end
   if kind ~= "cubin" and source:find("\0", 1, true) then
     errors.raise("%s holds NUL bytes, so it is not source text; save it as UTF-8", path)
+  end
+  local nested = kind == "source" and code.too_deep(source, DEEPEST)
+  if nested then
+    errors.raise("%s nests %s deeper than the limit of %d", path, nested, DEEPEST)
   end
   return path, source, kind
 end
@@ -185,28 +198,6 @@ function unit.start(self, names, variation)
   }
 end
 
---- The log with places as `file:line:`, and without the assembler's statistics.
----@param log string
----@return string
-local function diagnostics(log)
-  local lines = {}
-  for line in log:gmatch "[^\r\n]+" do
-    if
-      not (
-        line:find "^ptxas%s+info"
-        or line:find "bytes stack frame"
-        or line:find "^Remark:"
-        or line:find "errors? detected"
-        or line:find "^[Cc]ompilation terminated"
-        or line:find "^%s+from .*cudalab_unit"
-      )
-    then
-      lines[#lines + 1] = line:gsub("^(%S.-)%((%d+)%): ", "%1:%2: ")
-    end
-  end
-  return table.concat(lines, "\n")
-end
-
 ---@class cudalab.Compiled: cudalab.CompilerOutput
 ---@field diagnostics string
 ---@field header_paths string[] the user's
@@ -216,7 +207,8 @@ end
 ---@return cudalab.Compiled
 function unit.wait(self, job)
   local output = core.wait_compile(job) --[[@as cudalab.Compiled]]
-  output.diagnostics = diagnostics(self.path:find '"' and output.log:gsub(QUOTE_STAND_IN, '"') or output.log)
+  output.diagnostics =
+    log.diagnostics(self.path:find '"' and output.log:gsub(QUOTE_STAND_IN, '"') or output.log)
   defines.check_in_effect(self.defines, output.diagnostics, self.path)
   output.header_paths = {}
   for path in output.headers:gmatch "[^\0]+" do
@@ -248,7 +240,7 @@ end
 ---@param output cudalab.Compiled
 ---@return string?
 function unit.name_error(output)
-  local place, message = output.diagnostics:match "([^\n]*): error[^:\n]*: ([^\n]*)"
+  local place, message = log.first_error(output.diagnostics)
   return place and place:find(NAME_MAP, 1, true) and message or nil
 end
 
@@ -256,11 +248,7 @@ end
 ---@param self cudalab.Unit
 ---@param output cudalab.Compiled
 function unit.fail(self, output)
-  local text = output.diagnostics
-  local first = text:match "()[^\n]*: [%a ]*error" -- warnings ahead of it could push it out of sight
-  text = first and not text:find "^In file included" and text:sub(first) or text
-  local head = text:match("^" .. ("[^\n]*\n"):rep(MOST_LOG_LINES))
-  errors.raise_as("compile_error", "cannot compile %s:\n%s", self.path, head and head .. "..." or text)
+  errors.raise_as("compile_error", "cannot compile %s:\n%s", self.path, log.excerpt(output.diagnostics))
 end
 
 return unit

@@ -9,8 +9,6 @@ local tables = require "cudalab.runtime.tables"
 
 local files = {}
 
-local MOST_DIMENSIONS = 64
-
 ---@param path string
 ---@return boolean
 local function is_npy(path)
@@ -137,7 +135,13 @@ function files.save(values, path, shape)
   local sizes = tables.map(options.list(shape or values.shape or { #values }, "shape"), function(size)
     return options.whole(size, "each size in shape", 0)
   end)
-  if npy.count(sizes) ~= #values or #sizes > MOST_DIMENSIONS then
+  if #sizes > npy.MOST_DIMENSIONS then
+    errors.raise(
+      "the shape has %d dimensions, which is more than the limit of %d",
+      #sizes,
+      npy.MOST_DIMENSIONS
+    )
+  elseif npy.count(sizes) ~= #values then
     errors.raise("the shape {%s} does not fit an array of %d elements", table.concat(sizes, ", "), #values)
   end
   core.write_elements(values, path, is_npy(path) and npy.header(values.type, sizes) or "")

@@ -7,6 +7,8 @@ local npy = {}
 npy.MAGIC = "\x93NUMPY"
 --- Room for any header of an array that is not of records.
 npy.MOST_HEADER_BYTES = 1 << 20
+--- As in NumPy.
+npy.MOST_DIMENSIONS = 64
 
 --- NumPy has no bfloat16. The packages that add one save it as two opaque bytes.
 -- stylua: ignore
@@ -74,8 +76,8 @@ end
 local function parse_dictionary(header, offset)
   local descr, fortran =
     entry(header, "descr", "['\"]([^'\"]*)['\"]"), entry(header, "fortran_order", "(%a+)")
-  local sizes = entry(header, "shape", "%((.-)%)")
-  if entry(header, "descr", "%b[]") then
+  local sizes = entry(header, "shape", "%(([^()]*)%)")
+  if header:find "['\"]descr['\"]%s*:%s*%[" then
     return nil, "holds records; save each field as an array of its own"
   elseif not (descr and sizes and (fortran == "True" or fortran == "False")) then
     return nil, "has a damaged header, without a readable descr, fortran_order and shape"
@@ -87,6 +89,9 @@ local function parse_dictionary(header, offset)
     return nil, ("holds '%s', which is no type of cudalab's; convert it with astype or view"):format(descr)
   elseif not shape or not count then
     return nil, ("has a damaged header, with the impossible shape (%s)"):format(sizes:sub(1, 60))
+  end
+  if #shape > npy.MOST_DIMENSIONS then
+    return nil, ("has %d dimensions, which is more than the limit of %d"):format(#shape, npy.MOST_DIMENSIONS)
   end
   local long_axes = tables.map(shape, function(size)
     return size > 1 or nil
@@ -109,16 +114,20 @@ end
 ---@return string? problem what completes "the file ..."
 function npy.parse(start)
   local major, minor = start:byte(#npy.MAGIC + 1, #npy.MAGIC + 2)
-  local layout = major == 1 and "<s2" or "<s4"
+  local width = major == 1 and 2 or 4 -- of the header's length
   if minor and (major < 1 or major > 3 or minor ~= 0) then
     return nil, ("is of .npy version %d.%d; cudalab reads 1.0 to 3.0"):format(major, minor)
   end
-  local whole, header, after = pcall(string.unpack, layout, start, #npy.MAGIC + 3)
-  if not whole then
+  local lead = #npy.MAGIC + 2 + width
+  local length = #start >= lead and ("<I" .. width):unpack(start, lead - width + 1)
+  if not length or lead + length > #start then
     return nil,
-      #start < npy.MOST_HEADER_BYTES and "is truncated inside its header" or "has a damaged header length"
+      #start < npy.MOST_HEADER_BYTES and "is truncated inside its header"
+        or ("has a damaged header length, or a header beyond the limit of %d MiB"):format(
+          npy.MOST_HEADER_BYTES >> 20
+        )
   end
-  return parse_dictionary(header, after - 1)
+  return parse_dictionary(start:sub(lead + 1, lead + length), lead + length)
 end
 
 --- All that goes ahead of the elements.

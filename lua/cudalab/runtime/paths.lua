@@ -5,6 +5,8 @@ local errors = require "cudalab.runtime.errors"
 
 local paths = {}
 
+local MOST_BYTES, CHUNK_BYTES = 1 << 30, 1 << 16
+
 --- The folder of the calling script, or the working one where the code came from no file.
 ---@return string
 function paths.script_folder()
@@ -32,22 +34,36 @@ function paths.resolve(path)
   return real and real:gsub("/$", "") .. "/" .. name or full
 end
 
+--- A pipe or a device has no size, so the reading stops at the limit too.
 ---@param path string
+---@param most? integer bytes
 ---@return string? content
 ---@return string? problem
-function paths.try_read(path)
+function paths.try_read(path, most)
   local file <close>, problem = io.open(path, "rb")
   if not file then
     return nil, problem
   end
-  local content, failure = file:read "a"
-  return content, failure and path .. ": " .. failure
+  most = most or MOST_BYTES
+  local size, chunks, read = core.is_file(path) and file:seek "end" or 0, {}, 0
+  file:seek "set"
+  while size <= most and read <= most do
+    local chunk, failure = file:read(math.max(size - read, CHUNK_BYTES))
+    if failure then
+      return nil, path .. ": " .. failure
+    elseif not chunk then
+      return #chunks == 1 and chunks[1] or table.concat(chunks)
+    end
+    chunks[#chunks + 1], read = chunk, read + #chunk
+  end
+  return nil, ("%s: it is larger than the limit of %d MiB"):format(path, most >> 20)
 end
 
 ---@param path string
+---@param most? integer bytes
 ---@return string
-function paths.read(path)
-  local content, problem = paths.try_read(path)
+function paths.read(path, most)
+  local content, problem = paths.try_read(path, most)
   return content or error(errors.raise("cannot read %s", problem))
 end
 

@@ -1,0 +1,65 @@
+--- Reads what the compilers say. They quote lines of source, which may be very long, so every pattern here is
+--- anchored or starts with a fixed word.
+
+local log = {}
+
+local MOST_LINES, LONGEST_LINE = 40, 2000
+
+--- The log with places as `file:line:`, and without the assembler's statistics.
+---@param text string
+---@return string
+function log.diagnostics(text)
+  local lines = {}
+  for line in text:gmatch "[^\r\n]+" do
+    if
+      not (
+        line:find "^ptxas%s+info"
+        or line:find "bytes stack frame"
+        or line:find "^Remark:"
+        or line:find "errors? detected"
+        or line:find "^[Cc]ompilation terminated"
+        or line:find "^%s+from .*cudalab_unit"
+      )
+    then
+      lines[#lines + 1] = line:gsub("^(%S.-)%((%d+)%): ", "%1:%2: ")
+    end
+  end
+  return table.concat(lines, "\n")
+end
+
+--- The first line that has the pattern, and where that line starts.
+---@param text string
+---@param pattern string
+---@return string? line
+---@return integer? start
+function log.line_with(text, pattern)
+  for start, line in text:gmatch "()([^\n]+)" do
+    if line:find(pattern) then
+      return line, start --[[@as integer]]
+    end
+  end
+end
+
+---@param diagnostics string
+---@return string? place
+---@return string? message
+function log.first_error(diagnostics)
+  return (log.line_with(diagnostics, ": error[^:]*: ") or ""):match "^(.*): error[^:]*: (.*)"
+end
+
+--- As much as an error message has room for.
+---@param diagnostics string
+---@return string
+function log.excerpt(diagnostics)
+  local _, first = log.line_with(diagnostics, ": [%a ]*error") -- warnings could push it out of sight
+  local lines = {}
+  for line in diagnostics:gmatch("[^\n]+", not diagnostics:find "^In file included" and first or 1) do
+    if #lines == MOST_LINES then
+      return table.concat(lines, "\n") .. "\n..."
+    end
+    lines[#lines + 1] = #line > LONGEST_LINE and line:sub(1, LONGEST_LINE) .. "..." or line
+  end
+  return table.concat(lines, "\n")
+end
+
+return log
