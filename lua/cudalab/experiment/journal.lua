@@ -2,10 +2,12 @@
 
 local Space = require "cudalab.experiment.space"
 local core = require "cudalab.core"
+local damage = require "cudalab.report.damage"
 local errors = require "cudalab.runtime.errors"
 local json = require "cudalab.report.json"
 local paths = require "cudalab.runtime.paths"
 local result = require "cudalab.report.result"
+local tables = require "cudalab.runtime.tables"
 
 --- One finished configuration.
 ---@class cudalab.RowRecord
@@ -90,18 +92,67 @@ function Journal.unpack(value, origin)
   return unpacked
 end
 
+---@param value any
+---@param ... string
+---@return boolean
+local function has_numbers(value, ...)
+  for _, key in ipairs { ... } do
+    if type(value) ~= "table" or type(value[key]) ~= "number" then
+      return false
+    end
+  end
+  return true
+end
+
+--- Just the rows that are ok have a time.
+---@param row any
+---@return boolean
+local function is_row(row)
+  if type(row) ~= "table" or not STATUSES[row.status] or not row.name then
+    return false
+  elseif row.status ~= "ok" then
+    return row.time == nil
+  end
+  return has_numbers(row.time, "median") or has_numbers(row.time, "estimate")
+end
+
 ---@param record any
 ---@return boolean
 local function is_row_record(record)
-  local row = type(record) == "table"
+  return has_numbers(record, "seconds", "point")
+    and math.type(record.point) == "integer"
     and type(record.key) == "string"
-    and type(record.seconds) == "number"
-    and record.row
-  if type(row) ~= "table" or not STATUSES[row.status] then
+    and is_row(record.row)
+    and (has_numbers(record.pace, "median", "low", "high") or record.row.status ~= "ok")
+    and not (record.pace ~= nil and record.row.status ~= "ok")
+    and not damage.find(record)
+end
+
+---@param record any
+---@return boolean
+local function is_result_record(record)
+  local figures = type(record) == "table" and type(record.positions) == "table" and record.figures
+  if type(figures) ~= "table" or damage.find(figures) or not (figures.rows and figures.notes) then
     return false
   end
-  return row.status ~= "ok"
-    or (type(row.time) == "table" and type(record.pace) == "table" and type(record.pace.median) == "number")
+  for index = 1, #tables.sorted_keys(figures.rows) do
+    local row = figures.rows[index]
+    if not (is_row(row) and row.params and math.type(record.positions[index]) == "integer") then
+      return false
+    end
+  end
+  for _, note in pairs(figures.notes) do
+    if type(note) ~= "string" then
+      return false
+    end
+  end
+  local part = figures.shard or { index = 1, count = 1 }
+  return has_numbers(figures.device, "sm_count")
+    and figures.device.name ~= nil
+    and (figures.baseline == nil or is_row(figures.baseline))
+    and has_numbers(part, "index", "count")
+    and part.index >= 1
+    and part.index <= part.count
 end
 
 ---@param path string
@@ -163,12 +214,7 @@ end
 function Journal.result_in(line)
   local record = json.decode(line)
   record = type(record) == "table" and record.result
-  local figures = type(record) == "table" and type(record.positions) == "table" and record.figures
-  return type(figures) == "table"
-      and type(figures.rows) == "table"
-      and type(figures.device) == "table"
-      and record
-    or nil
+  return is_result_record(record) and record or nil
 end
 
 --- Writes what has not been written. What finds no room waits for the next time.
@@ -237,12 +283,13 @@ end
 
 --- The result of the same rows and options, if there is one. It becomes the journal's last word again.
 ---@param seal string
+---@param rows integer how many it must have
 ---@return cudalab.ResultRecord?
-function Journal:recall_result(seal)
+function Journal:recall_result(seal, rows)
   for index = #self.results, 1, -1 do
     local line = self.results[index]
     local record = line:find(seal, 1, true) and Journal.result_in(line)
-    if record and record.seal == seal then
+    if record and record.seal == seal and #record.figures.rows == rows then
       if index < #self.results or not self.is_finished then
         append(self, line)
       end

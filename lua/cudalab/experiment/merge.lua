@@ -10,6 +10,8 @@ local tables = require "cudalab.runtime.tables"
 
 local merge = {}
 
+local MOST_SHARDS = 100000
+
 ---@class cudalab.MergedPart: cudalab.ResultRecord
 ---@field path string
 
@@ -50,7 +52,9 @@ local function read_part(path)
   local content = Journal.read(path)
   local last = content.results[#content.results]
   local record = content.is_finished and Journal.result_in(last) --[[@as cudalab.MergedPart]]
-  if not record then
+  if not record and content.is_finished then
+    errors.raise("the result in %s is damaged; run its sweep again, which reuses the rows", path)
+  elseif not record then
     errors.raise("the sweep of %s has not finished; run it again, and it goes on where it was", path)
   end
   record.path, record.figures = path, Journal.unpack(record.figures, record.figures)
@@ -104,6 +108,9 @@ local function check_belong_together(parts)
       errors.raise('the shards were timed on different clocks; run them again with clock = "wall"')
     end
     taken[own.index] = part.path
+  end
+  if count > MOST_SHARDS then
+    errors.raise("%s is one of %d shards, which is more than the limit of %d", first.path, count, MOST_SHARDS)
   end
   local missing = {}
   for index = 1, count do

@@ -164,7 +164,7 @@ end
 ---@return cudalab.Experiment
 function standings.final(trials, about, ceilings)
   local journal, info = trials.journal, trials.rig.device.info
-  local record = journal and journal:recall_result(seal_of(trials, about))
+  local record = journal and journal:recall_result(seal_of(trials, about), #trials.entries)
   local figures = record and recalled(trials, record) or measure(trials, ceilings)
   if not record then
     figures.search, figures.shard, figures.device = about.search, about.shard, info

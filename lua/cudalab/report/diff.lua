@@ -1,5 +1,6 @@
 --- What got worse between two sets of results.
 
+local damage = require "cudalab.report.damage"
 local format = require "cudalab.report.format"
 local parts = require "cudalab.report.parts"
 local readings = require "cudalab.report.readings"
@@ -157,7 +158,7 @@ end
 ---@param new_results cudalab.Result[]
 ---@param threshold? number a share
 ---@return cudalab.Diff
-function diff.of(old_results, new_results, threshold)
+local function between(old_results, new_results, threshold)
   local outcome =
     { changes = {}, warnings = {}, failures = 0, threshold = threshold or THRESHOLD, simulated = false }
   local said, unmatched, seen = {}, {}, {}
@@ -195,6 +196,14 @@ function diff.of(old_results, new_results, threshold)
     end
   end
   return outcome
+end
+
+---@param old cudalab.Result[]
+---@param new cudalab.Result[]
+---@param threshold? number a share
+---@return cudalab.Diff
+function diff.of(old, new, threshold)
+  return damage.guard({ old = old, new = new }, between, old, new, threshold)
 end
 
 ---@param outcome cudalab.Diff

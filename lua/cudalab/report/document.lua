@@ -144,28 +144,27 @@ local function revive_list(list)
   result.list(list)
 end
 
---- What was saved, or nil and words that follow the file's name.
----@param text string
+---@param version number
+---@return string
+local function too_new(version)
+  return ("has format version %s, and this cudalab reads up to %d; update it"):format(version, VERSION)
+end
+
+--- What was saved in a decoded file, or nil and words that follow the file's name.
+---@param content any
 ---@return table?
 ---@return string?
-function document.read(text)
-  local version = tonumber(text:match '^{"format": "cudalab", "version": (%d+),' or VERSION)
-  local content, problem
-  if version <= VERSION then -- what follows a newer heading may be anything
-    content, problem = json.decode(text)
-    if problem then
-      return nil, "is damaged, or is no JSON: " .. problem
-    elseif type(content) ~= "table" or content.format ~= "cudalab" then
-      local export = type(content) == "table"
-        and (content.traceEvents and "a Perfetto trace" or content.schema_version and "a T4 file")
-      return nil, export and ("is %s, not cudalab's own .json"):format(export) or "is not a file of cudalab's"
-    end
-    version = content.version
+function document.adopt(content)
+  if type(content) ~= "table" or content.format ~= "cudalab" then
+    local export = type(content) == "table"
+      and (content.traceEvents and "a Perfetto trace" or content.schema_version and "a T4 file")
+    return nil, export and ("is %s, not cudalab's own .json"):format(export) or "is not a file of cudalab's"
   end
+  local version = content.version
   if math.type(version) ~= "integer" or version < 1 then
     return nil, "is damaged: it has no valid version"
   elseif version > VERSION then
-    return nil, ("has format version %d, and this cudalab reads up to %d; update it"):format(version, VERSION)
+    return nil, too_new(version)
   end
   local saved = content.result or content.results
   local _, flaw = shapes.flatten(saved, content.result and "result" or "results")
@@ -177,6 +176,22 @@ function document.read(text)
     revive_list(saved)
   end
   return saved
+end
+
+--- The same from the file's text.
+---@param text string
+---@return table?
+---@return string?
+function document.read(text)
+  local version = tonumber(text:match '^{"format": "cudalab", "version": (%d+),') or VERSION
+  if version > VERSION then -- what follows a newer heading may be anything
+    return nil, too_new(version)
+  end
+  local content, problem = json.decode(text)
+  if problem then
+    return nil, "is damaged, or is no JSON: " .. problem
+  end
+  return document.adopt(content)
 end
 
 return document

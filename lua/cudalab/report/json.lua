@@ -5,12 +5,16 @@
 local format = require "cudalab.report.format"
 local tables = require "cudalab.runtime.tables"
 local texts = require "cudalab.report.text"
+local try_reading = require "cudalab.runtime.try_reading"
 
 local json = {}
 
 --- A list may have holes, written as null, while it has no more than this many places for each value.
 local MOST_PLACES_PER_VALUE = 16
 local DEEPEST, LONGEST_RUN = 100, 4096
+--- Room for what `write` makes of the deepest value, which takes up to three brackets for each level.
+local MOST_BRACKETS = 400
+local SHORTEST_COLUMN = 200
 local ESCAPES = { ['"'] = '\\"', ["\\"] = "\\\\", ["\n"] = "\\n", ["\t"] = "\\t" }
 local FLOATS = { nan = 0 / 0, inf = math.huge, ["-inf"] = -math.huge }
 local OBJECT = {}
@@ -187,11 +191,15 @@ local TAGS = {
 }
 
 ---@param value table
+---@param columns any[][] what each `{"$column":n}` stands for
 ---@return any
-local function revive(value)
+local function revive(value, columns)
+  if columns[value["$column"]] then
+    return columns[value["$column"]]
+  end
   for key, item in next, value do
     if type(item) == "table" then
-      value[key] = revive(item)
+      value[key] = revive(item, columns)
     end
   end
   local key, content = next(value)
@@ -215,11 +223,10 @@ local MISTAKES = {
 }
 
 --- dkjson reads on past missing commas, comments and more, and would make wrong numbers of a damaged file.
----@param text string
+---@param text string with each string as "s"
 ---@return boolean
 local function is_strict(text)
-  local outline =
-    text:gsub("\\.", ""):gsub('"[^"\0-\31]*"', "s"):gsub("[-%dtfn][%w.+-]*", "0"):gsub("%s+", "")
+  local outline = text:gsub("[-%dtfn][%w.+-]*", "0"):gsub("%s+", "")
   for _, mistake in ipairs(MISTAKES) do
     if outline:find(mistake) then
       return false
@@ -228,28 +235,90 @@ local function is_strict(text)
   return true
 end
 
---- What `encode` was given. Returns nil and the reason for text that is not one JSON value.
+---@param text string without strings
+---@return boolean
+local function is_too_deep(text)
+  local depth = 0
+  for opening, closing in text:gmatch "[^][{}]*([[{]*)([]}]*)" do
+    if depth + #opening > MOST_BRACKETS then
+      return true
+    end
+    depth = math.max(depth + #opening - #closing, 0)
+  end
+  return false
+end
+
 ---@param text string
+---@param columns any[][]
 ---@return any value
 ---@return string? problem
-function json.decode(text)
-  local done, value, after, problem = pcall(require("dkjson").decode, text, 1, nil, nil, nil)
+local function decode(text, columns)
+  local bare = text:gsub("\\.", ""):gsub('"[^"\0-\31]*"', "s")
+  if is_too_deep(bare) then
+    return nil, ("it is nested deeper than the limit of %d"):format(MOST_BRACKETS)
+  end
+  local done, value, after, problem = try_reading(require("dkjson").decode, text, 1, nil, nil, nil)
   if not done or problem then
     return nil, problem or "not valid JSON"
   end
   local rest = text:find("[^ \t\r\n]", after)
   if rest then
     return nil, ("text after the JSON value, at byte %d"):format(rest)
-  elseif not is_strict(text) then
+  elseif not is_strict(bare) then
     return nil, "not valid JSON"
   elseif type(value) ~= "table" then
     return value
   end
-  done, value = pcall(revive, value)
+  done, value = try_reading(revive, value, columns)
   if not done then
     return nil, value
   end
   return value
+end
+
+--- A list of numbers and nulls, or of strings without escapes. Nil for any other.
+---@param items string each followed by a comma
+---@return any[]?
+local function read_column(items)
+  local column, count, at = {}, 0, 1
+  local is_text = items:find '^"'
+  local pattern = is_text and '^"([^"\\\0-\31]*)",()' or "^([-%dn][%d.eul+-]*),()"
+  while at <= #items do
+    local item, after = items:match(pattern, at)
+    local value = is_text and item or item and tonumber(item)
+    if not value and item ~= "null" then
+      return nil
+    end
+    count, at = count + 1, after
+    column[count] = value
+  end
+  return column
+end
+
+--- What `encode` was given. Returns nil and the reason for text that is not one JSON value.
+---
+--- dkjson is slow at the long columns of a trace, so they are read here. Each has a line of its own, which no
+--- string can be a part of.
+---@param text string
+---@return any value
+---@return string? problem
+function json.decode(text)
+  local columns = {}
+  local rest = #text > SHORTEST_COLUMN
+    and not text:find("$column", 1, true)
+    and text:gsub('(\n *"%l+": )%[([^\n]*)', function(key, line)
+      local items, comma = (#line > SHORTEST_COLUMN and line or ""):match "^(.*)%](,?)$"
+      local column = items and read_column(items .. ",")
+      columns[#columns + 1] = column or nil
+      return column and ('%s{"$column":%d}%s'):format(key, #columns, comma)
+    end)
+  if columns[1] then
+    local value, problem = decode(rest --[[@as string]], columns)
+    if not problem then
+      return value
+    end
+  end
+  return decode(text, {})
 end
 
 return json

@@ -60,8 +60,8 @@ function perfetto.write(trace, write)
   local events, quoted, labelled = trace.events, {}, {}
   local device = trace.device.name .. (trace.simulated and " (simulated: all times are estimates)" or "")
   write(
-    ('{"displayTimeUnit":"ns","otherData":{"format":1,"verdict":"%s","dropped":%d},"traceEvents":[\n'):format(
-      trace.verdict,
+    ('{"displayTimeUnit":"ns","otherData":{"format":1,"verdict":%s,"dropped":%d},"traceEvents":[\n'):format(
+      json.string(trace.verdict),
       trace.dropped
     )
   )
@@ -76,9 +76,10 @@ function perfetto.write(trace, write)
       write(",\n" .. label("thread", process, track, track_name))
     end
     quoted[name] = quoted[name] or json.string(name)
+    quoted[kind] = quoted[kind] or json.string(kind)
     write(
-      (',\n{"ph":"X","cat":"%s","name":%s,"pid":%d,"tid":%d,"ts":%s,"dur":%s%s}'):format(
-        kind,
+      (',\n{"ph":"X","cat":%s,"name":%s,"pid":%d,"tid":%d,"ts":%s,"dur":%s%s}'):format(
+        quoted[kind],
         quoted[name],
         process,
         track,

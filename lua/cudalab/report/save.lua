@@ -1,9 +1,11 @@
 --- lab.save
 
 local core = require "cudalab.core"
+local damage = require "cudalab.report.damage"
 local errors = require "cudalab.runtime.errors"
 local options = require "cudalab.runtime.options"
 local paths = require "cudalab.runtime.paths"
+local plain = require "cudalab.report.plain"
 local shapes = require "cudalab.report.shapes"
 local tables = require "cudalab.runtime.tables"
 
@@ -30,13 +32,14 @@ local function replace(path, produce)
   local function check(done, problem)
     return done or errors.raise("cannot write %s: %s", path, (problem:gsub("^.*: ", "")))
   end
-  local file = check(io.open(draft, "wb"))
+  local file
   local _ <close> = tables.on_close(function(failure)
-    if failure then
+    if failure and file then
       pcall(file.close, file)
       os.remove(draft)
     end
   end)
+  file = check(io.open(draft, "wb"))
   produce(function(text)
     check(file:write(text))
   end)
@@ -80,9 +83,12 @@ function save.run(saved, path, given)
     local got = #results > 1 and #results .. " results" or "a result of kind " .. errors.show(results[1].kind)
     errors.raise("a %s file holds one %s, got %s; .json holds any", format.extension, format.kind, got)
   end
-  local subject = format.kind and results[1] or format.verbatim and saved or results
-  local done, failure = pcall(replace, path, function(write)
+  local function produce(write)
+    local subject = plain.of(format.kind and results[1] or format.verbatim and saved or results)
     require(format.module).write(subject, write, given)
+  end
+  local done, failure = pcall(replace, path, function(write)
+    damage.guard(saved, produce, write)
   end)
   if not done and (core.failure_kind(failure) or errors.is_interrupt(failure)) then
     error(failure, 0)

@@ -44,7 +44,7 @@ local function coverage(events, duration, width)
       local filled = lanes[lane][mark] or {}
       lanes[lane][mark] = filled
       local from, to = events.start[index] * scale, events.finish[index] * scale
-      for column = math.floor(from), math.min(math.floor(to), width - 1) do
+      for column = math.max(math.floor(from), 0), math.min(math.floor(to), width - 1) do
         filled[column] = (filled[column] or 0) + math.min(to, column + 1) - math.max(from, column)
       end
     end
