@@ -41,6 +41,25 @@ describe("make", function()
     assert.matches("cudalab: .*install .*gcc", result.stderr)
   end)
 
+  --- With no header that any toolkit has, the machine seems to have none.
+  local function without_toolkit(...)
+    local bare <close> = process.temp_dir()
+    local copy = checkouts.copy(bare)
+    local script = copy .. "/src/tools/toolkit.sh"
+    process.write_file(script, process.read_file(script) .. "TOOLKIT_HEADERS=absent.h\n")
+    return checkouts.make(copy, ...)
+  end
+
+  it("says how to get a toolkit", function()
+    local result = without_toolkit()
+    assert.not_equal(0, result.status)
+    assert.matches("cudalab: .*CUDA.*conda%-forge", result.stderr)
+    assert.matches(
+      "cannot find a CUDA toolkit .* Set CUDA_HOME to one\n",
+      without_toolkit("SETUP=none").stderr
+    )
+  end)
+
   it("refuses a LUA_INCDIR without Lua 5.4", function()
     folder:write("old/lua.h", "#define LUA_VERSION_NUM 501\n")
     local result = make("LUA_INCDIR=" .. folder.path .. "/old")

@@ -5,6 +5,11 @@ can_load() {
 	program=$(find_lua_program) && "$program" -e "assert(package.loadlib('$1', '*'))" 2>/dev/null
 }
 
+# A minimal Debian has none, and micromamba needs them.
+has_certificates() {
+	! have apt-get || [ -f /etc/ssl/certs/ca-certificates.crt ]
+}
+
 has_libfuzzer() {
 	have clang && [ -n "$(find "$(clang -print-resource-dir)/" -name 'libclang_rt.fuzzer*.a' 2>/dev/null)" ]
 }
@@ -24,6 +29,7 @@ packages_for() {
 	mpirun) have mpirun || echo openmpi-bin ;;
 	chromium) have chromium || have chromium-browser || have google-chrome || echo chromium fonts-liberation ;;
 	python) python3 -c 'import csv, json, pty, xml.dom.minidom' 2>/dev/null || echo python3 ;;
+	toolkit | toolkit-* | headers-* | lua-language-server) has_certificates || echo ca-certificates ;;
 	libedit) can_load libedit.so.2 || can_load libedit.so.0 || echo libedit2 ;;
 	locales) [ -f /usr/share/i18n/locales/de_DE ] || echo locales ;;
 	stylua) have stylua || have npm || echo npm ;;
@@ -31,7 +37,7 @@ packages_for() {
 }
 
 missing_packages() {
-	for need; do packages_for "$need"; done | paste -s -d ' ' -
+	for need; do packages_for "$need"; done | uniq | paste -s -d ' ' -
 }
 
 # provide_packages NEED...

@@ -53,13 +53,18 @@ fetch_toolkit() {
 	is_toolkit "$root" || die "$root lacks one of $TOOLKIT_HEADERS"
 }
 
-provide_toolkit() {
+# It is installed, or can be fetched.
+check_toolkit_is_within_reach() {
 	! find_toolkit >/dev/null || return 0
 	missing="cannot find a CUDA toolkit (12.6 or later, with NVRTC and CUPTI). Set CUDA_HOME to one"
 	[ "$SETUP" != none ] || die "$missing"
 	find_conda >/dev/null ||
 		die "$missing, or put micromamba, mamba or conda on PATH, and make will fetch one from conda-forge"
-	fetch_toolkit "$CONDA_CUDA_VERSION" "$build/toolkit"
+}
+
+provide_toolkit() {
+	check_toolkit_is_within_reach
+	find_toolkit >/dev/null || fetch_toolkit "$CONDA_CUDA_VERSION" "$build/toolkit"
 }
 
 # fetch_headers RELEASE FOLDER: no libraries. NVTX is fetched apart, since not every release of it is to be had.
