@@ -1,5 +1,6 @@
 --- Results: plain tables that print themselves.
 
+local damage = require "cudalab.report.damage"
 local software = require "cudalab.runtime.software"
 local tables = require "cudalab.runtime.tables"
 local terminal = require "cudalab.report.terminal"
@@ -28,7 +29,7 @@ function result.text(value, window)
     end)
     return table.concat(pages, "\n\n")
   end
-  return terminal.render(window, function()
+  return damage.guard(value, terminal.render, window, function()
     local plot = value.kind == "roofline" and require("cudalab.report.plot").text(value)
     return (value.title and value.title .. "\n" or "")
       .. require(RENDERERS[value.kind]).text(value)
