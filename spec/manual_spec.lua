@@ -190,8 +190,8 @@ describe("the manual", function()
         .. table.concat(tables.map(page.blocks, function(block)
           return block.language == "sh" and "\n" .. block.text or nil
         end))
-      for goal in commands:gmatch "[`\n]make (%l[%l-]*) *[%u`#\n-]" do
-        assert(rules:find("\n[%l -]*%f[%l]" .. goal:gsub("-", "%%-") .. "[%l -]*:"), "no make " .. goal)
+      for goal in commands:gmatch "[`\n]make (%l[%l-]*) *[%u%d`#\n]" do
+        assert(rules:find("\n[%l -]*%f[%l]" .. goal:gsub("-", "%%-") .. "[%l%% -]*:"), "no make " .. goal)
       end
       for name in process.read_file(page.path):gmatch "%f[%w]lab%.([%w_]+)" do
         assert(lab[name], page.path .. ": no lab." .. name)
