@@ -26,6 +26,17 @@ describe("PTX by hand", function()
     }
     assert.same({ { size = 8, type = "u64" }, { size = 8 } }, module.resources.store.slots)
   end)
+
+  it("may have offsets whose difference overflows, under UBSan", function()
+    local script = [=[
+      local module = lab.compile { source = 'extern "C" __global__ void f() {}' }
+      module.ptx = [[.entry f() { .reg .b32 %r<3>; ret; mov.u32 %r0, 0;
+        ld.shared.u32 %r1, [%r0+1024]; ld.shared.u32 %r2, [%r0+-9223372036854775807]; }]]
+      module:kernel("f"):bind { grid = 1, block = 1 }()
+    ]=]
+    local run = process.run { process.build .. "/asan/bin/cudalab", "--device", "sim", "-e", script }
+    assert.same({ 0, "" }, { run.status, run.stderr })
+  end)
 end)
 
 describe("source", function()
