@@ -77,6 +77,8 @@ describe("a damaged result", function()
     local folder <close> = process.temp_dir()
     local sweep, time = reports.load "sweep_line", reports.load "time"
     sweep.rows[2].speedup, time.low = {}, nil
+    fails("the result is damaged: result.low is missing", tostring, time)
+    fails("rows[2].speedup must be a number, got a table", tostring, sweep)
     fails("rows[2].speedup must be a number", lab.save, sweep, folder.path .. "/a.html")
     sweep.rows, sweep.best, sweep.baseline, sweep.ties = 7, nil, nil, nil
     fails("result.new[1].rows must be a table", diff.of, { reports.load "sweep_line" }, { sweep })
@@ -89,6 +91,13 @@ describe("a damaged result", function()
     assert.equal('a "b"', json.decode(reports.render(trace, ".trace.json")).otherData.verdict)
     trace.events.start[2] = -1e300
     helpers.contains(trace, "host")
+  end)
+
+  it("comes to an end with an axis or a line number out of all proportion", function()
+    local roofs, hotspots = reports.load "roofs", reports.load "hotspots"
+    roofs.dram, hotspots.lines[1].line = 1e-300, 1e300
+    helpers.contains(reports.render(roofs, ".html"), "<svg")
+    fails("lines[1].line must be an integer", reports.render, hotspots, ".html")
   end)
 
   it("may claim any version", function()

@@ -32,7 +32,7 @@ local KINDS = {
   profile = PROFILE,
   roofs = { dram = "number", theoretical = "table", ridge = "table" },
   roofline = ROOFLINE,
-  hotspots = { lines = { { share = "number?" } }, ["findings?"] = FINDINGS },
+  hotspots = { lines = { { share = "number?", line = "integer?" } }, ["findings?"] = FINDINGS },
   trace = { events = { count = "number" }, kernels = TALLIES, calls = TALLIES, findings = FINDINGS },
   compare = EXPERIMENT,
   sweep = EXPERIMENT,
@@ -53,8 +53,9 @@ local sorted = setmetatable({}, {
 ---@return string?
 local function flaw_of(value, shape)
   local expected = type(shape) == "table" and "table" or shape --[[@as string]]
-  if type(value) ~= expected:match "%a+" and not (value == nil and expected:find "%?") then
-    return (" must be a %s, got %s"):format(expected:match "%a+", errors.show(value))
+  local kind = expected:match "%a+"
+  if type(value) ~= kind and math.type(value) ~= kind and not (value == nil and expected:find "%?") then
+    return (" must be %s %s, got %s"):format(kind == "integer" and "an" or "a", kind, errors.show(value))
   elseif type(shape) ~= "table" then
     return nil
   end

@@ -13,6 +13,8 @@ local scale = {}
 ---@field ticks number[]
 ---@field at fun(value: number): number
 
+--- The largest power of ten that a float holds. An axis that ends at 0 or at infinity has no ticks beyond it.
+local WIDEST = 308
 local TIME_UNITS = { { 1, "s" }, { 1e-3, "ms" }, { 1e-6, "µs" } }
 
 --- The unit for times up to `seconds`, and its size.
@@ -63,7 +65,7 @@ end
 function scale.log(low, high, from, to, spacing)
   local first, last, ticks = math.log(low, 10), math.log(high, 10), {}
   local stride = math.ceil(spacing * (last - first) / math.abs(to - from))
-  for exponent = math.ceil(first - 1e-9), math.floor(last + 1e-9) do
+  for exponent = math.ceil(math.max(first, -WIDEST) - 1e-9), math.floor(math.min(last, WIDEST) + 1e-9) do
     ticks[#ticks + 1] = exponent % stride == 0 and 10.0 ^ exponent or nil
   end
   local function at(value)
