@@ -3,12 +3,14 @@
 
 local errors = require "cudalab.runtime.errors"
 local format = require "cudalab.report.format"
+local labels = require "cudalab.experiment.labels"
 local options = require "cudalab.runtime.options"
 local tables = require "cudalab.runtime.tables"
 
 ---@class cudalab.Space
 ---@field names string[]
 ---@field values any[][] of each axis
+---@field labelled table<integer, string>[] the names of each axis's values that are not plain data
 ---@field strides integer[] how far apart an axis's neighbouring values are
 ---@field size integer
 ---@field where? fun(params: table): any
@@ -19,23 +21,8 @@ Space.__index = Space
 local MOST_POINTS = 2.0 ^ 62
 --- Up to this size, asking `where` about every point is quicker than finding out what it reads.
 local SMALL_SIZE = 1e5
-local DEEPEST_VALUE = 8
 
----@param value any
----@param depth? integer
----@return string
-function Space.spell(value, depth)
-  depth = depth or 0
-  if type(value) ~= "table" or getmetatable(value) then
-    return type(value) == "number" and format.exact(value) or tostring(value)
-  elseif depth == DEEPEST_VALUE then
-    return "{...}"
-  end
-  local items = tables.map(tables.sorted_keys(value), function(key, position)
-    return (key == position and "" or tostring(key) .. "=") .. Space.spell(value[key], depth + 1)
-  end)
-  return "{" .. table.concat(items, ",") .. "}"
-end
+Space.spell = format.parameter
 
 ---@param axes any
 ---@param where? fun(params: table): any
@@ -58,7 +45,7 @@ function Space.new(axes, where)
   if size > MOST_POINTS then
     errors.raise("the space has %s points; a sweep takes at most 2^62", format.count(size))
   end
-  self.size = 1
+  self.size, self.labelled = 1, tables.map(self.values, labels.of)
   for axis = #self.names, 1, -1 do
     self.strides[axis], self.size = self.size, self.size * #self.values[axis]
   end
@@ -84,13 +71,24 @@ function Space:params(point)
   return params
 end
 
+--- What the point's values are called, of those that are not plain data.
+---@param point integer
+---@return table<string, string>?
+function Space:labels(point)
+  local found = {}
+  for axis, name in ipairs(self.names) do
+    found[name] = self.labelled[axis][self:digit(point, axis) + 1]
+  end
+  return next(found) and found or nil
+end
+
 --- "block=256 unroll=4"
 ---@param point integer
 ---@return string
 function Space:name(point)
-  local params = self:params(point)
+  local params, called = self:params(point), self:labels(point) or {}
   local words = tables.map(self.names, function(name)
-    return name .. "=" .. Space.spell(params[name])
+    return name .. "=" .. (called[name] or Space.spell(params[name]))
   end)
   return table.concat(words, " ")
 end

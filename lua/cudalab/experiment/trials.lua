@@ -347,7 +347,7 @@ end
 ---@return cudalab.Entry
 function Trials:examine(point, position)
   local space, check = self.space, self.check
-  local row = { name = space:name(point), params = space:params(point) }
+  local row = { name = space:name(point), params = space:params(point), labels = space:labels(point) }
   local entry = {
     row = row,
     point = point,
