@@ -3,6 +3,8 @@
 local array = require "cudalab.runtime.array"
 local core = require "cudalab.core"
 local errors = require "cudalab.runtime.errors"
+local fp8 = require "cudalab.runtime.fp8"
+local structs = require "cudalab.runtime.structs"
 local tables = require "cudalab.runtime.tables"
 
 local values = {}
@@ -250,101 +252,12 @@ function PACKERS.untyped(wanted, value, packing)
     describe(value) .. '; the code does not say its types, so spell them in the name: "scale(float *, int)"'
 end
 
---- One field, at its place in the outermost struct.
----@class cudalab.Member: cudalab.Field
----@field choices table<table, integer> for each union around it, which alternative it is in
-
---- The fields of base classes and of anonymous structs and unions count as the struct's own.
----@param struct cudalab.Parameter
----@param offset integer
----@param choices table<table, integer>
----@param members cudalab.Member[]
----@return cudalab.Member[]
-local function members_of(struct, offset, choices, members)
-  for index, field in ipairs(struct.fields or {}) do
-    local own = { [struct] = struct.is_union and index or nil }
-    for union, choice in pairs(choices) do
-      own[union] = choice
-    end
-    if field.name then
-      local member = { name = field.name, type = field.type, bits = field.bits, shift = field.shift }
-      member.offset, member.choices = offset + field.offset, own
-      members[#members + 1] = member
-    else
-      members_of(field.type, offset + field.offset, own, members)
-    end
-  end
-  return members
-end
-
----@param member cudalab.Member
----@param chosen table<table, integer>
----@return boolean
-local function is_chosen(member, chosen)
-  for union, choice in pairs(member.choices) do
-    if (chosen[union] or 1) ~= choice then
-      return false
-    end
-  end
-  return true
-end
-
---- The members that the table must give, and the key of each. Of a union: the one named, or the first.
----@param struct cudalab.Parameter
----@param value table
----@return cudalab.Member[]?
----@return any[]|string keys or what is wrong
-local function match_members(struct, value)
-  local all, chosen, known = members_of(struct, 0, {}, {}), {}, {}
-  for index, member in ipairs(all) do
-    known[index] = member.name
-    for union, choice in pairs(value[member.name] ~= nil and member.choices or {}) do
-      chosen[union] = chosen[union] or choice
-    end
-  end
-  local members = tables.map(all, function(member)
-    return is_chosen(member, chosen) and member or nil
-  end)
-  local keys = tables.map(members, function(member, index)
-    return value[1] ~= nil and index or member.name
-  end)
-  local is_key, is_known = tables.set(keys), tables.set(known)
-  for _, key in ipairs(tables.sorted_keys(value)) do
-    if type(key) == "number" and not is_key[key] then
-      return nil, ("more than its %d fields (%s)"):format(#members, table.concat(known, ", "))
-    elseif not is_key[key] and is_known[key] then
-      return nil,
-        value[1] ~= nil and "fields both by name and in order"
-          or ("'%s' beside another member of its union"):format(key)
-    elseif not is_key[key] then
-      return nil, ("the unknown field %s%s"):format(errors.show(key), errors.suggest(key, known))
-    end
-  end
-  return members, keys
-end
-
---- Lays a bit-field's value over the bytes, or says why it cannot.
----@param bytes integer[]
----@param member cudalab.Member
----@param packed string the value, as the field's underlying type
----@return boolean fits
-local function place_bits(bytes, member, packed)
-  local signed = member.type.class == "number" and member.type.element:find "^int" ~= nil
-  local number = ("<" .. (signed and "i" or "I") .. #packed):unpack(packed)
-  local rest = signed and (number < 0 and ~number or number) >> member.bits - 1 or number >> member.bits
-  for bit = 0, member.bits - 1 do
-    local position = 8 * member.offset + member.shift + bit
-    bytes[position // 8 + 1] = bytes[position // 8 + 1] | (number >> bit & 1) << position % 8
-  end
-  return rest == 0
-end
-
 ---@param wanted cudalab.Parameter
 ---@param value table
 ---@param packing cudalab.Packing
 ---@return string?, (string|cudalab.Misfit)?
 local function pack_fields(wanted, value, packing)
-  local members, keys = match_members(wanted, value)
+  local members, keys = structs.match_members(wanted, value)
   if not members then
     return nil, keys --[[@as string]]
   end
@@ -358,7 +271,7 @@ local function pack_fields(wanted, value, packing)
       values.pack(member.type, given == nil and wanted.type == "dim3" and 1 or given, packing, step)
     if not packed then
       return nil, problem
-    elseif member.bits and not place_bits(bytes, member, packed) then
+    elseif member.bits and not structs.place_bits(bytes, member, packed) then
       return nil,
         {
           found = describe(given) .. ", which is out of range",
@@ -375,9 +288,27 @@ local function pack_fields(wanted, value, packing)
   end))
 end
 
+--- To the compiler, fp8 and its vectors are structs around their bits.
+---@param wanted cudalab.Parameter
+---@param value any
+---@return string?, string?
+local function pack_fp8(wanted, value)
+  local byte, problem = nil, "is not a number"
+  if type(value) == "number" then
+    byte, problem = fp8.encode(wanted.type:sub(-4), value)
+  end
+  return byte, ("%s, which %s"):format(describe(value), problem)
+end
+
 function PACKERS.struct(wanted, value, packing)
+  local lane = fp8.lane_of(wanted.type)
   if is_its_bytes(wanted, value) then
     return value
+  elseif lane and wanted.size == 1 and type(value) ~= "table" then
+    return pack_fp8(lane, value)
+  elseif lane and values.is_plain_table(value) and #tables.sorted_keys(value) > 1 then
+    local lanes = { type = wanted.type, class = "list", size = wanted.size, count = wanted.size, item = lane }
+    return PACKERS.list(lanes, value, packing)
   elseif wanted.type == "dim3" and type(value) == "number" then
     return pack_fields(wanted, { value }, packing)
   elseif wanted.fields and values.is_plain_table(value) then
