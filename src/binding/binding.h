@@ -32,8 +32,9 @@ typedef struct Object Object;
 
 /* An open device, as a userdata. It lasts as long as the state. */
 typedef struct {
-    Device *device; /* NULL once the state is closing */
-    Object *stream; /* the current one */
+    Device *device;           /* NULL once the state is closing */
+    Object *stream;           /* the current one */
+    const Object *own_stream; /* the first to be so, which a script cannot free */
     bool capturing, observed;
     int holds; /* while above 0, releases wait in `deferred` */
     LIST(Resource) deferred;
@@ -66,6 +67,8 @@ static inline void check_status(lua_State *L, Status status) {
     if (status != STATUS_OK)
         raise_status(L, status);
 }
+/* Pushes the message on top again, behind the user's file and line, where there is such a place. */
+void add_user_place(lua_State *);
 Interrupt interrupt_of(lua_State *);
 /* What to call a value in an error: "a string", "an array", "nil". */
 const char *describe_value(lua_State *, int index);
@@ -81,13 +84,20 @@ static inline bool is_alive(const Object *object) {
         object = object->owner;
     return !object;
 }
+Object *test_any_object(lua_State *, int index);
 Object *check_any_object(lua_State *, int index);
-void *check_object(lua_State *, int index, ObjectKind); /* rejects a freed one */
+/* Rejects a freed one. Whatever allocates in Lua can run a finaliser that frees it, so check after that. */
+void *check_object(lua_State *, int index, ObjectKind);
 void check_same_device(lua_State *, const Object *, const Object *);
-void release_deferred(Session *);
 int object_index(lua_State *);
 /* Makes the type's metatable, with `metamethods` over the common ones, in the table on top. */
 void define_type(lua_State *, ObjectKind, const luaL_Reg *metamethods);
+
+/* lifetime.c */
+void end_object(Object *);
+void release_deferred(Session *);
+/* For each new object or session, while it is on top and holds nothing yet. */
+void note_if_late(lua_State *);
 
 /* session.c */
 Session *check_session(lua_State *, int index);
@@ -128,7 +138,9 @@ const char **get_strings(lua_State *, int table, const char *key, size_t *count)
 
 /* Each adds its functions to the module's table, which is on top. */
 void open_errors(lua_State *);
+void open_entries(lua_State *);
 void open_objects(lua_State *);
+void open_lifetimes(lua_State *);
 void open_sessions(lua_State *);
 void open_elements(lua_State *);
 void open_arrays(lua_State *);

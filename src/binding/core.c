@@ -7,10 +7,11 @@
 /* A test runner may load the module again; the state keeps its one copy, with its open devices. */
 int luaopen_cudalab_core(lua_State *L) {
     static void (*const parts[])(lua_State *) = {
-        open_errors,  open_objects,  open_sessions, open_elements,    open_arrays,    open_transfers,
-        open_streams, open_graphs,   open_compiler, open_modules,     open_launches,  open_collectors,
-        open_traces,  open_textures, open_hardware, open_journals,    open_deadlines, open_includes,
-        open_system,  open_host,     open_files,    open_environment, open_folders,   open_loans,
+        open_errors,  open_objects,   open_sessions, open_elements,    open_arrays,    open_transfers,
+        open_streams, open_graphs,    open_compiler, open_modules,     open_launches,  open_collectors,
+        open_traces,  open_textures,  open_hardware, open_journals,    open_deadlines, open_includes,
+        open_system,  open_host,      open_files,    open_environment, open_folders,   open_loans,
+        open_entries, open_lifetimes,
     };
     luaL_checkversion(L);
     if (lua_getfield(L, LUA_REGISTRYINDEX, CORE_KEY) == LUA_TTABLE)

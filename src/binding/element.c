@@ -1,9 +1,15 @@
 /* Lua numbers to and from the elements of arrays. */
 #include "binding/binding.h"
 
+static bool to_element_type(lua_State *L, int index, ElementType *type) {
+    size_t length;
+    const char *name = luaL_checklstring(L, index, &length);
+    return strlen(name) == length && element_type_named(name, type);
+}
+
 ElementType check_element_type(lua_State *L, int index) {
     ElementType type;
-    if (!element_type_named(luaL_checkstring(L, index), &type))
+    if (!to_element_type(L, index, &type))
         raise_error(L, "unknown element type '%s'", lua_tostring(L, index));
     return type;
 }
@@ -43,7 +49,7 @@ void push_element(lua_State *L, ElementType type, uint64_t bits) {
 /* core.element_type(name) -> the name to print, size, is_integer; nothing for an unknown name */
 static int core_element_type(lua_State *L) {
     ElementType type;
-    if (!element_type_named(luaL_checkstring(L, 1), &type))
+    if (!to_element_type(L, 1, &type))
         return 0;
     lua_pushstring(L, element_name(type));
     lua_pushinteger(L, element_size(type));

@@ -32,11 +32,15 @@ static bool find_user_frame(lua_State *L, lua_Debug *frame) {
     return found;
 }
 
-/* Raises the message on top. */
-static _Noreturn void raise_kind(lua_State *L, const char *kind) {
+void add_user_place(lua_State *L) {
     lua_Debug frame;
     if (find_user_frame(L, &frame))
         lua_pushfstring(L, "%s:%d: %s", frame.short_src, frame.currentline, lua_tostring(L, -1));
+}
+
+/* Raises the message on top. */
+static _Noreturn void raise_kind(lua_State *L, const char *kind) {
+    add_user_place(L);
     lua_pushstring(L, kind);
     lua_setfield(L, LUA_REGISTRYINDEX, KIND_KEY);
     lua_pushvalue(L, -1);
@@ -127,41 +131,10 @@ static int core_caller(lua_State *L) {
     return 2;
 }
 
-static int finish_entry(lua_State *L, int status, lua_KContext context) {
-    (void)context;
-    return status == LUA_OK || status == LUA_YIELD ? lua_gettop(L) : lua_error(L);
-}
-
-/* An error that ends a coroutine closes none of its variables, which would leave a capture or an instrument
- * open for good. So there the call is protected, and the error raised again once they are closed. */
-static int call_entry(lua_State *L) {
-    bool in_coroutine = L != main_thread(L);
-    lua_pushvalue(L, lua_upvalueindex(1));
-    lua_insert(L, 1);
-    if (in_coroutine)
-        return finish_entry(L, lua_pcallk(L, lua_gettop(L) - 1, LUA_MULTRET, 0, 0, finish_entry), 0);
-    lua_call(L, lua_gettop(L) - 1, LUA_MULTRET);
-    return lua_gettop(L);
-}
-
-/* core.entry(f) -> function. A tail call to a Lua function takes the caller's frame away, and its line with
- * it. A tail call to a C function does not. */
-static int core_entry(lua_State *L) {
-    luaL_checktype(L, 1, LUA_TFUNCTION);
-    lua_settop(L, 1);
-    lua_pushcclosure(L, call_entry, 1);
-    return 1;
-}
-
 void open_errors(lua_State *L) {
     static const luaL_Reg functions[] = {
-        {"describe", core_describe},
-        {"raise", core_raise},
-        {"failure_kind", core_failure_kind},
-        {"set_library", core_set_library},
-        {"caller", core_caller},
-        {"entry", core_entry},
-        {NULL, NULL},
+        {"describe", core_describe},       {"raise", core_raise},   {"failure_kind", core_failure_kind},
+        {"set_library", core_set_library}, {"caller", core_caller}, {NULL, NULL},
     };
     luaL_setfuncs(L, functions, 0);
 }

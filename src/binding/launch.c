@@ -61,7 +61,7 @@ static void keep_what_it_uses(lua_State *L, BoundLaunch *bound) {
 
 /* core.launch(image, shape, packed arguments, arrays) -> launch */
 static int core_launch(lua_State *L) {
-    const Object *module = check_object(L, MODULE_INDEX, OBJECT_MODULE);
+    check_object(L, MODULE_INDEX, OBJECT_MODULE);
     for (int index = SHAPE_INDEX; index <= USES_INDEX; index++)
         luaL_checktype(L, index, LUA_TTABLE);
     lua_getfield(L, SHAPE_INDEX, "symbol");
@@ -74,6 +74,7 @@ static int core_launch(lua_State *L) {
     launch->shared_bytes = (unsigned)get_integer(L, SHAPE_INDEX, "shared");
     launch->carveout = (int)get_integer(L, SHAPE_INDEX, "carveout");
     launch->cooperative = get_integer(L, SHAPE_INDEX, "cooperative");
+    const Object *module = check_object(L, MODULE_INDEX, OBJECT_MODULE);
     Device *device = module->session->device;
     check_status(L, device->ops->find_kernel(device, module->resource.handle, name, &launch->kernel));
     check_status(L, device->ops->prepare_launch(device, launch));

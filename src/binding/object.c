@@ -1,4 +1,4 @@
-/* What all objects have in common: a device, a lifetime, methods and fields. */
+/* What all objects have in common: a device, methods and fields. */
 #include "binding/binding.h"
 
 const char *const object_types[OBJECT_KIND_COUNT] = {
@@ -12,7 +12,7 @@ static const char *kind_name(ObjectKind kind) {
     return kind == OBJECT_MODULE ? "module" : strchr(object_types[kind], '.') + 1;
 }
 
-static Object *test_any_object(lua_State *L, int index) {
+Object *test_any_object(lua_State *L, int index) {
     Object *object = NULL;
     for (int kind = 0; kind < OBJECT_KIND_COUNT && !object; kind++)
         object = luaL_testudata(L, index, object_types[kind]);
@@ -41,6 +41,7 @@ void *push_object(lua_State *L, ObjectKind kind, size_t bytes, int session) {
     lua_setiuservalue(L, -2, SLOT_SESSION);
     lua_newtable(L);
     lua_setiuservalue(L, -2, SLOT_FIELDS);
+    note_if_late(L);
     return object;
 }
 
@@ -70,55 +71,17 @@ void check_same_device(lua_State *L, const Object *a, const Object *b) {
                     b->session->device->info.spec);
 }
 
-static void release(Device *device, Resource resource) {
-    const DeviceOps *ops = device->ops;
-    switch (resource.kind) {
-    case OBJECT_ARRAY:
-        if (resource.borrowed)
-            ops->return_memory(device, (uintptr_t)resource.handle);
-        else
-            ops->release(device, resource.memory, (uintptr_t)resource.handle);
-        break;
-    case OBJECT_STREAM:
-        ops->destroy_stream(device, resource.handle);
-        break;
-    case OBJECT_EVENT:
-        ops->destroy_event(device, resource.handle);
-        break;
-    case OBJECT_MODULE:
-        ops->unload_module(device, resource.handle);
-        break;
-    case OBJECT_GRAPH:
-        ops->destroy_graph(device, resource.handle);
-        break;
-    case OBJECT_TEXTURE:
-        ops->destroy_texture(device, (uintptr_t)resource.handle);
-        break;
-    case OBJECT_COLLECTOR:
-        ((Collector *)resource.handle)->ops->close(resource.handle);
-        break;
-    default:
-        break;
-    }
+static int object_collect(lua_State *L) {
+    end_object(check_any_object(L, 1));
+    return 0;
 }
 
-void release_deferred(Session *session) {
-    for (size_t i = 0; i < session->deferred.count; i++)
-        release(session->device, session->deferred.items[i]);
-    LIST_FREE(&session->deferred);
-}
-
-/* object:free(), __close and __gc. A release would spoil a capture or a sample, so there it waits; with no
- * memory to note it in, it is lost. */
+/* object:free() and __close */
 static int object_free(lua_State *L) {
     Object *object = check_any_object(L, 1);
-    Session *session = object->session;
-    bool owns = object->open && object->resource.handle && session->device;
-    object->open = false;
-    if (owns && session->holds > 0 && object->resource.kind != OBJECT_COLLECTOR)
-        (void)LIST_PUSH(&session->deferred, object->resource);
-    else if (owns)
-        release(session->device, object->resource);
+    if (object == object->session->own_stream)
+        raise_error(L, "this stream is cudalab's own, and lasts as long as its device; do not free it");
+    end_object(object);
     return 0;
 }
 
@@ -137,7 +100,7 @@ int object_index(lua_State *L) {
 
 void define_type(lua_State *L, ObjectKind kind, const luaL_Reg *metamethods) {
     static const luaL_Reg common[] = {
-        {"__gc", object_free}, {"__close", object_free}, {"__index", object_index}, {NULL, NULL}};
+        {"__gc", object_collect}, {"__close", object_free}, {"__index", object_index}, {NULL, NULL}};
     lua_getfield(L, -1, "types");
     luaL_newmetatable(L, object_types[kind]);
     luaL_setfuncs(L, common, 0);

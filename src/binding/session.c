@@ -100,6 +100,7 @@ static int core_open_session(lua_State *L) {
     Session *session = lua_newuserdatauv(L, sizeof *session, SESSION_SLOTS);
     *session = (Session){0};
     luaL_setmetatable(L, SESSION_TYPE);
+    note_if_late(L);
     check_status(L, backend->open((int)index, context, interrupt_of(L), &session->device));
     lua_newtable(L);
     set_boolean(L, "time", session->device->abilities & CAN_TIME);
@@ -107,17 +108,6 @@ static int core_open_session(lua_State *L) {
     set_boolean(L, "count", session->device->abilities & CAN_COUNT);
     set_boolean(L, "model_traffic", session->device->abilities & CAN_MODEL_TRAFFIC);
     return 2;
-}
-
-/* Finalisers run in the reverse order of creation, so its objects have gone before. */
-static int session_close(lua_State *L) {
-    Session *session = luaL_checkudata(L, 1, SESSION_TYPE);
-    if (session->device) {
-        release_deferred(session);
-        session->device->ops->close(session->device);
-        session->device = NULL;
-    }
-    return 0;
 }
 
 /* core.sync(session) */
@@ -204,8 +194,4 @@ void open_sessions(lua_State *L) {
         {NULL, NULL},
     };
     luaL_setfuncs(L, functions, 0);
-    luaL_newmetatable(L, SESSION_TYPE);
-    lua_pushcfunction(L, session_close);
-    lua_setfield(L, -2, "__gc");
-    lua_pop(L, 1);
 }

@@ -25,6 +25,7 @@ static int core_stream(lua_State *L) {
 static int core_set_stream(lua_State *L) {
     Session *session = check_session(L, 1);
     session->stream = luaL_checkudata(L, 2, object_types[OBJECT_STREAM]);
+    session->own_stream = session->own_stream ? session->own_stream : session->stream;
     lua_settop(L, 2);
     lua_setiuservalue(L, 1, SLOT_STREAM);
     return 0;
@@ -56,9 +57,10 @@ static int core_flush_cache(lua_State *L) {
 
 /* core.record(stream) -> event */
 static int core_record(lua_State *L) {
+    check_object(L, 1, OBJECT_STREAM);
+    Object *event = push_object(L, OBJECT_EVENT, sizeof *event, 1);
     const Object *stream = check_object(L, 1, OBJECT_STREAM);
     Device *device = stream->session->device;
-    Object *event = push_object(L, OBJECT_EVENT, sizeof *event, 1);
     EventHandle *handle;
     check_status(L, device->ops->record_event(device, stream->resource.handle, &handle));
     event->resource.handle = handle;

@@ -24,6 +24,7 @@ static int core_texture(lua_State *L) {
         raise_status(L, fail(STATUS_FORBIDDEN, "the simulator has no textures; run this on a GPU"));
     Object *object = push_object(L, OBJECT_TEXTURE, sizeof *object, 1);
     borrow_from(L, 1);
+    check_object(L, 1, OBJECT_ARRAY);
     uint64_t handle;
     check_status(L, device->ops->create_texture(device, &texture, &handle));
     object->resource.handle = host_pointer(handle);

@@ -8,3 +8,5 @@ SANITIZE.tsan := -fsanitize=thread
 asan tsan:
 	@$(MAKE) all BUILD=$(BUILD)/$@ SETUP=none CUDA_HOME=$(TOOLKIT) \
 		CFLAGS='-O1 -g -fno-omit-frame-pointer $(SANITIZE.$@)'
+
+test: asan

@@ -180,6 +180,7 @@ local function rehearse(self, build, params, allowed)
   local thread = coroutine.create(build)
   local _ <close> = tables.on_close(function()
     coroutine.close(thread)
+    core.let_yield(nil)
     self.rehearsal, state.seeds, state.selected = nil, seeds, selected
     state.messages, state.said = messages, said
   end)
@@ -195,6 +196,7 @@ local function rehearse(self, build, params, allowed)
       drop(self)
     end
   end)
+  core.let_yield(thread)
   local resumed, failure = coroutine.resume(thread, params)
   if not resumed and core.failure_kind(failure) == "interrupted" then
     error(failure, 0)

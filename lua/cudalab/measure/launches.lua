@@ -4,6 +4,7 @@ local core = require "cudalab.core"
 local inventory = require "cudalab.compile.inventory"
 local kernel = require "cudalab.compile.kernel"
 local signature = require "cudalab.compile.signature"
+local tables = require "cudalab.runtime.tables"
 
 local launches = {}
 
@@ -43,7 +44,7 @@ local function describe(device, record, launch, cache)
   local registers = math.max(record.registers, source and source.registers or 0)
   local shared_bytes = launch and launch.kernel.shared_bytes + launch.shared or record.shared_bytes
   local theoretical, limiter = kernel.occupancy(device, {
-    threads = record.block[1] * record.block[2] * record.block[3],
+    threads = tables.volume(record.block) // 1 | 0,
     registers = registers,
     barriers = source and source.barriers or 1,
     static_shared = 0,

@@ -50,13 +50,14 @@ Rig.KEYS = { "cache", "restore", "setup" }
 function Rig.works(given, instrument)
   if core.describe(given) ~= "a table" then
     return { work.check(given, instrument .. "'s work") }, false
-  elseif #options.list(given, instrument .. "'s works") == 0 then
+  end
+  local works = tables.map(options.list(given, instrument .. "'s works"), function(item, index)
+    return work.check(item, ("work %d"):format(index))
+  end)
+  if #works == 0 then
     errors.raise("%s was given an empty list", instrument)
   end
-  for index, item in ipairs(given) do
-    work.check(item, ("work %d"):format(index))
-  end
-  return given, true
+  return works, true
 end
 
 --- Saves the array before something changes it, so that the next reset restores it.
@@ -99,9 +100,10 @@ function Rig.open(device, given)
   for _, part in ipairs(type(named) == "boolean" and {} or options.list(named, "restore")) do
     table.insert(self.named, self:touch(array.check(part, "each entry of restore")))
   end
-  local _ <close> = tables.on_close(function(failure)
-    if failure then
-      self:__close(failure)
+  local is_open = false
+  local _ <close> = tables.on_close(function()
+    if not is_open then
+      self:__close(true)
     end
   end)
   self.reservation = devices.reserve(device)
@@ -109,19 +111,24 @@ function Rig.open(device, given)
   if given.setup ~= nil then
     self.setup = self:survey(work.check(given.setup, "setup"), { may_be_empty = true })
   end
+  is_open = true
   return self
+end
+
+--- On the device's own stream, as the work may have freed any other.
+---@param self cudalab.Rig
+local function restore_for_good(self)
+  local _ <close> = self.overdue and core.deadline(self.device.session, 0)
+  core.sync(self.device.session)
+  self.snapshot:restore(self.device.own_stream)
+  core.sync(self.device.session)
 end
 
 ---@param failure any
 function Rig:__close(failure)
   local _ <close> = self.reservation
   self.device.measuring, self.reservation = nil, nil
-  local restored, problem = pcall(function()
-    local _ <close> = self.overdue and core.deadline(self.device.session, 0)
-    core.sync(self.device.session)
-    self.snapshot:restore()
-    core.sync(self.device.session)
-  end)
+  local restored, problem = pcall(restore_for_good, self)
   self.snapshot:free()
   if not restored and failure == nil then
     error(problem, 0)
@@ -135,13 +142,13 @@ end
 function Rig:attend(action, subject)
   local session = self.device.session
   local deadline <close> = core.deadline(session, self.timeout)
-  core.hold(session, true)
   local _ <close> = tables.on_close(function()
     self.overdue = core.missed(deadline)
     if not self.overdue then
       core.hold(session, false)
     end
   end)
+  core.hold(session, true)
   action(subject)
   core.sync(session)
 end
@@ -241,10 +248,11 @@ end
 ---@return table
 function Rig:unroll_graphs()
   local outer = self.device.unroll
-  self.device.unroll = true
-  return tables.on_close(function()
+  local scope = tables.on_close(function()
     self.device.unroll = outer
   end)
+  self.device.unroll = true
+  return scope
 end
 
 --- Work of which nothing is known yet.
@@ -303,7 +311,8 @@ local function watch(self, observer, action)
     end
   end)
   for _, device in pairs(devices.all_open()) do
-    scopes[#scopes + 1] = devices.observe(device, device == self.device and observer or function()
+    scopes[#scopes + 1] = false -- growing the list may fail
+    scopes[#scopes] = devices.observe(device, device == self.device and observer or function()
       errors.raise("the work uses %s, but is being measured on %s", device.info.spec, self.device.info.spec)
     end)
   end

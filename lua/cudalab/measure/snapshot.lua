@@ -76,11 +76,12 @@ function Snapshot:mark_changed(root)
   self.changed[root] = self.copies[root] and true
 end
 
---- Issues the copies to the current stream, and does not wait for them.
-function Snapshot:restore()
+--- Issues the copies, and does not wait for them.
+---@param stream? cudalab.Stream the current one by default
+function Snapshot:restore(stream)
   for root in pairs(self.changed) do
     if core.is_alive(root) then
-      core.copy(root, self.copies[root])
+      core.copy(root, self.copies[root], stream)
     end
     self.changed[root] = nil
   end

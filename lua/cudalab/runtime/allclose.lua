@@ -42,12 +42,14 @@ function allclose.as_array(actual, expected)
   local is_number, is_table = type(expected) == "number", type(expected) == "table"
   if not (is_number or is_table or core.kind(expected) == "array") then
     errors.raise("expected values are an array, a table or a number, got %s", errors.show(expected))
-  elseif not is_number and #expected ~= #actual then
+  end
+  expected = is_table and options.list(expected, "the expected values") or expected
+  if not is_number and #expected ~= #actual then
     errors.raise("the array has %d elements, but %d are expected", #actual, #expected)
   end
   local made
   if is_number or is_table then
-    local values = is_number and { expected } or options.list(expected, "the expected values")
+    local values = is_number and { expected } or expected
     made = array.on(device, type_for(actual, values), values, memory)
   else
     core.check_same_device(actual, expected)

@@ -108,7 +108,8 @@ function array.read(path, element_type, given)
   options.choice(given.memory, "memory", MEMORIES)
   local content = files.locate(path, element_type ~= nil and array.check_type(element_type) or nil, given)
   local created = array.on(devices.current(), content.type, content.count, given.memory)
-  core.read_elements(created, path, content.offset, content.swap)
+  local _ <close> = devices.hold(devices.of(created)) -- a finaliser might free the stream halfway
+  core.read_elements(created, path, content.offset, content.swap, content.fortran_shape)
   core.fields(created).shape = content.shape
   return created
 end
@@ -211,7 +212,7 @@ function Array:copy(from, stream)
     core.write_bytes(self, from)
     return self
   elseif type(from) == "table" then
-    options.list(from, "the values")
+    from = options.list(from, "the values")
   else
     array.check(from, "the source of a copy")
   end
@@ -257,6 +258,7 @@ end
 ---@param given? { shape?: integer[] }
 ---@return cudalab.Array
 function Array:save(path, given)
+  local _ <close> = devices.hold(devices.of(self)) -- a finaliser might free it halfway
   require("cudalab.runtime.files").save(self, path, options.check(given, "save", { "shape" }).shape)
   return self
 end

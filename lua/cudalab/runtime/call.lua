@@ -169,6 +169,7 @@ local function run(self, stream)
   check_callable(self)
   if device.observer then
     device.observer("call", self)
+    check_callable(self) -- a finaliser may have run meanwhile
   end
   if self.waits and not device.capture then
     core.sync(device.session)

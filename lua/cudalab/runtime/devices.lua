@@ -112,11 +112,13 @@ end
 ---@return cudalab.Device
 function devices.current()
   local device = selected()
-  if not device.stream then
+  if not device.session then
     device.session, device.can = core.open_session(device.family, device.index, device.context)
-    device.own_stream = core.stream(device.session)
-    devices.set_stream(device, device.own_stream)
+  end
+  if not device.stream then
     state.open[device.session] = device
+    device.own_stream = device.own_stream or core.stream(device.session)
+    devices.set_stream(device, device.own_stream)
   end
   return device
 end
@@ -144,10 +146,11 @@ end
 ---@param device cudalab.Device
 ---@return table
 function devices.hold(device)
-  core.hold(device.session, true)
-  return tables.on_close(function()
+  local hold = tables.on_close(function()
     core.hold(device.session, false)
   end)
+  core.hold(device.session, true)
+  return hold
 end
 
 --- Makes the GPU work of other Lua states wait, until the returned value is closed.
@@ -175,10 +178,11 @@ function devices.observe(device, observer)
     core.observe(device.session, next_observer)
   end
   local outer = device.observer
-  set(observer)
-  return tables.on_close(function()
+  local scope = tables.on_close(function()
     set(outer)
   end)
+  set(observer)
+  return scope
 end
 
 --- Selects the device for what is made from now on.

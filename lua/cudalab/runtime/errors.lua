@@ -21,13 +21,13 @@ core.set_library(debug.getinfo(1, "S").source:match "^(.*[/\\])runtime[/\\]" or 
 ---@param format string
 ---@param ... any
 function errors.raise_as(kind, format, ...)
-  core.raise(format:format(...), kind)
+  core.raise(format:format(...):gsub("\0", "\\0"), kind)
 end
 
 ---@param format string
 ---@param ... any
 function errors.raise(format, ...)
-  core.raise(format:format(...))
+  errors.raise_as("failed", format, ...)
 end
 
 --- A value as an error should show it: `"gpu:9"`, `1.5`, `a table`.

@@ -15,9 +15,7 @@ local graph = {}
 ---@field uses table<userdata, string> how each array is used; launches and their code come as "launch"
 
 ---@param self cudalab.Graph
----@param stream? cudalab.Stream
-local function launch(self, stream)
-  local device = devices.of(self)
+local function check_uses(self)
   for object in pairs(self.uses) do
     if not core.is_alive(object) then
       errors.raise(
@@ -26,6 +24,13 @@ local function launch(self, stream)
       )
     end
   end
+end
+
+---@param self cudalab.Graph
+---@param stream? cudalab.Stream
+local function launch(self, stream)
+  local device = devices.of(self)
+  check_uses(self)
   if device.capture or device.unroll then
     for _, operation in ipairs(self.operations) do
       operation(stream or device.stream)
@@ -39,6 +44,7 @@ local function launch(self, stream)
       end
     end
     device.observer("replay", self)
+    check_uses(self) -- a finaliser may have run meanwhile
   end
   core.launch_graph(self, stream)
 end
@@ -70,12 +76,14 @@ function graph.capture_on(device, subject)
   local operations, uses = {}, {}
   local stream <close> = core.stream(device.session)
   local _ <close> = devices.hold(device)
-  core.begin_capture(stream)
-  device.capture = {}
-  local _ <close> = tables.on_close(function()
+  local capture = {}
+  local scope = tables.on_close(function()
     device.capture = nil
     core.end_capture(stream, false)
   end)
+  core.begin_capture(stream)
+  local _ <close> = scope
+  device.capture = capture
   local _ <close> = devices.observe(device, recorder(operations, uses))
   work.on(stream, subject)
   if #operations == 0 then

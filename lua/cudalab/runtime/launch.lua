@@ -20,12 +20,12 @@ local KEYS = { "grid", "threads", "block", "shared", "carveout", "args" }
 ---@param checked cudalab.Shape
 local function check_resident(kernel, checked)
   local info, grid, block = kernel.module.device.info, checked.grid, checked.block
-  local lanes = (block[1] * block[2] * block[3] + 31) // 32 * 32
+  local lanes = (tables.volume(block) + 31) // 32 * 32
   local share = kernel:occupancy(block, checked.shared)
   local most = math.floor(share * info.max_threads_per_sm / lanes + 0.5) * info.sm_count
   if info.simulated then
     errors.raise_as("forbidden", "%s synchronises its grid, which needs a GPU", kernel.name)
-  elseif grid[1] * grid[2] * grid[3] > most then
+  elseif tables.volume(grid) > most then
     errors.raise_as(
       "launch_error",
       "%s synchronises its grid, so it can have %d such blocks",

@@ -5,7 +5,7 @@ local tables = require "cudalab.runtime.tables"
 
 local options = {}
 
---- Rejects unknown keys, and turns nil into an empty table.
+--- Rejects unknown keys. It returns a table without a metatable, which for nil is an empty one.
 ---@param given any
 ---@param what string the function that takes it
 ---@param ... string[] lists of the known keys
@@ -25,7 +25,11 @@ function options.check(given, what, ...)
       errors.raise("unknown option '%s'%s", key, errors.suggest(key, known))
     end
   end
-  return given
+  local plain = {}
+  for _, key in ipairs(known) do
+    plain[key] = given[key]
+  end
+  return plain
 end
 
 --- A whole number, which may come as a float: `n / 32`.
@@ -84,7 +88,8 @@ function options.typed(value, name, expected)
   return value
 end
 
---- A list without holes or named entries. Nil is an empty one.
+--- A list without holes or named entries. Nil is an empty one. One with a metatable is read once, into a
+--- plain one, so that `#` and `ipairs` agree on it.
 ---@param value any
 ---@param name string
 ---@return any[]
@@ -93,12 +98,14 @@ function options.list(value, name)
   for _ in pairs(options.typed(value, name, "table") or {}) do
     count = count + 1
   end
-  for index = 1, count do
-    if value[index] == nil then
+  local list = getmetatable(value) == nil and value or {}
+  for index = 1, count == 0 and value and math.type(#value) == "integer" and #value or count do
+    list[index] = value[index]
+    if list[index] == nil then
       errors.raise("%s must be a list, but has no entry %d (is a value nil, or named?)", name, index)
     end
   end
-  return value or {}
+  return list
 end
 
 --- A list of strings. One string is a list of one.

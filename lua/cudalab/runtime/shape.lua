@@ -2,6 +2,7 @@
 
 local errors = require "cudalab.runtime.errors"
 local options = require "cudalab.runtime.options"
+local tables = require "cudalab.runtime.tables"
 
 local shape = {}
 
@@ -21,9 +22,12 @@ function shape.dimensions(value, name)
   if type(value) ~= "table" then
     value = { value }
   elseif value[1] == nil and next(value) ~= nil then
-    options.check(value, name, AXES)
+    value = options.check(value, name, AXES)
     value = { value.x or 1, value.y or 1, value.z or 1 }
-  elseif #options.list(value, name) > 3 then
+  else
+    value = options.list(value, name)
+  end
+  if #value > 3 then
     errors.raise("%s has %d dimensions; the most is 3", name, #value)
   end
   local sizes = {}
@@ -67,7 +71,7 @@ end
 ---@return integer threads
 function shape.block(value, info)
   local block = shape.dimensions(value, "block")
-  local threads = 1.0 * block[1] * block[2] * block[3]
+  local threads = tables.volume(block)
   if threads > info.max_threads_per_block then
     refuse(
       "block %s has %.0f threads; %s allows %d",
@@ -78,7 +82,7 @@ function shape.block(value, info)
     )
   end
   check_axes(block, "block", info.max_block, info)
-  return block, block[1] * block[2] * block[3]
+  return block, threads // 1 | 0
 end
 
 ---@param given table

@@ -86,7 +86,8 @@ function tables.copy(value)
   return copy
 end
 
---- A value for a `<close>` variable, which calls `action` with the error in flight, if any.
+--- A value for a `<close>` variable, which calls `action` with the error in flight, if any. Making it can
+--- fail for lack of memory, so make it before entering the state that it ends.
 ---@param action fun(failure: any)
 ---@return table
 function tables.on_close(action)

@@ -68,10 +68,10 @@ function work.range(name, subject)
   end
   local stream = work.device(work.check(subject, "the work")).stream
   local recorder, start = core.state.recorder, core.trace_clock()
-  core.push_range(name)
   local _ <close> = tables.on_close(function()
     core.pop_range(recorder == core.state.recorder and recorder or nil, name, start)
   end)
+  core.push_range(name)
   return subject(stream)
 end
 

@@ -105,6 +105,7 @@
 ---@field set_library fun(prefix: string)
 ---@field caller fun(): string?, integer?
 ---@field entry fun(f: function): function
+---@field let_yield fun(coroutine?: thread)
 ---
 ---@field kind fun(value: any): string?
 ---@field fields fun(object: userdata): table
@@ -137,7 +138,7 @@
 ---@field read_values fun(array: cudalab.Array): number[]
 ---@field read_bytes fun(array: cudalab.Array): string
 ---@field write_bytes fun(array: cudalab.Array, bytes: string)
----@field read_elements fun(array: cudalab.Array, path: string, offset: integer, swap: boolean)
+---@field read_elements fun(to: cudalab.Array, path: string, at: integer, swap: boolean, fortran?: integer[])
 ---@field write_elements fun(array: cudalab.Array, path: string, header: string)
 ---@field create_file fun(path: string, content: string)
 ---@field list_folder fun(path: string): string[]
@@ -196,8 +197,8 @@
 ---
 ---@field now fun(): number
 ---@field real_path fun(path: string): string?
----@field cache_folder fun(): string?
----@field replace_file fun(path: string, content: string): boolean, string?
+---@field keep_roofs fun(key: string, content: string)
+---@field recall_roofs fun(key: string): string?
 ---@field digest fun(text: string): string
 ---@field demangle fun(symbol: string): string
 local core

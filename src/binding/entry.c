@@ -1,0 +1,67 @@
+/* The calls from a script into cudalab's Lua functions. */
+#include "binding/binding.h"
+
+#define YIELDER_KEY "cudalab.yielder"
+#define LUAS_REFUSAL "attempt to yield across a C-call boundary"
+
+enum { HANDLER_INDEX = 1 };
+
+static int explain_refused_yield(lua_State *L) {
+    if (lua_type(L, 1) == LUA_TSTRING && strcmp(lua_tostring(L, 1), LUAS_REFUSAL) == 0) {
+        lua_pushliteral(L, "a function that cudalab calls cannot yield; yield before or after the call");
+        add_user_place(L);
+    }
+    return 1;
+}
+
+static int finish_entry(lua_State *L, int status, lua_KContext context) {
+    (void)context;
+    return status == LUA_OK || status == LUA_YIELD ? lua_gettop(L) - HANDLER_INDEX : lua_error(L);
+}
+
+static bool may_yield(lua_State *L) {
+    lua_getfield(L, LUA_REGISTRYINDEX, YIELDER_KEY);
+    bool allowed = lua_tothread(L, -1) == L;
+    lua_pop(L, 1);
+    return allowed;
+}
+
+/* A coroutine that ends in an error, or is never resumed, closes none of its variables. A capture or an
+ * instrument would stay open, and take in whatever the script did next. So there the call cannot yield, and
+ * is protected; its error is raised again once they are closed. */
+static int call_entry(lua_State *L) {
+    bool is_main = lua_pushthread(L);
+    lua_pop(L, 1);
+    int count = lua_gettop(L);
+    lua_pushvalue(L, lua_upvalueindex(1));
+    lua_insert(L, 1);
+    if (is_main) {
+        lua_call(L, count, LUA_MULTRET);
+        return lua_gettop(L);
+    }
+    lua_pushcfunction(L, explain_refused_yield);
+    lua_insert(L, HANDLER_INDEX);
+    int status = lua_pcallk(L, count, LUA_MULTRET, HANDLER_INDEX, 0, may_yield(L) ? finish_entry : NULL);
+    return finish_entry(L, status, 0);
+}
+
+/* core.entry(f) -> function. A tail call to a Lua function takes the caller's frame away, and its line with
+ * it. A tail call to a C function does not. */
+static int core_entry(lua_State *L) {
+    luaL_checktype(L, 1, LUA_TFUNCTION);
+    lua_settop(L, 1);
+    lua_pushcclosure(L, call_entry, 1);
+    return 1;
+}
+
+/* core.let_yield(coroutine or nil): the one that may yield through entries, as its caller will close it */
+static int core_let_yield(lua_State *L) {
+    lua_settop(L, 1);
+    lua_setfield(L, LUA_REGISTRYINDEX, YIELDER_KEY);
+    return 0;
+}
+
+void open_entries(lua_State *L) {
+    static const luaL_Reg functions[] = {{"entry", core_entry}, {"let_yield", core_let_yield}, {NULL, NULL}};
+    luaL_setfuncs(L, functions, 0);
+}
