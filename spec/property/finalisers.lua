@@ -1,0 +1,112 @@
+--- A script's finaliser may free an object while cudalab is using it. This tries that at every point of each
+--- operation, and prints how many points there were. Only a sanitizer can see it go wrong.
+
+local lab = require "cudalab"
+
+lab.messages(false)
+local has_gpu = not lab.device().simulated
+local function kernel()
+  return lab.kernel { file = "kernels.cu", name = "add", compiler = "nvrtc" }
+end
+local add = kernel()
+local on_host = os.getenv "CUDALAB_NVCC" ~= "0" and lab.host { file = "host.cu", name = "add_on_host" }
+
+local function launch_on(x, code)
+  return (code or add):bind { grid = 1, block = 8, args = { x, 1, 8 } }
+end
+
+--- Each gets a new array, and returns the object to free and the operation to interrupt.
+local OPERATIONS = {}
+
+local METHODS = { fill = 1, iota = false, totable = false, bytes = false, sub = 2, save = arg[1] }
+for name, argument in pairs(METHODS) do
+  OPERATIONS[name] = function(x)
+    return x, function()
+      return x[name](x, argument)
+    end
+  end
+end
+
+function OPERATIONS.record()
+  local stream = lab.stream()
+  return stream, function()
+    stream:record()
+  end
+end
+
+function OPERATIONS.bind(x)
+  local code = kernel()
+  return code, function()
+    launch_on(x, code)
+  end
+end
+
+function OPERATIONS.watched_graph(x)
+  local graph, launch = lab.graph(launch_on(x)), launch_on(lab.array("int", 8))
+  return x,
+    function(arm)
+      lab.time(function()
+        launch()
+        arm()
+        graph()
+        debug.sethook()
+      end, { samples = 6 })
+    end
+end
+
+OPERATIONS.host = on_host
+    and function()
+      local x = lab.array("int", 8, { memory = "pageable" })
+      local call = on_host:bind { args = { x, 1, 8 } }
+      return x,
+        function(arm)
+          lab.trace(function()
+            arm()
+            call()
+            debug.sethook()
+          end)
+        end
+    end
+  or nil
+
+OPERATIONS.texture = has_gpu and function(x)
+  return x, function()
+    lab.texture(x)
+  end
+end or nil
+
+--- Whether the operation made that many function calls. The next allocation then runs the finaliser.
+local function interrupt(make, calls)
+  local victim, operation = make(lab.array("int", 8))
+  local function arm()
+    debug.sethook(calls > 0 and function()
+      calls = calls - 1
+      if calls == 0 then
+        debug.sethook()
+        setmetatable({}, {
+          __gc = function()
+            victim:free()
+          end,
+        })
+        collectgarbage "restart"
+      end
+    end or nil, "c")
+  end
+  if debug.getinfo(operation, "u").nparams == 0 then
+    arm()
+  end
+  local worked, failure = pcall(operation, arm)
+  debug.sethook()
+  assert(worked or failure:find "finalisers%.lua:%d+: .* has been freed$", failure)
+  return calls == 0
+end
+
+collectgarbage "generational"
+local points = 0
+for _, make in pairs(OPERATIONS) do
+  local calls = 1
+  while interrupt(make, calls) do
+    calls, points = calls + 1, points + 1
+  end
+end
+print(points)
