@@ -188,10 +188,12 @@ describe("the manual", function()
       end
       local commands = page.prose:gsub("\n", " ")
         .. table.concat(tables.map(page.blocks, function(block)
-          return block.language == "sh" and "\n" .. block.text or nil
+          return block.language == "sh" and "\n" .. block.text:gsub("%u[%u_]*=%S* ", "") or nil
         end))
-      for goal in commands:gmatch "[`\n]make (%l[%l-]*) *[%u%d`#\n]" do
-        assert(rules:find("\n[%l -]*%f[%l]" .. goal:gsub("-", "%%-") .. "[%l%% -]*:"), "no make " .. goal)
+      for goal, after in commands:gmatch "[`\n]make (%l[%w.-]*) ?(%l?)" do
+        local name = goal:gsub("[%d.]+$", "%%"):gsub("%p", "%%%0") -- test-cuda-12.8 is made by test-cuda-%
+        local is_rule = rules:find("\n[^\t\n#=]*%f[%w-]" .. name .. " ?[%l -]*:")
+        assert(is_rule or after ~= "", page.path .. ": no make " .. goal)
       end
       for name in process.read_file(page.path):gmatch "%f[%w]lab%.([%w_]+)" do
         assert(lab[name], page.path .. ": no lab." .. name)
