@@ -18,7 +18,8 @@ for FUZZ_TARGET in $names; do
 	[ -x "$program" ] || program=$programs/fuzz-lua each_input=0
 
 	if "$program" -max_len="$longest" -timeout=20 -malloc_limit_mb=512 -detect_leaks="$each_input" \
-		-artifact_prefix="$FUZZ_FOLDER/findings/" "$@" "$FUZZ_FOLDER/corpus" "$FUZZ_FOLDER/seeds" >"$FUZZ_FOLDER/log" 2>&1 &&
+		-artifact_prefix="$FUZZ_FOLDER/findings/" "$@" "$FUZZ_FOLDER/corpus" "$FUZZ_FOLDER/seeds" \
+		>/dev/null 2>"$FUZZ_FOLDER/log" &&
 		[ -z "$(ls "$FUZZ_FOLDER/findings")" ]; then
 		echo "FUZZ $FUZZ_TARGET: $(grep '^Done' "$FUZZ_FOLDER/log")"
 	else
