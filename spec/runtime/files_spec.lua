@@ -93,15 +93,42 @@ print(all(same(c, six.astype(c)) for c in "f2 f4 f8 i1 i2 i4 i8 u1 u2 u4 u8".spl
     )
   end)
 
+  with_numpy("read Fortran order as NumPy does, into each kind of memory", function()
+    local names = numpy [[
+for name, a in dict(
+    matrix=np.arange(6, dtype="f4").reshape(2, 3).T,
+    swapped=np.asfortranarray(np.arange(120, dtype=">i2").reshape(2, 3, 1, 4, 5)),
+    bytes=np.arange(35, dtype="u1").reshape(5, 7).T,
+    chunks=np.arange(3 * 401 * 503, dtype="f8").reshape(3, 401, 503).T,
+).items():
+    np.save(name + ".npy", a)
+    assert np.isfortran(np.load(name + ".npy"))
+    np.save(name + ".c.npy", np.ascontiguousarray(a))
+    print(name)
+]]
+    assert.equal(4, select(2, names:gsub("\n", "")))
+    for name in names:gmatch "%S+" do
+      local expected = lab.read_array(path(name .. ".c.npy"))
+      for _, memory in ipairs { "device", "pinned", "pageable" } do
+        local values = lab.read_array(path(name .. ".npy"), nil, { memory = memory })
+        assert.same(expected.shape, values.shape)
+        assert(expected:bytes() == values:bytes(), name .. " differs in " .. memory .. " memory")
+      end
+    end
+  end)
+
+  it("read Fortran order without NumPy too", function()
+    local values = lab.read_array(forged(header("|u1", "2, 3"):gsub("False", "True"), "\1\4\2\5\3\6"))
+    assert.same({ { 2, 3 }, { 1, 2, 3, 4, 5, 6 } }, { values.shape, values:totable() })
+  end)
+
   with_numpy("refuse by name what they cannot hold", function()
     numpy [[
-np.save("fortran.npy", np.asfortranarray(np.ones((2, 3))))
 np.save("complex.npy", np.ones(2, "c8"))
 np.save("records.npy", np.zeros(2, [("shape", "f4"), ("b", "i4")]))
 np.save("objects.npy", np.array([{}]))
 np.savez("all.npz", np.ones(2))
 ]]
-    fails("is in Fortran order", lab.read_array, path "fortran.npy")
     fails("holds '<c8'", lab.read_array, path "complex.npy")
     fails("holds records", lab.read_array, path "records.npy")
     fails("holds '|O'", lab.read_array, path "objects.npy")

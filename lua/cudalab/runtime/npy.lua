@@ -30,6 +30,7 @@ local MOST_ELEMENTS = math.maxinteger // 16
 ---@field offset integer where the elements start
 ---@field swap boolean they are big-endian
 ---@field shape? integer[]
+---@field fortran_shape? integer[] the shape again, where the first axis changes fastest in the file
 ---@field opaque? boolean the file does not say what its elements mean
 
 ---@param header string
@@ -96,15 +97,13 @@ local function parse_dictionary(header, offset)
   local long_axes = tables.map(shape, function(size)
     return size > 1 or nil
   end)
-  if fortran == "True" and #long_axes > 1 and count > 0 then
-    return nil, "is in Fortran order; save numpy.ascontiguousarray(a) instead, or a.T to keep it column-major"
-  end
   return {
     type = TYPES[code],
     count = count,
     offset = offset,
     swap = order == ">",
     shape = shape,
+    fortran_shape = fortran == "True" and #long_axes > 1 and shape or nil,
     opaque = code == "V2",
   }
 end
