@@ -46,6 +46,7 @@ help:
 	@echo 'make run        run two examples'
 	@echo 'make test       run the specs; SPEC= and BUSTED_FLAGS= narrow them'
 	@echo 'make bench      measure cudalab beside its baselines'
+	@echo 'make fuzz       fuzz the parsers; FUZZ= names the targets, SECONDS= the time for each'
 	@echo 'make lint       run every check: $(LINT_CHECKS)'
 	@echo 'make format     apply clang-format and StyLua'
 	@echo 'make install    install under PREFIX ($(PREFIX)); make uninstall undoes it'
@@ -148,6 +149,6 @@ bench: all $(BENCH_BINARIES) | $(call after,run test)
 
 # What set-up downloaded stays.
 clean:
-	rm -rf $(addprefix $(BUILD)/,asan bench bin cache compile-command config.mk cuda/*/build include lib link-command lint obj \
-		rock share spec tsan)
+	rm -rf $(addprefix $(BUILD)/,asan bench bin cache compile-command config.mk cuda/*/build fuzz include lib link-command lint obj \
+		rock share spec stand-in tsan)
 	rm -f $(addprefix $(BUILD)/,block_size.json report.html transpose.json *.rock *.rockspec)

@@ -68,10 +68,19 @@ end
 --- The Lua dependencies are the system's, which LuaRocks does not count.
 local ROCK_OPTIONS = { "--deps-mode=none", table.unpack(QUICKLY) }
 
+--- Whether the toolkit has the parts and the layout of one that set-up fetches.
+local LIKE_FETCHED = process.run({
+  "sh",
+  "-c",
+  'ls "$0"/targets/*/lib/libcupti.so.??',
+  checkouts.TOOLKIT,
+}).status == 0
+
 local WAYS = {
   {
     name = "make install",
     prefix = "my prefix",
+    carries_toolkit = LIKE_FETCHED,
     install = function(prefix, checkout, outside)
       local function install(where)
         return check(checkouts.make(checkout, "install", "BUILD=build/rock", where, table.unpack(QUICKLY)))
@@ -81,6 +90,9 @@ local WAYS = {
       local deleted = "/share/lua/5.4/cudalab/deleted.lua"
       process.write_file(checkout .. "/build/rock" .. deleted, "")
       process.write_file(prefix .. deleted, "")
+      if LIKE_FETCHED then
+        assert(lfs.link(checkouts.TOOLKIT, checkout .. "/build/toolkit", true))
+      end
       assert.not_matches("%f[%u]CC ", install("PREFIX=" .. prefix))
       assert.is_nil(lfs.attributes(prefix .. deleted))
     end,
@@ -176,6 +188,19 @@ for _, way in ipairs(WAYS) do
     it("runs an example", function()
       assert.matches("hottest: row_sum.cu:10", run { prefix .. "/bin/cudalab", "example", "hotspots" })
     end)
+
+    it(
+      way.carries_toolkit and "uses its copy of a fetched toolkit" or "uses the toolkit of its build",
+      function()
+        local module = prefix .. "/lib/lua/5.4/cudalab"
+        local toolkit = run { "realpath", way.carries_toolkit and module .. "/toolkit" or checkouts.TOOLKIT }
+        assert.equal(
+          toolkit,
+          run { prefix .. "/bin/cudalab", "-e", "print(require('cudalab.core').toolkit_root())" }
+        )
+        assert.equal("", run { "find", module, "-type", "l" })
+      end
+    )
 
     it("has every Lua file, the types among them", function()
       check(process.run { "diff", "-r", process.root .. "/lua/cudalab", prefix .. "/share/lua/5.4/cudalab" })

@@ -11,8 +11,14 @@ GIT_URL ?= git+file://$(CURDIR)
 
 ROCKSPEC := cudalab-scm-1.rockspec
 ROCK_CONTENTS := LICENSE Makefile README.md doc examples kernels lua rockspec src
+# What the module loads or compiles with.
+TOOLKIT_PARTS := include lib/libnvrtc.so.?? lib/libnvrtc-builtins.so.??.? lib/libcupti.so.?? lib/libnvperf_*.so
 
 installed = $(call quote,$(DESTDIR)$1)
+# $(call copy,FROM,NAMES,TO): for all to read, and without links, which LuaRocks cannot install.
+copy = echo COPY $(call quote,$2) && (umask 022 && mkdir -p $(call installed,$3)) && \
+	target=$$(realpath -- $(call installed,$3)) && (cd $1 && cp -RL --parents $2 "$$target" && \
+	cd "$$target" && chmod -R a+rX,go-w $(sort $(foreach name,$2,$(firstword $(subst /, ,$(name))))))
 OWN_FOLDERS = $(call installed,$(LIBDIR)/cudalab) $(call installed,$(LUADIR)/cudalab) \
 	$(call installed,$(LUADIR)/cudalab-examples)
 # Prints the rockspec, with these fields in its `source`.
@@ -29,12 +35,10 @@ install: all
 	install -D -m 644 src/cudalab.h $(call installed,$(EMBEDDIR)/include/cudalab.h)
 	install -D -m 644 $(BUILD)/lib/pkgconfig/cudalab.pc $(call installed,$(EMBEDDIR)/lib/pkgconfig/cudalab.pc)
 	ln -sfn $(call quote,$(MODULE_LINK)) $(call installed,$(EMBEDDIR)/lib/libcudalab.so)
-	@umask 022 && mkdir -p $(call installed,$(LUADIR))
-	tar -C $(SHARE) --mode=a+rX,go-w -c cudalab cudalab-examples | tar -C $(call installed,$(LUADIR)) -xpo
+	@$(call copy,$(SHARE),cudalab cudalab-examples,$(LUADIR))
 	@if [ $(TOOLKIT) -ef $(BUILD)/toolkit ] || [ $(TOOLKIT) -ef build/toolkit ]; then \
-		echo 'COPY the CUDA toolkit'; \
-		cp -RH $(TOOLKIT) $(call installed,$(LIBDIR)/cudalab/toolkit) && \
-		chmod -R a+rX $(call installed,$(LIBDIR)/cudalab/toolkit); \
+		$(call copy,$(TOOLKIT)/targets/*,$(TOOLKIT_PARTS),$(LIBDIR)/cudalab/toolkit) && \
+		if [ -f $(TOOLKIT)/bin/nvdisasm ]; then $(call copy,$(TOOLKIT),bin/nvdisasm,$(LIBDIR)/cudalab/toolkit); fi; \
 	fi
 
 uninstall:

@@ -24,7 +24,7 @@ packages_for() {
 	lfs) has_lua_module lfs || echo lua-filesystem ;;
 	busted) has_lua_module busted.runner || echo lua-busted ;;
 	luacheck) have luacheck || echo lua-check ;;
-	clang) has_libfuzzer || echo clang libclang-rt-dev ;;
+	libfuzzer) has_libfuzzer || echo clang libclang-rt-dev ;;
 	ccache | git | luarocks | clang-format | clang-tidy | shellcheck | pkg-config | g++) have "$1" || echo "$1" ;;
 	mpirun) have mpirun || echo openmpi-bin ;;
 	chromium) have chromium || have chromium-browser || have google-chrome || echo chromium fonts-liberation ;;
