@@ -2,7 +2,6 @@
 --- built, checked, timed and written there. Whatever goes wrong with a configuration becomes its status.
 
 local Fingerprints = require "cudalab.experiment.fingerprint"
-local Journal = require "cudalab.experiment.journal"
 local Snapshot = require "cudalab.measure.snapshot"
 local array = require "cudalab.runtime.array"
 local contest = require "cudalab.experiment.contest"
@@ -10,6 +9,7 @@ local core = require "cudalab.core"
 local devices = require "cudalab.runtime.devices"
 local errors = require "cudalab.runtime.errors"
 local format = require "cudalab.report.format"
+local records = require "cudalab.experiment.records"
 local roofline = require "cudalab.measure.roofline"
 local work = require "cudalab.runtime.work"
 
@@ -80,33 +80,6 @@ function Trials.new(parts)
   return self
 end
 
----@param entry cudalab.Entry
----@param restart? integer
-function Trials:write(entry, restart)
-  local row = entry.row
-  entry.seconds = entry.seconds or core.now() - self.since
-  if self.journal and entry.point then
-    self.journal:add_row {
-      key = entry.key or "",
-      row = {
-        name = row.name,
-        status = row.status,
-        error = row.error,
-        max_error = row.max_error,
-        time = row.time,
-      },
-      pace = entry.pace,
-      seconds = entry.seconds,
-      point = entry.point,
-      run = self.recovery.run,
-      restart = restart,
-      reusable = entry.reusable or false,
-      in_build = not entry.key or nil,
-      timeout = row.status == "timeout" and self.rig.timeout or nil,
-    }
-  end
-end
-
 ---@param self cudalab.Trials
 local function elect_leader(self)
   self.race.leader, self.race.anchor = nil, nil
@@ -157,13 +130,13 @@ function Trials:guard(suspect, action)
   local usable = rig:recover()
   disqualify(self, culprit, (usable or status == "timeout") and status or "fault", reason)
   if not usable then
-    self:write(culprit, self.recovery.restarts + 1)
+    records.write(self, culprit, self.recovery.restarts + 1)
     self.entries[#self.entries + 1] = not culprit.is_finished and culprit.position and culprit or nil
     self.progress:clear()
     self.ahead:cancel()
     self.recovery:restart(culprit.row)
   elseif culprit.is_finished then
-    self:write(culprit)
+    records.write(self, culprit)
   end
   return culprit
 end
@@ -225,7 +198,7 @@ function Trials:revive(entry)
       audition(self, entry)
     end)
   if not culprit and not entry.subject then
-    self:write(entry)
+    records.write(self, entry)
   end
   return entry.subject ~= nil
 end
@@ -289,7 +262,7 @@ local function switch_to_wall_clock(self)
       screen(self, entry)
     end
     if entry.pace then
-      self:write(entry)
+      records.write(self, entry)
       admit(self, entry)
     end
   end
@@ -312,33 +285,17 @@ function Trials:add_baseline()
   end
 end
 
---- The journal's record of the entry as it is now.
+--- The journal's record of the entry as it is now, on the sweep's clock.
 ---@param self cudalab.Trials
 ---@param entry cudalab.Entry
 ---@return cudalab.RowRecord?
 local function recall(self, entry)
-  local record = self.recovery.fatal[entry.point] or self.journal.by_key[entry.key]
-  if
-    not record
-    or not (record.run == self.recovery.run or (record.reusable and entry.reusable) or record.restart)
-  then
-    return nil
-  elseif record.timeout and record.timeout ~= self.rig.timeout then
-    return nil
-  elseif record.row.time and record.row.time.clock == "wall" then
+  local record = records.find(self, entry)
+  local time = record and record.row.time
+  if time and time.clock == "wall" then
     switch_to_wall_clock(self)
   end
-  return (not record.row.time or record.row.time.clock == self.race.clock) and record or nil
-end
-
----@param self cudalab.Trials
----@param entry cudalab.Entry
----@param record cudalab.RowRecord
-local function adopt(self, entry, record)
-  local row, kept = entry.row, Journal.unpack(record.row, { device = self.rig.device.info })
-  row.status, row.error, row.max_error, row.time = kept.status, kept.error, kept.max_error, kept.time
-  row.reused, entry.pace, entry.seconds = true, record.pace, record.seconds
-  entry.work = row.status == "ok" and entry.work or nil
+  return (not time or time.clock == self.race.clock) and record or nil
 end
 
 --- Builds the configuration, and gives it a status, from the journal or from a checked run.
@@ -356,7 +313,7 @@ function Trials:examine(point, position)
   }
   local fatal = self.recovery.fatal[point]
   if fatal and fatal.in_build then
-    adopt(self, entry, fatal)
+    records.adopt(self, entry, fatal)
     return entry
   end
   self:guard(entry, function()
@@ -382,7 +339,7 @@ function Trials:examine(point, position)
     record = record and row.status == record.row.status and record or nil
   end
   if record then
-    adopt(self, entry, record)
+    records.adopt(self, entry, record)
   end
   if check and is_reference and not check:needs_reference() then
     widen_context(self, entry.key)
@@ -398,7 +355,7 @@ function Trials:try(point, position)
   local entry = self:examine(point, position)
   screen(self, entry)
   if not entry.row.reused then
-    self:write(entry)
+    records.write(self, entry)
   end
   entry.is_finished = true
   table.insert(self.entries, entry)

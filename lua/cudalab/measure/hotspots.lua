@@ -53,10 +53,8 @@ end
 ---@param notes string[]
 ---@return table<string, cudalab.Listed[]>
 local function disassemble(cubin, notes)
-  local done, text = pcall(core.disassemble, cubin)
-  if not done and core.failure_kind(text) ~= "forbidden" then
-    error(text, 0)
-  elseif not done then
+  local done, text = errors.catch("forbidden", core.disassemble, cubin)
+  if not done then
     notes[1] = "no SASS, inlining or awaited loads: " .. errors.without_place(text)
   end
   return done and listing.parse(text) or {}

@@ -1,6 +1,7 @@
 --- Work that comes as near to each of a device's ceilings as we know how.
 
 local core = require "cudalab.core"
+local errors = require "cudalab.runtime.errors"
 local peaks = require "cudalab.analyze.peaks"
 
 local probes = {}
@@ -55,10 +56,7 @@ local function product(device, zeros, element_type, size)
     end
     core.multiply(matrices, size)
   end
-  local works, problem = pcall(multiply)
-  if not works and core.failure_kind(problem) ~= "forbidden" then
-    error(problem, 0)
-  end
+  local works = errors.catch("forbidden", multiply)
   return works and { work = multiply, amount = 2.0 * size * size * size } or nil
 end
 

@@ -2,7 +2,6 @@
 
 local Rig = require "cudalab.measure.rig"
 local analysis = require "cudalab.analyze.profile"
-local core = require "cudalab.core"
 local counters = require "cudalab.measure.counters"
 local errors = require "cudalab.runtime.errors"
 local metrics = require "cudalab.measure.metrics"
@@ -132,11 +131,9 @@ end
 ---@param collect function
 ---@return string? reason
 function profile.unless_forbidden(collect)
-  local collected, problem = pcall(collect)
+  local collected, problem = errors.catch("forbidden", collect)
   if collected then
     return nil
-  elseif core.failure_kind(problem) ~= "forbidden" then
-    error(problem, 0)
   end
   local reason = errors.without_place(problem)
   errors.notice(

@@ -2,6 +2,7 @@
 
 local array = require "cudalab.runtime.array"
 local core = require "cudalab.core"
+local errors = require "cudalab.runtime.errors"
 
 ---@class cudalab.Snapshot
 ---@field device cudalab.Device
@@ -39,10 +40,8 @@ end
 ---@return cudalab.Array
 function Snapshot.copy_of(device, original)
   local memory = original.memory == "device" and "device" or "pageable"
-  local made, copy = pcall(array.on, device, original.type, #original, memory)
-  if not made and core.failure_kind(copy) ~= "no_memory" then
-    error(copy, 0)
-  elseif not made then
+  local made, copy = errors.catch("no_memory", array.on, device, original.type, #original, memory)
+  if not made then
     copy = array.on(device, original.type, #original, "pageable")
   end
   core.sync(device.session)

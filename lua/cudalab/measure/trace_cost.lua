@@ -2,6 +2,7 @@
 
 local array = require "cudalab.runtime.array"
 local core = require "cudalab.core"
+local errors = require "cudalab.runtime.errors"
 local graph = require "cudalab.runtime.graph"
 local module = require "cudalab.compile.module"
 local statistics = require "cudalab.analyze.statistics"
@@ -78,7 +79,7 @@ end
 ---@return number?
 function trace_cost.pinned_bandwidth(device)
   local probes = probes_of(device)
-  local measured, problem = pcall(function()
+  errors.catch("no_memory", function()
     local from <close> = array.on(device, "uint8_t", COPY_BYTES, "pinned")
     local to <close> = array.on(device, "uint8_t", COPY_BYTES)
     probes.pinned_bandwidth = probes.pinned_bandwidth
@@ -88,9 +89,6 @@ function trace_cost.pinned_bandwidth(device)
           core.sync(device.session)
         end)
   end)
-  if not measured and core.failure_kind(problem) ~= "no_memory" then
-    error(problem, 0)
-  end
   return probes.pinned_bandwidth
 end
 

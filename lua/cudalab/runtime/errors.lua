@@ -56,6 +56,20 @@ function errors.is_interrupt(failure)
   return core.failure_kind(failure) == "interrupted" or tostring(failure):find "interrupted!$" ~= nil
 end
 
+--- As `pcall`, for failures of one kind. Any other is raised again.
+---@param kind cudalab.FailureKind
+---@param action function
+---@param ... any
+---@return boolean succeeded
+---@return any result the action's first, or the failure
+function errors.catch(kind, action, ...)
+  local succeeded, result = pcall(action, ...)
+  if not succeeded and core.failure_kind(result) ~= kind then
+    error(result, 0)
+  end
+  return succeeded, result
+end
+
 --- The least number of edits, counting a swap of neighbours as one.
 ---@param a string
 ---@param b string

@@ -18,7 +18,7 @@ end
 ---@param value any
 ---@param name string
 ---@return integer[]
-function shape.dimensions(value, name)
+local function dimensions(value, name)
   if type(value) ~= "table" then
     value = { value }
   elseif value[1] == nil and next(value) ~= nil then
@@ -70,7 +70,7 @@ end
 ---@return integer[] block
 ---@return integer threads
 function shape.block(value, info)
-  local block = shape.dimensions(value, "block")
+  local block = dimensions(value, "block")
   local threads = tables.volume(block)
   if threads > info.max_threads_per_block then
     refuse(
@@ -93,7 +93,7 @@ local function grid_of(given, block, info)
   if (given.grid == nil) == (given.threads == nil) then
     errors.raise "bind needs either 'grid', in blocks, or 'threads', in all"
   end
-  local grid = shape.dimensions(given.grid or given.threads, given.grid and "grid" or "threads")
+  local grid = dimensions(given.grid or given.threads, given.grid and "grid" or "threads")
   for axis = 1, given.grid and 0 or 3 do
     grid[axis] = (grid[axis] - 1) // block[axis] + 1
   end
