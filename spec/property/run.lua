@@ -172,7 +172,7 @@ else
   local first, stop = math.tointeger(arg[2]), core.now() + tonumber(arg[4] or 1e9)
   for number = first, first + math.tointeger(arg[3] or 1) - 1 do
     math.randomseed(number)
-    local world = begin(number)
+    local world = begin(("%d, in a run from %d"):format(number, first))
     local writer = Writer.new(world, settings)
     play(world, invent(writer))
     if number == first + math.tointeger(arg[3] or 1) - 1 or core.now() > stop then

@@ -10,9 +10,18 @@ local tables = require "cudalab.runtime.tables"
 local Writer = {}
 Writer.__index = Writer
 
-local MOST_VARIABLES, DEEPEST_CALLBACK = 36, 2
+local MOST_VARIABLES, DEEPEST_CALLBACK, LONGEST_CHAIN = 36, 2, 5
 local JUNK_KINDS = { "nil", "boolean", "number", "number", "number", "string", "string", "table", "table" }
 table.move({ "function", "other", "nul", "hostile", "object", "object" }, 1, 6, #JUNK_KINDS + 1, JUNK_KINDS)
+
+--- What makes each thing that a call may need.
+-- stylua: ignore
+local MAKERS = {
+  array = "lab.array", stream = "lab.stream", event = "stream:record", launch = "kernel:bind",
+  graph = "lab.graph", texture = "lab.texture", kernel = "lab.kernel", module = "lab.compile",
+  host = "lab.host", call = "host function:bind", pointer = "call.__call", result = "lab.time",
+  data = "array:save", report = "lab.save", journal = "lab.sweep",
+}
 
 local CODE = {}
 
@@ -76,6 +85,7 @@ end
 
 --- The same, but without one the call is given up.
 function Writer:need(kinds, accepts)
+  self.lacking = kinds:match "^%a+"
   return self:find(kinds, accepts) or error(CODE)
 end
 
@@ -282,11 +292,26 @@ function Writer:last_words()
   return self:any_call()
 end
 
---- Most calls need a launch, so a sequence that has none soon makes one.
-local function missing(self)
-  if self:chance(0.5) and not self:find "launch" then
-    return self:try_call "kernel:bind" or self:try_call(self:find "kernel" and "lab.array" or "lab.kernel")
+--- The call, or else one that brings the sequence nearer to having what that needs.
+local function towards(self, name)
+  for _ = 1, LONGEST_CHAIN do
+    local statement = self:try_call(name)
+    name = MAKERS[self.lacking]
+    if statement or not name then
+      return statement
+    end
   end
+end
+
+--- Most calls need a launch, and some need so much that chance alone would hardly ever come to them.
+local function guided_call(self)
+  local idle = tables.map(tables.sorted_keys(calls), function(name)
+    return (self.world.counts[name] or { worked = 0 }).worked == 0 and name or nil
+  end)
+  if self:chance(0.5) and not self:find "launch" then
+    return towards(self, "kernel:bind")
+  end
+  return idle[1] and self:chance(0.3) and towards(self, self:one_of(idle))
 end
 
 function Writer:step()
@@ -295,7 +320,7 @@ function Writer:step()
   if #held > MOST_VARIABLES then
     return ("%s, %s = nil"):format(self:one_of(held).source, self:one_of(held).source)
   end
-  local statement, style = missing(self) or self:any_call(), math.random() / self.junk_share
+  local statement, style = guided_call(self) or self:any_call(), math.random() / self.junk_share
   if style < 0.2 then
     return ("abandon(function() %s end)"):format(statement)
   elseif style < 0.6 then

@@ -142,8 +142,9 @@ define("lab.partial", 1, 1, function()
 end)
 
 define("lab.merge", 2, 1, function(w)
+  local path = w.world.model.journal or w:need "journal"
   w:doubt()
-  return { w:either(w:one_of { "0.jsonl", "1.jsonl", { "0.jsonl" }, { "1.1-of-2.jsonl" } }, "string table") }
+  return { w:either(w:one_of { path, { path }, { path, "1.1-of-2.jsonl" } }, "string table") }
 end)
 
 define("lab.save", 4, 0, function(w)
@@ -159,7 +160,7 @@ define("lab.save", 4, 0, function(w)
 end)
 
 define("lab.load", 2, 1, function(w)
-  return { w.world.model.files["a.json"] and "a.json" or w:need "file" }
+  return { w.world.model.files["a.json"] and "a.json" or w:need "report" }
 end)
 
 return calls

@@ -116,7 +116,7 @@ end)
 
 define("lab.read_array", 2, 1, function(w)
   local path = w:one_of { "a.npy", "b.npy", "a.raw" }
-  local file = w.world.model.files[path] or w:need "file"
+  local file = w.world.model.files[path] or w:need "data"
   local given = path == "a.raw" and { offset = 0, count = w:maybe(0) } or { memory = w:one_of(MEMORIES) }
   return { path, file.type, w:maybe(given) }
 end)

@@ -246,8 +246,13 @@ local function add_result(model, results)
   end
 end
 
-for name in ("time profile roofs roofline hotspots trace compare sweep partial merge"):gmatch "%a+" do
+for name in ("time profile roofs roofline hotspots trace compare partial merge"):gmatch "%a+" do
   after["lab." .. name] = add_result
+end
+
+after["lab.sweep"] = function(model, results, given)
+  model.journal = rawget(given, "journal") or model.journal
+  return add_result(model, results)
 end
 
 after["lab.save"] = function(model, _, saved, path)
