@@ -3,6 +3,7 @@
 local array = require "cudalab.runtime.array"
 local core = require "cudalab.core"
 local errors = require "cudalab.runtime.errors"
+local format = require "cudalab.report.format"
 
 ---@class cudalab.Snapshot
 ---@field device cudalab.Device
@@ -53,7 +54,17 @@ end
 --- Saves the array unless it has been saved before.
 ---@param root cudalab.Array
 function Snapshot:save(root)
-  self.copies[root] = self.copies[root] or Snapshot.copy_of(self.device, root)
+  if self.copies[root] then
+    return
+  end
+  self.copies[root] = Snapshot.copy_of(self.device, root)
+  if root.memory == "device" and self.copies[root].memory ~= "device" then
+    errors.notice(
+      "the device has no room for a copy of an array of %s, so it is restored from the host before each "
+        .. "sample, which is slow; restore = false avoids that",
+      format.bytes((select(2, core.extent(root))))
+    )
+  end
 end
 
 --- Whether the array is not as it was saved. A copy that had to go to the host counts as different.
