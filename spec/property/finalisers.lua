@@ -41,33 +41,31 @@ function OPERATIONS.bind(x)
   end
 end
 
-function OPERATIONS.watched_graph(x)
-  local graph, launch = lab.graph(launch_on(x)), launch_on(lab.array("int", 8))
-  return x,
-    function(arm)
-      lab.time(function()
-        launch()
-        arm()
-        graph()
-        debug.sethook()
-      end, { samples = 6 })
+--- A sweep watches what its `build` issues, between the work's checks and its start.
+local function in_build(work)
+  return function(arm)
+    local function build()
+      arm()
+      work()
+      debug.sethook()
+      error("enough", 0)
     end
+    local _, failure = pcall(lab.sweep, { space = { n = { 1 } }, build = build, ahead = 0 })
+    return failure == "enough" or error(failure, 0)
+  end
 end
 
-OPERATIONS.host = on_host
-    and function()
-      local x = lab.array("int", 8, { memory = "pageable" })
-      local call = on_host:bind { args = { x, 1, 8 } }
-      return x,
-        function(arm)
-          lab.trace(function()
-            arm()
-            call()
-            debug.sethook()
-          end)
-        end
-    end
-  or nil
+function OPERATIONS.graph(x)
+  return x, in_build(lab.graph(function()
+    x:fill(1)
+  end))
+end
+
+local function call_on_host()
+  local x = lab.array("int", 8, { memory = "pageable" })
+  return x, in_build(on_host:bind { args = { x, 1, 8 } })
+end
+OPERATIONS.host = on_host and call_on_host or nil
 
 OPERATIONS.texture = has_gpu and function(x)
   return x, function()

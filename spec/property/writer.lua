@@ -245,8 +245,12 @@ function Writer:trouble()
   return table.concat(statements, "; ") .. "; "
 end
 
---- A function that is no work, and ends with this statement.
+--- A function that is no work, and ends with this statement, or else returns junk.
 function Writer:callback(ending)
+  if self:chance(self.junk_share / 2) then
+    ending = ("return %s, %s"):format(draw_junk(self, {}), (draw_junk(self, {})))
+    self:doubt()
+  end
   local trouble = self:trouble()
   trouble = trouble ~= "" and ("aside(function() %send); "):format(trouble) or ""
   return self:code(("function(p) %s%s end"):format(trouble, ending), "function")

@@ -134,7 +134,9 @@ define("lab.sweep", 4, 1, function(w)
       return not (seconds > 0 and seconds < 60) -- on a GPU, a timeout ends the process's use of it
     end)),
   }
-  return { with_contest(w, given) }
+  with_contest(w, given)
+  given.flops = w:chance(0.2) and w:either(w:callback "return 1e6", "number function") or given.flops
+  return { given }
 end)
 
 define("lab.partial", 1, 1, function()
