@@ -10,6 +10,9 @@ extern "C" {
 void (*__cudalab_end)(const char *how, int code, const char *detail, int jump);
 // Set where the code asked for another GPU than cudalab's.
 int __cudalab_other_device;
+// Where NVTX looks for a tool when the environment names none; null unless the source uses NVTX.
+extern void *__cudalab_nvtx_own_tool __asm__("InitializeInjectionNvtx2_fnptr") __attribute__((weak));
+void **__cudalab_nvtx_tool = &__cudalab_nvtx_own_tool;
 
 int __cudalab_take_error(const char **text) {
     cudaError_t error = cudaGetLastError();

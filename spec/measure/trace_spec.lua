@@ -1,7 +1,9 @@
 local helpers = require "spec.support.helpers"
+local hosted = require "spec.support.hosted"
 local json = require "dkjson"
 local lab = require "cudalab"
 local lfs = require "lfs"
+local needs = require "spec.support.needs"
 local process = require "spec.support.process"
 local programs = require "spec.support.programs"
 
@@ -122,6 +124,19 @@ describe("lab.trace", function()
     ]],
     }, { env = { NVTX_INJECTION64_PATH = false } })
     assert.equal("started;pushed;registered;own;never popped;", result.stdout)
+  end)
+
+  local with_nvcc = needs.nvcc and it or pending
+  with_nvcc("hears those of lab.host in a process whose environment it leaves alone", function()
+    local printed = hosted.output(
+      [[
+      local source = '#include <nvtx3/nvToolsExt.h>\nvoid f() { nvtxRangePushA("mine"); nvtxRangePop(); }'
+      local call, x = lab.host({ source = source, name = "f" }):bind(), lab.array("int", 1)
+      print(lab.trace(function() call() x:fill(1) end).ranges[1].name, os.getenv "NVTX_INJECTION64_PATH")
+    ]],
+      { env = { NVTX_INJECTION64_PATH = false } }
+    )
+    assert.equal("mine\tnil\n", printed)
   end)
 
   it("lets another tool hear its ranges", function()

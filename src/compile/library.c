@@ -10,6 +10,7 @@
 
 #include "base/process.h"
 #include "compile/tools.h"
+#include "trace/nvtx.h"
 
 static const int crashes[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
 
@@ -149,6 +150,7 @@ Status host_library_load(Device *device, StreamHandle *stream, const void *bytes
     if (!end || !library->take_error || !library->other_device)
         return fail(STATUS_FAILED, "the host code lacks cudalab's entries");
     *end = end_call;
+    nvtx_offer_to(library->handle);
     return STATUS_OK;
 }
 

@@ -193,6 +193,12 @@ void nvtx_offer(void) {
     pthread_once(&once, offer_once);
 }
 
+void nvtx_offer_to(void *library) {
+    NvtxInitializeInjectionNvtxFunc_t **tool = dlsym(library, "__cudalab_nvtx_tool");
+    if (tool && *tool)
+        **tool = InitializeInjectionNvtx2;
+}
+
 bool nvtx_listen(Timeline *timeline) {
     nvtx_offer();
     pthread_mutex_lock(&lock);

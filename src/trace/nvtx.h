@@ -10,6 +10,8 @@
 /* Before host code first runs: a library looks for its tool once, in NVTX_INJECTION64_PATH. In another's
  * process, cudalab is the tool only where that variable names it already. */
 void nvtx_offer(void);
+/* Makes cudalab the tool of a library that it built, unless that variable names another. */
+void nvtx_offer_to(void *library);
 /* Sends the ranges of every thread to the timeline. False where another timeline has them. */
 bool nvtx_listen(Timeline *);
 /* Ends the ranges that are still open. */
