@@ -57,7 +57,7 @@ describe("a file with host code", function()
     fails("It has: apply<&two>, both.", module.kernel, module, "other")
   end)
 
-  with_nvcc("may launch kernels from kernels #gpu", function()
+  with_nvcc("may launch kernels from kernels #gpu #cupti", function()
     local given = {
       source = [[
         __global__ void child(int *out) { *out = 6; }
@@ -118,7 +118,7 @@ describe("a file with host code", function()
     fails("defines T itself", defined, "#undef T\n#define T 1", { T = 2, size = 1 })
   end)
 
-  with_nvcc("gives the same resources and lines as NVRTC", function()
+  with_nvcc("gives the same resources and lines as NVRTC #cupti", function()
     local function build(compiler)
       local kernel =
         lab.kernel { file = "../../kernels/transpose.cu", defines = { PAD = 0 }, compiler = compiler }
@@ -257,7 +257,7 @@ describe("files as people save them", function()
     assert.equal("3\t5\tnvcc\n", run("int main() {}", '"'))
   end)
 
-  it("keep their names in findings", function()
+  it("keep their names in findings #cupti", function()
     local folder <close> = process.temp_dir()
     local file = folder:write(
       'תיקייה/"קובץ".cu',

@@ -167,7 +167,7 @@ describe("lab.compare", function()
     helpers.contains(compare { variants = variants, check = { out } }, "the inputs are all zero")
   end)
 
-  it("names the faster of two, and the tie of a kernel with itself", function()
+  it("names the faster of two, and the tie of a kernel with itself #cupti", function()
     local large = lab.array("float", 1 << 22):fill(1)
     local whole, part = helpers.add(large, 1), helpers.add(large:sub(1, 1 << 18), 1)
     local result = lab.compare { variants = { { "whole", whole }, { "part", part } }, profile = true }

@@ -43,7 +43,7 @@ describe("a sweep's journal", function()
     end))
   end
 
-  it("gives a finished sweep back as it was, and does not grow", function()
+  it("gives a finished sweep back as it was, and does not grow #cupti", function()
     local first = sweep { profile = true, baseline = helpers.scale(input, out, 2) }
     local text = process.read_file(path)
     local second = sweep { profile = true, baseline = helpers.scale(input, out, 2) }

@@ -76,13 +76,13 @@ describe("a sweep with failing configurations", function()
     assert.same({ 0, "started\n" .. ALL }, { ended.status, ended.stdout })
   end)
 
-  it("gives each kind its status on a GPU, and starts again twice #gpu", function()
+  it("gives each kind its status on a GPU, and starts again twice #gpu #illegal", function()
     local ended = run('JOURNAL = "j.jsonl"', "gpu")
     assert.same({ 0, ("started\n"):rep(3) .. ALL }, { ended.status, ended.stdout }, ended.stderr)
     assert.equal("started\n" .. ALL, run('JOURNAL = "j.jsonl"', "gpu").stdout)
   end)
 
-  it("names the configuration where there is no journal #gpu", function()
+  it("names the configuration where there is no journal #gpu #illegal", function()
     for _, kind in ipairs { "fault", "timeout" } do
       local ended = run(('KINDS = { "ok", %q, "last" } CATCH = true'):format(kind), "gpu")
       helpers.contains(ended.stdout, "the sweep stops at kind=" .. kind)

@@ -60,7 +60,7 @@ describe("lab.time", function()
   describe("#gpu", function()
     local n = 1 << 26
 
-    it("gives ordered statistics and rates", function()
+    it("gives ordered statistics and rates #cupti", function()
       local time = lab.time(helpers.add(lab.array("float", n), 1), { bytes = 8 * n, flops = n, samples = 25 })
       assert.same({ 25, "activity records", false }, { time.samples, time.method, time.simulated })
       assert.is_true(time.min <= time.low and time.low <= time.median and time.median <= time.high)
@@ -112,7 +112,7 @@ describe("lab.time", function()
       helpers.contains(process.cudalab({ "-e", "print(lab.time(" .. launch .. "))" }).stdout, "on the GPU")
     end)
 
-    it("reports an illegal access as the end of the GPU", function()
+    it("reports an illegal access as the end of the GPU #illegal", function()
       local result = process.cudalab {
         "-e",
         [[

@@ -86,7 +86,7 @@ describe("devices", function()
     end)
   end)
 
-  it("leaves the thread's CUDA context as it found it #gpu", function()
+  it("leaves the thread's CUDA context as it found it #gpu #cupti", function()
     local result = process.cudalab {
       "-e",
       [[

@@ -243,7 +243,7 @@ with_nvcc("lab.host", function()
       assert.is_true(lab.allclose(x, 13 * (1 - 0.5 ^ 20), { rtol = 1e-6, atol = 0 }))
     end)
 
-    it("is measured by every instrument, from the same inputs", function()
+    it("is measured by every instrument, from the same inputs #cupti", function()
       local x = lab.array("float", 1 << 20)
       local call = bind("twice", x, #x)
       for _, clock in ipairs { "wall", "device" } do
@@ -255,7 +255,7 @@ with_nvcc("lab.host", function()
       assert.is_true(lab.allclose(x, 0))
     end)
 
-    it("has its findings at source lines", function()
+    it("has its findings at source lines #cupti", function()
       local lines = {}
       for _, finding in ipairs(lab.profile(bind("uncoalesced", lab.array("float", 256 * 32))).findings) do
         lines[finding.id] = finding.line
