@@ -42,7 +42,7 @@ describe("fp8 arguments", function()
   it("must fit", function()
     fails("argument 2 is '__nv_fp8_e4m3', got 465, which is out of range", take, 465, 0, { 0, 0 }, { 0, 0 })
     fails("out of range", take, 1 / 0, 0, { 0, 0 }, { 0, 0 })
-    fails("whose [2] is '__nv_fp8_e4m3', got true, which is not a number", take, 0, 0, { 0, true }, { 0, 0 })
+    fails("whose [2] is '__nv_fp8_e4m3', got true", take, 0, 0, { 0, true }, { 0, 0 })
     fails("got a table of 3", take, 0, 0, { 0, 0, 0 }, { 0, 0 })
   end)
 

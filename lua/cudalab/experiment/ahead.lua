@@ -179,8 +179,6 @@ local function rehearse(self, build, params, allowed)
   local seeds, messages, said, selected = state.seeds, state.messages, state.said, state.selected
   local thread = coroutine.create(build)
   local _ <close> = tables.on_close(function()
-    coroutine.close(thread)
-    core.let_yield(nil)
     self.rehearsal, state.seeds, state.selected = nil, seeds, selected
     state.messages, state.said = messages, said
   end)
@@ -195,6 +193,10 @@ local function rehearse(self, build, params, allowed)
     elseif event == "replay" and core.kind(item) == "graph" then
       drop(self)
     end
+  end)
+  local _ <close> = tables.on_close(function() -- first, as what the call has left open lies inside the rest
+    coroutine.close(thread)
+    core.let_yield(nil)
   end)
   core.let_yield(thread)
   local resumed, failure = coroutine.resume(thread, params)

@@ -293,10 +293,10 @@ end
 ---@param value any
 ---@return string?, string?
 local function pack_fp8(wanted, value)
-  local byte, problem = nil, "is not a number"
-  if type(value) == "number" then
-    byte, problem = fp8.encode(wanted.type:sub(-4), value)
+  if type(value) ~= "number" then
+    return nil, describe(value)
   end
+  local byte, problem = fp8.encode(wanted.type:sub(-4), value)
   return byte, ("%s, which %s"):format(describe(value), problem)
 end
 
