@@ -20,6 +20,9 @@ describe("a function that cudalab calls", function()
     range = function(work)
       lab.range("phase", work)
     end,
+    compare = function(work)
+      lab.compare { variants = { { "only", launch } }, check = work }
+    end,
     sweep = function(work)
       lab.sweep { space = { n = { 1, 2 } }, build = work }
     end,
@@ -121,5 +124,11 @@ end)
 describe("a NUL", function()
   it("ends neither a type's name nor an error", function()
     fails("unknown element type 'float\\0x' (did you mean 'float'?)", lab.array, "float\0x", 1)
+  end)
+
+  it("is refused in a list of names or options", function()
+    local launch = helpers.add(lab.array("float", 1), 1)
+    fails("metrics[1] holds a NUL", lab.profile, launch, { metrics = "dram__bytes_read.sum\0x" })
+    fails("options[1] holds a NUL", lab.kernel, { source = "", options = { "-G\0x" } })
   end)
 end)

@@ -64,4 +64,5 @@ static int core_let_yield(lua_State *L) {
 void open_entries(lua_State *L) {
     static const luaL_Reg functions[] = {{"entry", core_entry}, {"let_yield", core_let_yield}, {NULL, NULL}};
     luaL_setfuncs(L, functions, 0);
+    set_string(L, "refused_yield", LUAS_REFUSAL);
 }

@@ -190,10 +190,11 @@ end
 ---@return string? failure
 local function run_test(self, label)
   local called, passed, message = pcall(self.test, label)
-  if not called and (core.failure_kind(passed) == "fault" or errors.is_interrupt(passed)) then
-    error(passed, 0)
-  elseif not called then
-    return tostring(passed)
+  if not called then
+    local is_no_verdict = core.failure_kind(passed) == "fault"
+      or errors.is_interrupt(passed)
+      or passed == core.refused_yield
+    return is_no_verdict and error(passed, 0) or tostring(passed)
   end
   return not passed and tostring(message or ("the check returned %s"):format(passed)) or nil
 end

@@ -108,14 +108,16 @@ function options.list(value, name)
   return list
 end
 
---- A list of strings. One string is a list of one.
+--- A list of strings, which C would cut at a NUL. One string is a list of one.
 ---@param value any
 ---@param name string
 ---@return string[]
 function options.strings(value, name)
   local list = type(value) == "string" and { value } or options.list(value, name)
   for index, item in ipairs(list) do
-    options.typed(item, ("%s[%d]"):format(name, index), "string")
+    if options.typed(item, ("%s[%d]"):format(name, index), "string"):find("\0", 1, true) then
+      errors.raise("%s[%d] holds a NUL: %s", name, index, errors.show(item))
+    end
   end
   return list
 end

@@ -105,6 +105,7 @@
 ---@field set_library fun(prefix: string)
 ---@field caller fun(): string?, integer?
 ---@field entry fun(f: function): function
+---@field refused_yield string the error of a yield, until the entry around it rewords that
 ---@field let_yield fun(coroutine?: thread)
 ---
 ---@field kind fun(value: any): string?
