@@ -1,6 +1,5 @@
--- What reports of 10,000 rows and of a million events cost, to write and in Chromium.
+-- What reports of 10,000 rows and of a million events cost: to write and load, in CPU time, and in Chromium.
 package.path = "./?.lua;" .. package.path
-local core = require "cudalab.core"
 local format = require "cudalab.report.format"
 local lab = require "cudalab"
 local lfs = require "lfs"
@@ -19,10 +18,10 @@ local CLICK = [[new Promise((done) => requestAnimationFrame(() => setTimeout(() 
 
 local function measure(name, result, action, selector)
   local function timed(step, path, run)
-    local start = core.now()
+    local start = os.clock()
     run()
     rows[#rows + 1] =
-      { name, step, format.seconds(core.now() - start), format.bytes(lfs.attributes(path, "size")) }
+      { name, step, format.seconds(os.clock() - start), format.bytes(lfs.attributes(path, "size")) }
   end
   local base = folder.path .. "/result."
   for _, extension in ipairs { "html", "svg", "csv", "json" } do
