@@ -137,13 +137,10 @@ function editor.open()
   local self = setmetatable({ folder = folder, id = 0 }, Session)
   self.output = assert(io.popen(("timeout 300 %s <%s"):format(table.concat(words, " "), process.quote(pipe))))
   self.input = assert(io.open(pipe, "w"))
-  self:ask(
-    "initialize",
-    {
-      rootUri = "file://" .. folder.path .. "/scripts",
-      capabilities = { workspace = { configuration = false } },
-    }
-  )
+  self:ask("initialize", {
+    rootUri = "file://" .. folder.path .. "/scripts",
+    capabilities = { workspace = { configuration = false } },
+  })
   self:send { method = "initialized", params = { ready = true } }
   return self
 end

@@ -57,7 +57,7 @@
 ---@class cudalab.Kernel: cudalab.Resources, cudalab.Callee
 ---@field module cudalab.Module what it was compiled in
 ---@field bind fun(self, options: cudalab.BindOptions): cudalab.Launch gives it a shape and arguments
----@field occupancy fun(self, block: cudalab.Size, shared?: number): number, cudalab.Limit how full SMs get
+---@field occupancy fun(self, block: cudalab.Size, shared?: number): number, cudalab.Limit share and limit
 ---@field free fun(self) releases it now, and its module too if it came from `lab.kernel`
 
 ---@class cudalab.Shape
@@ -81,7 +81,7 @@
 ---@field log string the compiler's warnings
 ---@field cached boolean it came from the cache on disk
 ---@field kernel fun(self, name?: string): cudalab.Kernel gives one of its kernels, or the only one
----@field symbol fun(self, name: string, type: cudalab.ElementType): cudalab.Array gives a variable as an array
+---@field symbol fun(self, name: string, type: cudalab.ElementType): cudalab.Array gives one of its variables
 ---@field free fun(self) releases it now, as `<close>` or the collector would
 
 ---@class cudalab.CallOptions
