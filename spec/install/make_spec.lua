@@ -35,6 +35,12 @@ describe("make", function()
     )
   end)
 
+  it("takes a ~ in PREFIX for the home folder", function()
+    local program = folder:write("home/my tools/bin/cudalab", "")
+    check(make("uninstall", "HOME=" .. folder.path .. "/home", "PREFIX=~/my tools"))
+    assert.is_nil(lfs.attributes(program))
+  end)
+
   it("names the package that is missing", function()
     local result = make "CC=no-such-compiler"
     assert.not_equal(0, result.status)

@@ -1,6 +1,10 @@
 # Installing, and packing for LuaRocks. The rockspec runs `make install` too, with folders of its own.
 
 PREFIX ?= /usr/local
+# Not every shell expands the ~ of PREFIX=~/.local.
+ifneq ($(filter ~ ~/%,$(firstword $(PREFIX))),)
+override PREFIX := $(HOME)$(patsubst ~%,%,$(PREFIX))
+endif
 BINDIR ?= $(PREFIX)/bin
 LIBDIR ?= $(PREFIX)/lib/lua/5.4
 LUADIR ?= $(PREFIX)/share/lua/5.4
