@@ -2,11 +2,11 @@
 
 #include <dlfcn.h>
 #include <glob.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/files.h"
+#include "base/library.h"
 
 #ifdef __aarch64__
 #define TARGET "targets/sbsa-linux"
@@ -19,7 +19,7 @@ static const char *const library_folders[] = {
 };
 static const char *const include_folders[] = {(TARGET "/include"), "include"};
 
-static char *root;
+static char root[PATH_MAX], headers[PATH_MAX], cccl[PATH_MAX];
 static const char *includes[3];
 
 static void append_literal_pattern(Text *pattern, const char *text) {
@@ -27,105 +27,107 @@ static void append_literal_pattern(Text *pattern, const char *text) {
         text_format(pattern, "%s%c", strchr("*?[\\", *text) ? "\\" : "", *text);
 }
 
-/* The shortest name of the newest version: libnvrtc.so.13, not libnvrtc.so.13.0.88. */
-static bool find_library(const char *toolkit, const char *name, Text *path) {
-    bool found = false;
-    for (size_t i = 0; i < LENGTH(library_folders) && !found; i++) {
+/* The shortest name of the newest version: libnvrtc.so.13, not libnvrtc.so.13.0.88. `path` is "" where there
+ * is none. A lack of memory must not pass for that, or another toolkit would be taken. */
+static Status find_library(const char *toolkit, const char *name, char path[static PATH_MAX]) {
+    *path = '\0';
+    for (size_t i = 0; i < LENGTH(library_folders) && !*path; i++) {
         Text pattern = {0};
         append_literal_pattern(&pattern, toolkit);
         text_format(&pattern, "/%s/%s.so.[1-9][0-9]", library_folders[i], name);
         glob_t matches = {0};
-        found = glob(text_string(&pattern), 0, NULL, &matches) == 0;
-        if (found)
-            text_format(path, "%s", matches.gl_pathv[matches.gl_pathc - 1]);
+        int outcome = pattern.failed ? GLOB_NOSPACE : glob(pattern.bytes, 0, NULL, &matches);
+        if (outcome == 0)
+            format_path(path, "%s", matches.gl_pathv[matches.gl_pathc - 1]);
         globfree(&matches);
         text_free(&pattern);
+        if (outcome == GLOB_NOSPACE)
+            return fail_no_memory();
     }
-    return found;
+    return STATUS_OK;
 }
 
-static void consider(const char *toolkit) {
-    Text path = {0};
-    if (!root && toolkit && *toolkit && find_library(toolkit, "libnvrtc", &path))
-        root = realpath(toolkit, NULL);
-    text_free(&path);
+static Status consider(const char *toolkit) {
+    char path[PATH_MAX];
+    if (*root || !toolkit || !*toolkit)
+        return STATUS_OK;
+    TRY(find_library(toolkit, "libnvrtc", path));
+    if (*path && !realpath(toolkit, root))
+        *root = '\0';
+    return STATUS_OK;
 }
 
 /* Installing copies a toolkit that lay in the checkout to a folder beside the module. */
-static void consider_installed_copy(void) {
+static Status consider_installed_copy(void) {
     Dl_info module;
-    char *real = dladdr(&root, &module) ? realpath(module.dli_fname, NULL) : NULL;
-    Text copy = {0};
-    if (real)
-        text_format(&copy, "%.*s/toolkit", (int)folder_length(real), real);
-    consider(text_string(&copy));
-    text_free(&copy);
-    free(real);
+    char real[PATH_MAX], copy[PATH_MAX];
+    if (!dladdr(includes, &module) || !realpath(module.dli_fname, real))
+        return STATUS_OK;
+    return consider(format_path(copy, "%.*s/toolkit", (int)folder_length(real), real));
 }
 
-static void consider_nvcc_on_path(void) {
-    for (const char *rest = getenv("PATH"); rest && *rest && !root;) {
+static Status consider_nvcc_on_path(void) {
+    for (const char *rest = getenv("PATH"); rest && *rest && !*root;) {
         size_t length = strcspn(rest, ":");
-        Text nvcc = {0};
-        text_format(&nvcc, "%.*s/nvcc", (int)length, rest);
-        char *real = realpath(text_string(&nvcc), NULL);
-        if (real) {
+        char nvcc[PATH_MAX], real[PATH_MAX];
+        if (realpath(format_path(nvcc, "%.*s/nvcc", (int)length, rest), real)) {
             real[folder_length(real)] = '\0';
             real[folder_length(real)] = '\0';
-            consider(real);
+            TRY(consider(real));
         }
-        free(real);
-        text_free(&nvcc);
         rest += length + (rest[length] == ':');
     }
+    return STATUS_OK;
 }
 
 /* From CUDA 13, CUB and libcu++ are one folder further down. */
 static void find_includes(void) {
     for (size_t i = 0; i < LENGTH(include_folders) && !includes[0]; i++) {
-        Text folder = {0}, header = {0}, cccl = {0};
-        text_format(&folder, "%s/%s", root, include_folders[i]);
-        text_format(&header, "%s/cuda_fp16.h", text_string(&folder));
-        text_format(&cccl, "%s/cccl", text_string(&folder));
-        if (is_file(text_string(&header))) {
-            includes[0] = strdup(text_string(&folder));
-            includes[1] = is_folder(text_string(&cccl)) ? strdup(text_string(&cccl)) : NULL;
+        char header[PATH_MAX];
+        format_path(headers, "%s/%s", root, include_folders[i]);
+        if (is_file(format_path(header, "%s/cuda_fp16.h", headers))) {
+            includes[0] = headers;
+            includes[1] = is_folder(format_path(cccl, "%s/cccl", headers)) ? cccl : NULL;
         }
-        text_free(&folder);
-        text_free(&header);
-        text_free(&cccl);
     }
 }
 
-static void find_toolkit(void) {
-    consider(getenv("CUDA_HOME"));
-    consider_installed_copy();
-    consider(CUDALAB_BUILD_TOOLKIT);
-    consider_nvcc_on_path();
-    consider("/usr/local/cuda");
-    consider("/opt/cuda");
-    consider(getenv("CONDA_PREFIX"));
-    consider("/usr");
-    if (root)
-        find_includes();
+static Status search(void) {
+    TRY(consider(getenv("CUDA_HOME")));
+    TRY(consider_installed_copy());
+    TRY(consider(CUDALAB_BUILD_TOOLKIT));
+    TRY(consider_nvcc_on_path());
+    TRY(consider("/usr/local/cuda"));
+    TRY(consider("/opt/cuda"));
+    TRY(consider(getenv("CONDA_PREFIX")));
+    TRY(consider("/usr"));
+    if (!*root)
+        return fail(STATUS_FORBIDDEN, "cannot find a CUDA toolkit with NVRTC; set CUDA_HOME to its folder");
+    find_includes();
+    return STATUS_OK;
+}
+
+static Status find_toolkit(void) {
+    static Loading loading = {.lock = PTHREAD_MUTEX_INITIALIZER};
+    return load_once(&loading, search);
 }
 
 const char *toolkit_root(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, find_toolkit);
-    return root;
+    return find_toolkit() == STATUS_OK ? root : NULL;
 }
 
 Status toolkit_library(const char *name, Text *path) {
-    if (!toolkit_root())
-        return fail(STATUS_FORBIDDEN, "cannot find a CUDA toolkit with NVRTC; set CUDA_HOME to its folder");
-    if (!find_library(root, name, path))
+    char found[PATH_MAX];
+    TRY(find_toolkit());
+    TRY(find_library(root, name, found));
+    if (!*found)
         return fail(STATUS_FORBIDDEN, "the CUDA toolkit in %s has no %s; install it, or set CUDA_HOME", root,
                     name);
+    text_format(path, "%s", found);
     return text_status(path);
 }
 
 const char *const *toolkit_includes(void) {
-    toolkit_root();
-    return includes;
+    static const char *const none[] = {NULL};
+    return find_toolkit() == STATUS_OK ? includes : none;
 }
