@@ -24,7 +24,7 @@ local timing = require "cudalab.analyze.timing"
 ---@field anchor? cudalab.Entry
 ---@field pool number[] the anchor's latest samples, since its speed last changed
 ---@field scale? number turns a pace into seconds of the last final
----@field sampler? cudalab.Sampler
+---@field sampler cudalab.Sampler|false never nil, so that storing an open one cannot run out of memory
 ---@field is_sampling? boolean
 ---@field conditions cudalab.Conditions[] the latest, if they are known
 ---@field asked number when
@@ -49,14 +49,14 @@ local SECONDS_BETWEEN_CONDITIONS = 0.25
 ---@return cudalab.Race
 function Race.new(rig, given, objective)
   local self = { rig = rig, given = given, objective = objective, clock = given.clock or "device" }
-  self.conditions, self.pool, self.asked = {}, {}, -math.huge
+  self.conditions, self.pool, self.asked, self.sampler = {}, {}, -math.huge, false
   return setmetatable(self, Race)
 end
 
 --- Lets go of the timer, which the wall clock and a profile must be without.
 function Race:rest()
   local _ <close> = self.sampler
-  self.sampler, self.pool = nil, {}
+  self.sampler, self.pool = false, {}
 end
 
 function Race:__close()
@@ -123,7 +123,8 @@ local function begin_sampling(self)
   end
   local is_new = not self.sampler
   self.sampler, self.is_sampling = self.sampler or sample.open(self.rig, self.clock), true
-  return self.sampler, is_new
+  return self.sampler, --[[@as cudalab.Sampler]]
+    is_new
 end
 
 --- How long the anchor takes now. Its earlier samples count for as long as the new ones agree with them.

@@ -51,13 +51,18 @@ end
 ---@param rig cudalab.Rig
 ---@param subjects cudalab.Subject[]
 ---@param timed boolean whether their times matter
+---@param is_retry? boolean
 ---@return cudalab.KernelFigures[][]
-function counters.census(rig, subjects, timed)
+function counters.census(rig, subjects, timed, is_retry)
   local collector <close> = core.open_collector(rig.device.session, "times", {})
   if collector.method == "events" then
     collector:free()
     -- Events stand in where CUPTI cannot be had, and asking for counters raises the reason.
-    local _ <close> = core.open_collector(rig.device.session, "counts", { wanted = { 1 } })
+    core.open_collector(rig.device.session, "counts", { wanted = { 1 } }):free()
+    if is_retry then
+      errors.raise_as("forbidden", "CUPTI attaches, but does not record this GPU's kernels")
+    end
+    return counters.census(rig, subjects, timed, true) -- the reason has passed
   end
   local _ <close> = rig:unroll_graphs()
   local _ <close> = devices.hold(rig.device)
