@@ -68,6 +68,24 @@ describe("the kernel cache", function()
     assert.same({ "1 compiled", "1 cached" }, { run(), run() })
   end)
 
+  it("compiles again where an entry is cut short", function()
+    run()
+    for _, bytes in ipairs { "-1", "40", "0" } do
+      process.run { "sh", "-c", 'truncate -s "$0" "$1"/cache/kernels/*', bytes, folder.path }
+      assert.equal("1 compiled", run())
+    end
+    assert.equal("1 cached", run())
+  end)
+
+  local as_root = process.run({ "id", "-u" }).stdout == "0\n" and it or pending
+  as_root("takes no entry, and uses no folder, of another user", function()
+    run()
+    assert.equal(0, process.run({ "sh", "-c", 'chown 1 "$0"/cache/kernels/*', folder.path }).status)
+    assert.same({ "1 compiled", "1 cached" }, { run(), run() })
+    assert.equal(0, process.run({ "chown", "1", folder.path .. "/cache/kernels" }).status)
+    assert.same({ "1 compiled", "1 compiled" }, { run(), run() })
+  end)
+
   it("is closed to other users", function()
     local kernels = folder.path .. "/cache/kernels"
     folder:write("cache/kernels/notes", "")

@@ -33,6 +33,18 @@ describe("a failure", function()
     assert.same(cannot_fail, spared, "spec/faults/scenarios.lua must reach each function")
   end)
 
+  it("of any allocation is named, leaks nothing, and passes", function()
+    local found = injection.run { "memory" }
+    assert.same({}, found.problems)
+    assert.is_true(found.injected.memory > 150)
+  end)
+
+  it("of Lua's allocator is named, leaks nothing, and passes", function()
+    local found = injection.run { "lua" }
+    assert.same({}, found.problems)
+    assert.is_true(found.injected.lua > 500)
+  end)
+
   it("of a call to the real driver or CUPTI is named, and passes #gpu", function()
     local found =
       injection.run { "real", "calls", "arrays", "streams", "graphs", "time", "trace", "events", "textures" }

@@ -1,4 +1,4 @@
--- cudalab run.lua SHIMMED_MODULE [exhaustive] [real] [FAMILY...] [SCENARIO...]
+-- cudalab run.lua SHIMMED_MODULE [exhaustive] [real] [PLAN...] [SCENARIO...]
 -- Prints a line for each problem, and then the counts. spec/faults/injection.lua starts it.
 
 local shim = require "spec.faults.shimmed"(arg[1])
@@ -36,7 +36,7 @@ local function run(scenario)
   shim.setenv("CUDALAB_CUPTI", "1")
   local action, lines = scenario.prepare(), {}
   for _, plan in ipairs(chosen(PLANS)) do
-    if not scenario.families or scenario.families[plan.family] then
+    if not scenario.plans or scenario.plans[plan.name] then
       plan.cold, plan.exhaustive = scenario.cold, given.exhaustive and not scenario.slow
       local count, problems = trials.run(action, plan)
       for _, problem in ipairs(problems) do

@@ -4,75 +4,40 @@
 
 local core = require "cudalab.core"
 local lab = require "cudalab"
+local scene = require "spec.faults.scene"
 local shim = require "shim"
-local tables = require "cudalab.runtime.tables"
 
-local N, GPU_BYTES = 256, 4 << 20
+local N = scene.N
 local scratch = assert(os.getenv "TMPDIR")
 local scenarios = {}
+
+--- For scenarios that do not need every plan of run.lua.
+local IN_C, MEMORY = { calls = true, memory = true }, { memory = true }
 
 local function scenario(name, traits, prepare)
   traits.name, traits.prepare = name, prepare
   scenarios[#scenarios + 1] = traits
 end
 
---- Whether times and samples repeat, as they do on all but a real GPU.
-local repeats = true
-
-local function use(device)
-  repeats = shim.shape_gpu(GPU_BYTES, false) or device == "sim"
-  lab.use(device)
-end
-
-local function compile(name)
-  return lab.kernel { file = "kernels.cu", name = name }
-end
-
-local function add(kernel, x)
-  return kernel:bind { threads = N, block = 128, args = { x, 1, N } }
-end
-
-local function prepare_add(device)
-  use(device)
-  local x = lab.array("float", N)
-  return add(compile "add", x), x
-end
-
-local function nanoseconds(seconds)
-  return repeats and seconds and math.floor(1e9 * seconds + 0.5) or nil
-end
-
-local function notes_of(result)
-  return { result.unavailable or "", table.unpack(result.notes) }
-end
-
---- The stand-in need not run the kernels that find the roofs.
-local function measure_roofs()
-  shim.shape_gpu(GPU_BYTES, true)
-  local measured, roofs = pcall(lab.roofs, { refresh = repeats })
-  shim.shape_gpu(GPU_BYTES, false)
-  return measured and roofs or error(roofs, 0)
-end
-
 scenario("conditions", {}, function()
-  use "gpu"
+  scene.use "gpu"
   local session = core.session_of(lab.stream())
   return function()
     local conditions = core.conditions(session)
-    return { asked = true, clock = repeats and conditions and conditions.clock or nil }
+    return { asked = true, clock = scene.repeats and conditions and conditions.clock or nil }
   end
 end)
 
 for _, device in ipairs { "gpu", "sim" } do
-  local families = device == "sim" and { memory = true } or nil
+  local plans = device == "sim" and MEMORY or nil
   local function on_both(name, prepare)
-    scenario(device == "sim" and "sim_" .. name or name, { families = families }, function()
+    scenario(device == "sim" and "sim_" .. name or name, { plans = plans }, function()
       return prepare(device)
     end)
   end
 
   on_both("arrays", function()
-    use(device)
+    scene.use(device)
     return function()
       local figures = {}
       for _, element in ipairs { "uint8_t", "half", "float", "double" } do
@@ -92,8 +57,9 @@ for _, device in ipairs { "gpu", "sim" } do
   end)
 
   on_both("streams", function()
-    local launch, x = prepare_add(device)
+    local launch, x = scene.prepare_add(device)
     return function()
+      lab.sync() -- for what a failed run has left on its streams
       x:fill(0)
       lab.sync()
       local first <close> = lab.stream()
@@ -104,14 +70,14 @@ for _, device in ipairs { "gpu", "sim" } do
       second:wait(finish)
       launch(second)
       second:sync()
-      return { value = x[1], elapsed = nanoseconds(lab.elapsed(start, finish)) }
+      return { value = x[1], elapsed = scene.nanoseconds(lab.elapsed(start, finish)) }
     end
   end)
 
   on_both("graphs", function()
-    local launch, x = prepare_add(device)
+    local launch, x = scene.prepare_add(device)
     local other, y = lab.stream(), lab.array("float", N)
-    local forked = add(launch.kernel, y)
+    local forked = scene.add(launch.kernel, y)
     return function()
       y:fill(5)
       local graph <close> = lab.graph(function()
@@ -125,7 +91,7 @@ for _, device in ipairs { "gpu", "sim" } do
   end)
 
   on_both("kernels", function()
-    use(device)
+    scene.use(device)
     return function()
       local module <close> = lab.compile { file = "kernels.cu", kernels = { "add" } }
       local x, calls = lab.array("float", N), module:symbol("calls", "int"):fill(4)
@@ -137,7 +103,7 @@ for _, device in ipairs { "gpu", "sim" } do
   end)
 
   on_both("time", function()
-    local launch, x = prepare_add(device)
+    local launch, x = scene.prepare_add(device)
     return function()
       x:fill(0)
       local timed = lab.time(launch, { samples = 6 })
@@ -146,16 +112,17 @@ for _, device in ipairs { "gpu", "sim" } do
         launch()
       end, { samples = 6, cache = "warm", clock = "device" })
       return {
-        one = nanoseconds(timed.median or timed.estimate),
-        two = nanoseconds(warm.median or warm.estimate),
+        one = scene.nanoseconds(timed.median or timed.estimate),
+        two = scene.nanoseconds(warm.median or warm.estimate),
         restored = x[1],
       }
     end
   end)
 
   on_both("trace", function()
-    local launch, x = prepare_add(device)
+    local launch, x = scene.prepare_add(device)
     local host = lab.array("float", N, { memory = "pageable" })
+    scene.shorten_trace_cost()
     return function()
       local traced = lab.trace(function()
         x:copy(host)
@@ -167,35 +134,35 @@ for _, device in ipairs { "gpu", "sim" } do
       local figures = { notes = traced.notes, value = x[1] }
       for index = 1, traced.dropped == 0 and traced.events.count or 0 do
         local name = traced.events.name[index]
-        figures[name] = (repeats or name == "add") and (figures[name] or 0) + 1 or nil
+        figures[name] = (scene.repeats or name == "add") and (figures[name] or 0) + 1 or nil
       end
       return figures
     end
   end)
 
   on_both("profile", function()
-    local launch, x = prepare_add(device)
-    measure_roofs()
+    local launch, x = scene.prepare_add(device)
+    scene.measure_roofs()
     return function()
       x:fill(0)
       local profiled = lab.profile(launch)
       return {
-        notes = notes_of(profiled),
+        notes = scene.notes_of(profiled),
         sectors = profiled.global_sectors,
         flops = profiled.flops,
-        bytes = repeats and profiled.dram_bytes or nil,
-        stalls = repeats and profiled.stalls and profiled.stalls.barrier or nil,
+        bytes = scene.repeats and profiled.dram_bytes or nil,
+        stalls = scene.repeats and profiled.stalls and profiled.stalls.barrier or nil,
         restored = x[1],
       }
     end
   end)
 
   on_both("hotspots", function()
-    local launch = prepare_add(device)
+    local launch = scene.prepare_add(device)
     return function()
       local found = lab.hotspots(launch)
-      local figures = { notes = notes_of(found), kind = found.kind }
-      for rank, line in ipairs(repeats and found.lines or {}) do
+      local figures = { notes = scene.notes_of(found), kind = found.kind }
+      for rank, line in ipairs(scene.repeats and found.lines or {}) do
         figures[rank] = ("%s:%s %.3f"):format(line.file, line.line, line.share)
       end
       return figures
@@ -204,7 +171,7 @@ for _, device in ipairs { "gpu", "sim" } do
 end
 
 scenario("events", {}, function()
-  local launch = prepare_add "gpu"
+  local launch = scene.prepare_add "gpu"
   local other = lab.stream()
   shim.setenv("CUDALAB_CUPTI", "0")
   return function()
@@ -214,12 +181,13 @@ scenario("events", {}, function()
         launch(other)
       end,
     }, { samples = 6, clock = "device" })
-    return { method = timed[1].method, one = nanoseconds(timed[1].median), two = nanoseconds(timed[2].median) }
+    local one, two = table.unpack(timed)
+    return { method = one.method, one = scene.nanoseconds(one.median), two = scene.nanoseconds(two.median) }
   end
 end)
 
 scenario("textures", {}, function()
-  use "gpu"
+  scene.use "gpu"
   local image = lab.array("float", 1024)
   return function()
     local flat <close> = lab.texture(image)
@@ -228,8 +196,8 @@ scenario("textures", {}, function()
 end)
 
 -- With many launches, the profiler flushes by a copy. A new chip has to be asked for its counters.
-scenario("metrics", { families = { calls = true, memory = true } }, function()
-  local launch = prepare_add "gpu"
+scenario("metrics", { plans = IN_C }, function()
+  local launch = scene.prepare_add "gpu"
   shim.setenv("STAND_IN_CHIP", "NEW100")
   local works = {}
   for index = 1, 17 do
@@ -248,16 +216,9 @@ scenario("catalogue", {}, function()
   end
 end)
 
---- A host application, with a context of its own current.
-local function start_host()
-  local host = package.loadlib(os.getenv "CUDALAB_BUILD" .. "/spec/lender.so", "luaopen_lender")()
-  host.driver("cuInit", 0)
-  return host, host.driver("cuCtxCreate_v2", true, 0, 0)
-end
-
 scenario("loans", {}, function()
-  use "gpu"
-  local host, context = start_host()
+  scene.use "gpu"
+  local host, context = scene.start_host()
   local function must(value, problem)
     return value or error(problem, 0)
   end
@@ -276,7 +237,7 @@ scenario("loans", {}, function()
 end)
 
 local function sweeping(with_cupti)
-  local launch, x = prepare_add "gpu"
+  local launch, x = scene.prepare_add "gpu"
   shim.setenv("CUDALAB_CUPTI", with_cupti and "1" or "0")
   return function()
     x:fill(0)
@@ -293,7 +254,7 @@ local function sweeping(with_cupti)
     local figures = { notes = { table.unpack(swept.notes) } }
     for _, row in ipairs(swept.rows) do
       table.insert(figures.notes, row.error or "")
-      figures[row.name] = row.status == "wrong" and "wrong" or row.time and nanoseconds(row.time.median)
+      figures[row.name] = row.status == "wrong" and "wrong" or row.time and scene.nanoseconds(row.time.median)
     end
     return figures
   end
@@ -303,10 +264,10 @@ scenario("sweep", {}, function()
   return sweeping(true)
 end)
 
-scenario("sweep_by_events", { families = { calls = true, memory = true } }, sweeping)
+scenario("sweep_by_events", { plans = IN_C }, sweeping)
 
-scenario("sim_machine", { families = { memory = true } }, function()
-  use "sim"
+scenario("sim_machine", { plans = MEMORY }, function()
+  scene.use "sim"
   return function()
     local module <close> = lab.compile { file = "kernels.cu", kernels = { "varied", "relay", "early_exit" } }
     local out = lab.array("int", 64 * 16)
@@ -321,10 +282,10 @@ scenario("sim_machine", { families = { memory = true } }, function()
   end
 end)
 
-scenario("roofs", { families = { calls = true, memory = true } }, function()
-  use "gpu"
+scenario("roofs", { plans = IN_C }, function()
+  scene.use "gpu"
   return function()
-    local roofs = measure_roofs()
+    local roofs = scene.measure_roofs()
     local measured = not table.concat(roofs.notes):find "theoretical" and roofs or {}
     return { notes = roofs.notes, dram = measured.dram, fp32 = measured.fp32, tensor = measured.tensor_fp16 }
   end
@@ -332,8 +293,8 @@ end)
 
 local function compiling(options)
   return function()
-    use "sim"
-    shim.setenv("CUDALAB_CACHE", scratch .. "/cache")
+    scene.use "sim"
+    shim.setenv("CUDALAB_CACHE", options.cache or scratch .. "/cache")
     local value = 0
     return function()
       value = value + 1 -- so that the cache never has it
@@ -349,11 +310,11 @@ local function compiling(options)
   end
 end
 
-scenario("nvrtc", { families = { calls = true, memory = true } }, compiling {})
-scenario("nvcc", { slow = true, families = { memory = true } }, compiling { compiler = "nvcc" })
+scenario("nvrtc", { plans = IN_C }, compiling {})
+scenario("nvcc", { slow = true, plans = MEMORY }, compiling { compiler = "nvcc" })
 
-scenario("host", { slow = true, families = { calls = true, memory = true } }, function()
-  use "gpu"
+scenario("host", { slow = true, plans = IN_C }, function()
+  scene.use "gpu"
   return function()
     local x = lab.array("int", 1, { memory = "pageable" })
     local set =
@@ -370,33 +331,20 @@ scenario("first_array", { cold = true }, function()
   end
 end)
 
-scenario("first_compile", { cold = true, families = { calls = true, memory = true } }, function()
-  shim.setenv("CUDALAB_CACHE", "0")
-  return function()
-    lab.use "sim"
-    return { registers = lab.kernel { source = "__global__ void k() {}" }.registers }
-  end
-end)
+scenario("first_compile", { cold = true, plans = IN_C }, compiling { cache = "0" })
 
-scenario("first_instruments", { cold = true, families = { calls = true, memory = true } }, function()
-  local launch = prepare_add "gpu"
+scenario("first_instruments", { cold = true, plans = IN_C }, function()
+  local launch = scene.prepare_add "gpu"
   return function()
     local timed, found = lab.time(launch, { samples = 6 }), lab.hotspots(launch)
-    return { notes = notes_of(found), time = nanoseconds(timed.median), samples = found.samples }
+    return { notes = scene.notes_of(found), time = scene.nanoseconds(timed.median), samples = found.samples }
   end
 end)
 
---- Closes the device, as the end of the Lua state does.
-local function closing(session)
-  return tables.on_close(function()
-    getmetatable(session).__gc(session)
-  end)
-end
-
-scenario("first_product", { cold = true, families = { calls = true, memory = true } }, function()
+scenario("first_product", { cold = true, plans = IN_C }, function()
   return function()
     local session = core.open_session("gpu", 0)
-    local _ <close> = closing(session)
+    local _ <close> = scene.closing(session)
     local stream <close> = core.stream(session)
     core.set_stream(session, stream)
     local matrices <close> = core.array(session, "float", 3 * 16 * 16, "device")
@@ -406,13 +354,13 @@ scenario("first_product", { cold = true, families = { calls = true, memory = tru
 end)
 
 -- Closing withdraws CUPTI's counters from the context, after which none can be had.
-scenario("lent_counters", { cold = true, families = { calls = true, memory = true } }, function()
-  local host, context = start_host()
+scenario("lent_counters", { cold = true, plans = IN_C }, function()
+  local host, context = scene.start_host()
   assert(host.use_context(context))
   local device = core.state.selected
   return function()
     local session = core.open_session("gpu", 0, device.context)
-    local _ <close> = closing(session)
+    local _ <close> = scene.closing(session)
     local opened, collector = pcall(core.open_collector, session, "counts", { wanted = { 1 } })
     local _ <close> = opened and collector or not collector:find "counts no more" and error(collector, 0)
     return { closed = true }

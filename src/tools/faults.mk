@@ -36,6 +36,7 @@ link_shimmed = $(call announce,LINK,$@) mkdir -p $(@D) && $(CC) $(LDFLAGS) $1 -s
 .PHONY: shims faults
 
 test: shims
+bench: $(BUILD)/$(SHIMMED)
 shims: $(STAND_IN) $(SPEC_LIBRARIES) $(BUILD)/$(SHIMMED) $(BUILD)/asan/$(SHIMMED)
 
 $(BUILD)/$(SHIMMED): $(SHIM_OBJECTS) $(MODULE_OBJECTS)
@@ -44,6 +45,6 @@ $(BUILD)/$(SHIMMED): $(SHIM_OBJECTS) $(MODULE_OBJECTS)
 $(BUILD)/asan/$(SHIMMED): $(SHIM_OBJECTS) asan
 	$(call link_shimmed,$(SANITIZE.asan),$(MODULE_OBJECTS:$(BUILD)/%=$(BUILD)/asan/%))
 
-# Every call in its turn, where the specs take each place once. FAULTS= names scenarios or families.
+# Every call in its turn, where the specs take each place once. FAULTS= names scenarios or plans.
 faults: all shims
 	@$(IN_BUILD) $(LUA_PROGRAM) spec/faults/exhaust.lua $(FAULTS)
