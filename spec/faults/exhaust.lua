@@ -27,7 +27,7 @@ local function count(set)
   return total
 end
 
-local found = injection.run { "exhaustive", table.unpack(arg) }
+local found = injection.start { "exhaustive", table.unpack(arg) }()
 local offsets = { calls = {}, memory = {} }
 for offset, family in pairs(found.sites) do
   table.insert(offsets[family], ("%x"):format(offset))

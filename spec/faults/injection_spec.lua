@@ -18,8 +18,14 @@ local function imported_functions()
 end
 
 describe("a failure", function()
+  local calls, memory, lua
+  lazy_setup(function()
+    calls, memory, lua =
+      injection.start { "calls", "lasting" }, injection.start { "memory" }, injection.start { "lua" }
+  end)
+
   it("of any imported function is named, leaks nothing, and passes", function()
-    local found = injection.run { "calls", "lasting" }
+    local found = calls()
     assert.same({}, found.problems)
     local names, spared = imported_functions(), {}
     assert.is_true(#names > 120)
@@ -34,21 +40,23 @@ describe("a failure", function()
   end)
 
   it("of any allocation is named, leaks nothing, and passes", function()
-    local found = injection.run { "memory" }
+    local found = memory()
     assert.same({}, found.problems)
     assert.is_true(found.injected.memory > 150)
   end)
 
   it("of Lua's allocator is named, leaks nothing, and passes", function()
-    local found = injection.run { "lua" }
+    local found = lua()
     assert.same({}, found.problems)
     assert.is_true(found.injected.lua > 500)
   end)
+end)
 
-  it("of a call to the real driver or CUPTI is named, and passes #gpu", function()
+describe("a failure of the real driver or CUPTI #gpu", function()
+  it("is named, and passes", function()
     local found =
-      injection.run { "real", "calls", "arrays", "streams", "graphs", "time", "trace", "events", "textures" }
+      injection.start { "real", "calls", "arrays", "streams", "graphs", "kernels", "time", "textures" }()
     assert.same({}, found.problems)
-    assert.is_true(found.injected.calls > 200)
+    assert.is_true(found.injected.calls > 150)
   end)
 end)

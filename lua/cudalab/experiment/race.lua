@@ -122,7 +122,8 @@ local function begin_sampling(self)
     self:rest()
   end
   local is_new = not self.sampler
-  self.sampler, self.is_sampling = self.sampler or sample.open(self.rig, self.clock), true
+  self.sampler = self.sampler or sample.open(self.rig, self.clock)
+  self.is_sampling = true
   return self.sampler, --[[@as cudalab.Sampler]]
     is_new
 end
