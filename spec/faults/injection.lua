@@ -26,8 +26,8 @@ local function parse(output)
   return found
 end
 
---- `words` are run.lua's. With "real" first it runs on the GPU, and so without the sanitizers. Several may run
---- at once; the returned function waits for this one.
+--- `words` are run.lua's. With "real" first it runs on the GPU, and so without the sanitizers. Several may
+--- run at once; the returned function waits for this one.
 ---@param words string[]
 ---@return fun(): { problems: string[], injected: table, functions: table, sites: table }
 function injection.start(words)

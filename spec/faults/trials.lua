@@ -134,9 +134,11 @@ end
 --- Gives the number of failures injected, and the problems. `action` returns its figures by name, and perhaps
 --- `notes`. With `plan.cold`, each trial is the first run, in a copy of this process.
 function trials.run(action, plan)
-  local clean = plan.cold and load(assert(shim.fork(function()
-    return spell(clean_run(action))
-  end)))() or clean_run(action)
+  local clean = plan.cold
+      and load(shim.fork(function()
+        return spell(clean_run(action))
+      end) or error "the scenario fails by itself")()
+    or clean_run(action)
   local problems = {}
   for nth = 1, math.maxinteger do
     local function run()
