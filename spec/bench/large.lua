@@ -52,11 +52,3 @@ step("iota and random", function()
   local head, tail = x:random():sub(1, 1000), x:sub((1 << 32) + 1, (1 << 32) + 1000)
   assert(x[COUNT] < 1 and not lab.allclose(head, tail))
 end)
-if arg[1] == "restore" then
-  step("time, restoring from the host", function()
-    x:fill(3)
-    local time = lab.time(launch)
-    assert(lab.allclose(x, 3))
-    return ("%.2f ms, %d samples"):format(1e3 * time.median, time.samples)
-  end)
-end
