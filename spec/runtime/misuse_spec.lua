@@ -28,7 +28,8 @@ describe("a function that cudalab calls", function()
     end,
   }
   for name, caller in pairs(CALLERS) do
-    it("cannot leave lab." .. name .. " suspended in a coroutine", function()
+    local tag = name == "trace" and " #cupti" or ""
+    it("cannot leave lab." .. name .. " suspended in a coroutine" .. tag, function()
       local resumed, failure = coroutine.resume(coroutine.create(caller), function()
         coroutine.yield()
       end)
