@@ -38,6 +38,7 @@ typedef struct {
     bool capturing, observed;
     int holds; /* while above 0, releases wait in `deferred` */
     LIST(Resource) deferred;
+    size_t objects; /* not yet collected: `deferred` has room for them all, as a finaliser cannot fail */
 } Session;
 
 /* The start of every userdata that belongs to a device. It is made closed, before its resource is acquired.

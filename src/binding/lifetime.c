@@ -40,11 +40,10 @@ static void release(Device *device, Resource resource) {
 void release_deferred(Session *session) {
     for (size_t i = 0; i < session->deferred.count; i++)
         release(session->device, session->deferred.items[i]);
-    LIST_FREE(&session->deferred);
+    session->deferred.count = 0;
 }
 
-/* A release would spoil a capture or a sample, so there it waits; with no memory to note it in, it is lost.
- */
+/* A release would spoil a capture or a sample, so there it waits. */
 void end_object(Object *object) {
     Session *session = object->session;
     bool owns = object->open && object->resource.handle && session->device;
@@ -78,6 +77,7 @@ static void end_session(lua_State *L, Session *session) {
     }
     lua_pop(L, 1);
     release_deferred(session);
+    LIST_FREE(&session->deferred);
     session->device->ops->close(session->device);
     session->device = NULL;
 }

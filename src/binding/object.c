@@ -33,7 +33,10 @@ void *push_object(lua_State *L, ObjectKind kind, size_t bytes, int session) {
     else
         lua_getiuservalue(L, session, SLOT_SESSION);
     Session *own = check_session(L, -1);
+    check_status(L, list_make_room(&own->deferred.items, &own->deferred.capacity,
+                                   own->deferred.count + own->objects, sizeof(Resource)));
     Object *object = lua_newuserdatauv(L, bytes, OBJECT_SLOTS);
+    own->objects++;
     memset(object, 0, bytes);
     *object = (Object){.session = own, .resource.kind = kind};
     luaL_setmetatable(L, object_types[kind]);
@@ -72,7 +75,9 @@ void check_same_device(lua_State *L, const Object *a, const Object *b) {
 }
 
 static int object_collect(lua_State *L) {
-    end_object(check_any_object(L, 1));
+    Object *object = check_any_object(L, 1);
+    end_object(object);
+    object->session->objects -= object->session->objects > 0;
     return 0;
 }
 
