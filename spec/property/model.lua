@@ -1,6 +1,8 @@
 --- What cudalab's objects should be, in plain Lua. An element that is nil is one that the model cannot
 --- foresee: it takes the device's value at the next check, and holds the device to it from then on.
 
+local devices = require "cudalab.runtime.devices"
+
 local Model = {}
 Model.__index = Model
 
@@ -38,6 +40,11 @@ end
 
 function Model:of(value)
   return value ~= nil and self.records[value] or nil
+end
+
+--- Asked of the object, as a finaliser or a callback may have selected another device since it was made.
+function Model.device_of(object)
+  return (type(object) == "userdata" and devices.of(object) or (object.code or object).device).info.spec
 end
 
 function Model.is_usable(record)

@@ -1,7 +1,6 @@
 --- What the calls on arrays do to the model, once they have succeeded.
 
 local Model = require "spec.property.model"
-local lab = require "cudalab"
 
 local after = {}
 
@@ -13,7 +12,8 @@ local function add_array(model, object, value_at)
   if #object > MOST_ELEMENTS then
     return object:free()
   end
-  local array = { kind = "array", device = lab.device().spec, type = object.type, memory = object.memory }
+  local array =
+    { kind = "array", device = Model.device_of(object), type = object.type, memory = object.memory }
   array.count, array.offset, array.root = #object, 0, model:new_root {}
   array.owner = model:add(object, array)
   Model.assignment(array, value_at).apply()

@@ -34,7 +34,7 @@ after["lab.texture"] = function(model, results, object)
 end
 
 after["lab.stream"] = function(model, results)
-  model:add(results[1], { kind = "stream", device = lab.device().spec })
+  model:add(results[1], { kind = "stream", device = Model.device_of(results[1]) })
 end
 
 after["stream:record"] = function(model, results, stream)
@@ -43,7 +43,7 @@ after["stream:record"] = function(model, results, stream)
 end
 
 local function add_module(model, object)
-  return model:of(object) or model:add(object, { kind = "module", device = lab.device().spec })
+  return model:of(object) or model:add(object, { kind = "module", device = Model.device_of(object) })
 end
 
 --- Of code other than the suite's own, nothing is known, so it is never run.
@@ -159,7 +159,7 @@ end
 
 after["lab.host"] = function(model, results)
   for _, object in ipairs(results) do
-    model:add(object, { kind = "host function", device = lab.device().spec, name = object.name })
+    model:add(object, { kind = "host function", device = Model.device_of(object), name = object.name })
   end
 end
 
