@@ -80,7 +80,9 @@ for _, device in ipairs { "gpu", "sim" } do
     local forked = scene.add(launch.kernel, y)
     return function()
       y:fill(5)
+      local spare = lab.array("int", 1)
       local graph <close> = lab.graph(function()
+        spare:free() -- it has to wait for the capture's end
         x:fill(2)
         launch()
         lab.on(other, forked)
