@@ -54,8 +54,17 @@ end)
 
 describe("a failure of the real driver or CUPTI #gpu", function()
   it("is named, and passes", function()
-    local found =
-      injection.start { "real", "calls", "arrays", "streams", "graphs", "kernels", "time", "textures" }()
+    local found = injection.start {
+      "real",
+      "calls",
+      "arrays",
+      "streams",
+      "graphs",
+      "kernels",
+      "time",
+      "events",
+      "textures",
+    }()
     assert.same({}, found.problems)
     assert.is_true(found.injected.calls > 150)
   end)
