@@ -41,6 +41,15 @@ function OPERATIONS.bind(x)
   end
 end
 
+function OPERATIONS.symbol()
+  local module = kernel().module
+  return module,
+    function()
+      local tally = module:symbol("tally", "int")
+      assert(not (module.freed and pcall(tally.totable, tally)), "a symbol outlives its module")
+    end
+end
+
 --- A sweep watches what its `build` issues, between the work's checks and its start.
 local function in_build(work)
   return function(arm)

@@ -72,11 +72,15 @@ local function is_own(self, failure)
     return self.has_raised and (not failure or rawequal(failure, RAISED[2]))
   end
   return failure == "boom"
+    or failure == "step:1: table index is nil" -- a function has outlived one of its variables
     or failure:find "^attempt to yield" and self.model.depth > 0
     or failure:find "outside a coroutine$"
 end
 
 local function judge_error(self, name, failure)
+  if self.model.instrument and self.turns > 0 then
+    self.model:lose_track() -- the error is swallowed, so a later run may write what the watched one did not
+  end
   if is_own(self, failure) or failure == "this call of build only looked ahead" then
     return
   elseif

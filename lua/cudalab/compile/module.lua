@@ -160,6 +160,9 @@ function Module:load()
     self.ptx ~= "" and self.ptx or nil, self.unit.kind == "source" and self.unit.source or nil
   self.image = self.image
     or core.load_module(self.device.session, self.cubin, ptx, unit.path_in_ptx(self.unit), source)
+  if self.freed then -- by a finaliser, meanwhile
+    self.image:free()
+  end
   return self.image
 end
 
