@@ -7,13 +7,16 @@ local helpers = require "spec.support.helpers"
 local json = require "cudalab.report.json"
 local lab = require "cudalab"
 local layout = require "cudalab.compile.layout"
+local needs = require "spec.support.needs"
 local process = require "spec.support.process"
 local reports = require "spec.report.support"
 
 local fails = helpers.fails
 
 describe("PTX by hand", function()
-  it("may have any comment among its parameters, and a count in hexadecimal", function()
+  local with_ptxas = needs.nvcc and it or pending
+
+  with_ptxas("may have any comment among its parameters, and a count in hexadecimal", function()
     local module = lab.compile {
       source = [[.version 8.0
         .target sm_80

@@ -62,12 +62,12 @@ describe("the limit", function()
 
   it("on brackets counts none in comments and literals, and no operators", function()
     local many = ("({["):rep(3000)
-    local source = ('/* %s */ // %s\nconst char *a = "\\\\\\"%s", *b = R"x(\n)"%s)x";\n'):format(
+    local source = ('/* %s */ // %s\n__device__ const char *a = "\\\\\\"%s", *b = R"x(\n)"%s)x";\n'):format(
       many,
       many,
       many,
       many
-    ) .. ("const char c[] = { %s };\n"):format(("'(', 1 << 2, "):rep(3000))
+    ) .. ("__device__ const char c[] = { %s };\n"):format(("'(', 1 << 2, "):rep(3000))
     assert.equal("f", lab.kernel({ source = source .. "__global__ void f() {}" }).name)
   end)
 

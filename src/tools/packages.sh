@@ -27,7 +27,7 @@ packages_for() {
 	libfuzzer) has_libfuzzer || echo clang libclang-rt-dev ;;
 	ccache | git | luarocks | clang-format | clang-tidy | shellcheck | pkg-config | g++) have "$1" || echo "$1" ;;
 	mpirun) have mpirun || echo openmpi-bin ;;
-	chromium) have chromium || have chromium-browser || have google-chrome || echo chromium fonts-liberation ;;
+	chromium) have chromium || have chromium-browser || have google-chrome || echo chromium chromium-sandbox fonts-liberation ;;
 	python) python3 -c 'import csv, json, pty, xml.dom.minidom' 2>/dev/null || echo python3 ;;
 	toolkit | toolkit-* | headers-* | lua-language-server) has_certificates || echo ca-certificates ;;
 	libedit) can_load libedit.so.2 || can_load libedit.so.0 || echo libedit2 ;;
