@@ -9,15 +9,17 @@ local JOB = [=[
   lab.messages(false)
   local n = 256 * thread
   local x = lab.array("float", n):fill(thread)
-  local function add(variant)
+  local function add(variant, array)
     local source = "__global__ void add(float *x) { x[blockIdx.x * 64 + threadIdx.x] += 1 + 0 * VARIANT; }"
     local kernel = lab.kernel { source = source, name = "add", defines = { VARIANT = variant } }
-    return kernel:bind { threads = n, block = 64, args = { x } }
+    return kernel:bind { threads = n, block = 64, args = { array or x } }
   end
   local launch = add(round % 2)
   local graph = lab.graph(function() for _ = 1, 20 do launch() end end)
   graph()
   assert(lab.allclose(x, thread + 20))
+  local busy = add(0, lab.array("float", n))
+  for _ = 1, 2000 do busy() end
   local kernels = 0
   for _, event in ipairs(lab.trace(function() lab.range("twenty", graph) end).events) do
     kernels = kernels + (event.kind == "kernel" and 1 or 0)

@@ -159,7 +159,9 @@ static int read_array(lua_State *L) {
     const Session *session = array->object.session;
     check_not_capturing(L, session, "read an array");
     check_status(L, session->device->ops->synchronize(session->device));
-    cudalab_array *description = ((const Arguments *)lua_touserdata(L, 1))->pointer;
+    cudalab_array *description = push_loan_function(L, "expose")->pointer;
+    lua_pushvalue(L, 2);
+    lua_call(L, 1, 0);
     *description = (cudalab_array){array->view.address, array->view.count, element_name(array->view.type),
                                    memory_names[array->view.memory]};
     return 0;
@@ -169,10 +171,15 @@ int cudalab_read_array(lua_State *L, int index, cudalab_array *array) {
     return protect(L, read_array, (Arguments){.pointer = array}, index, 0);
 }
 
-/* A step of digits alone is a position in a list. */
+/* A step of digits alone is a position in a list. The last key may hold dots, as a metric's name does. */
 static int follow_path(lua_State *L) {
     const char *path = ((const Arguments *)lua_touserdata(L, 1))->text;
     for (size_t length; *path; path += length + (path[length] == '.')) {
+        if (lua_istable(L, -1)) {
+            if (lua_getfield(L, -1, path) != LUA_TNIL)
+                return 1;
+            lua_pop(L, 1);
+        }
         length = strcspn(path, ".");
         if (length > 0 && strspn(path, "0123456789") == length)
             lua_pushinteger(L, strtoll(path, NULL, 10));

@@ -11,7 +11,7 @@ typedef struct Stream {
     struct Stream *next;
     CUstream handle;
     bool busy;     /* something was issued since it was last seen idle */
-    bool borrowed; /* its owner may issue to it too, so it always counts as busy */
+    bool borrowed; /* from a host application, which may issue to it too */
     bool captured; /* it has joined the present capture */
 } Stream;
 

@@ -7,7 +7,7 @@ Status gpu_call_host(Device *device, StreamHandle *handle, HostFunction *functio
     Gpu *gpu = gpu_of(device);
     IN_CONTEXT(gpu);
     Stream *stream = stream_of(handle), legacy = {.handle = CU_STREAM_LEGACY};
-    if (!gpu->capturing && stream->busy)
+    if (!gpu->capturing && (stream->busy || stream->borrowed))
         TRY(follow_stream(gpu, &legacy, stream));
     TRY(use_stream(gpu, stream));
     nvtx_offer();

@@ -98,10 +98,11 @@ static CUresult issue(const Launch *launch, CUstream stream) {
 Status gpu_launch(Device *device, StreamHandle *handle, const Launch *launch) {
     Gpu *gpu = gpu_of(device);
     Stream *stream = stream_of(handle);
-    if (!gpu->capturing && !gpu->watched && issue(launch, stream->handle) == CUDA_SUCCESS) {
-        stream->busy = true;
-        return STATUS_OK;
-    }
+    turn_enter(gpu);
+    bool issued = !gpu->capturing && !gpu->watched && issue(launch, stream->handle) == CUDA_SUCCESS;
+    turn_leave();
+    if (issued)
+        return use_stream(gpu, stream);
     IN_CONTEXT(gpu);
     TRY(use_stream(gpu, stream));
     return driver_check(issue(launch, stream->handle), "launch the kernel");

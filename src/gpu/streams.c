@@ -20,9 +20,26 @@ static Status poll_until_ready(Gpu *gpu, CUstream stream, CUevent event) {
     }
 }
 
+static Status record(Stream *stream, unsigned flags, CUevent *event) {
+    TRY_CUDA(cu.EventCreate(event, flags), "create an event");
+    Status status = driver_check(cu.EventRecord(*event, stream->handle), "record an event");
+    if (status != STATUS_OK)
+        cu.EventDestroy(*event);
+    return status;
+}
+
+/* Its owner may go on issuing to it, so that it is never seen idle. */
+static Status wait_for_borrowed(Gpu *gpu, Stream *stream) {
+    CUevent event;
+    TRY(record(stream, CU_EVENT_DISABLE_TIMING, &event));
+    Status status = poll_until_ready(gpu, NULL, event);
+    cu.EventDestroy(event);
+    return status;
+}
+
 Status wait_for_stream(Gpu *gpu, Stream *stream) {
-    TRY(poll_until_ready(gpu, stream->handle, NULL));
-    stream->busy = stream->borrowed;
+    TRY(stream->borrowed ? wait_for_borrowed(gpu, stream) : poll_until_ready(gpu, stream->handle, NULL));
+    stream->busy = false;
     return STATUS_OK;
 }
 
@@ -46,7 +63,7 @@ Status gpu_synchronize_stream(Device *device, StreamHandle *stream) {
 
 static Status wait_for_all(Gpu *gpu) {
     for (Stream *stream = gpu->streams; stream; stream = stream->next) {
-        if (stream->busy && !stream->borrowed)
+        if (stream->busy)
             TRY(wait_for_stream(gpu, stream));
     }
     /* For streams that were destroyed while busy, and for those that are not ours. */
@@ -64,7 +81,7 @@ Status add_stream(Gpu *gpu, CUstream handle, bool borrowed, StreamHandle **added
     Stream *stream = malloc(sizeof *stream);
     if (!stream)
         return fail_no_memory();
-    *stream = (Stream){.next = gpu->streams, .handle = handle, .busy = borrowed, .borrowed = borrowed};
+    *stream = (Stream){.next = gpu->streams, .handle = handle, .borrowed = borrowed};
     gpu->streams = stream;
     *added = (StreamHandle *)stream;
     return STATUS_OK;
@@ -91,14 +108,6 @@ void gpu_destroy_stream(Device *device, StreamHandle *handle) {
     if (!stream->borrowed)
         cu.StreamDestroy(stream->handle);
     free(stream);
-}
-
-static Status record(Stream *stream, unsigned flags, CUevent *event) {
-    TRY_CUDA(cu.EventCreate(event, flags), "create an event");
-    Status status = driver_check(cu.EventRecord(*event, stream->handle), "record an event");
-    if (status != STATUS_OK)
-        cu.EventDestroy(*event);
-    return status;
 }
 
 Status follow_stream(Gpu *gpu, Stream *stream, Stream *other) {

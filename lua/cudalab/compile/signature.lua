@@ -61,7 +61,7 @@ local VECTORS = {
 local LANES = { "x", "y", "z", "w" }
 local WIDEST_LOAD = 16
 local LONGEST_NAME = 16384
---- libstdc++ demangles no longer one.
+--- libstdc++ demangles nothing longer.
 local LONGEST_SYMBOL = 1024
 --- The scalar types that no array is named for.
 local ALIASES = { char8_t = "uint8_t", char16_t = "uint16_t", char32_t = "unsigned", wchar_t = "int" }

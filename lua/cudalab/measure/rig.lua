@@ -92,6 +92,15 @@ function Rig.open(device, given)
     named = {},
     runs = 0,
   }, Rig)
+  self.reservation = devices.reserve(device)
+  local is_open = false
+  local _ <close> = tables.on_close(function()
+    if not device.measuring then
+      local _ <close> = self.reservation -- nothing has run, so there is nothing to restore
+    elseif not is_open then
+      self:__close(true)
+    end
+  end)
   if self.cache == "cold" then
     core.flush_cache(self.stream) -- so that its buffer finds room before the copies do
   end
@@ -100,13 +109,6 @@ function Rig.open(device, given)
   for _, part in ipairs(type(named) == "boolean" and {} or options.list(named, "restore")) do
     table.insert(self.named, self:touch(array.check(part, "each entry of restore")))
   end
-  local is_open = false
-  local _ <close> = tables.on_close(function()
-    if not is_open then
-      self:__close(true)
-    end
-  end)
-  self.reservation = devices.reserve(device)
   device.measuring = true
   if given.setup ~= nil then
     self.setup = self:survey(work.check(given.setup, "setup"), { may_be_empty = true })

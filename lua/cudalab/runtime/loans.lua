@@ -10,6 +10,10 @@ local loans = {}
 core.state.loans = core.state.loans or setmetatable({}, { __mode = "k" })
 ---@type table<cudalab.Array|cudalab.Stream, true>
 local lent = core.state.loans
+core.state.exposed = core.state.exposed or setmetatable({}, { __mode = "k" })
+--- The arrays whose addresses the host knows: those that it lent, and those that it has read.
+---@type table<cudalab.Array, true>
+local exposed = core.state.exposed
 
 ---@param context lightuserdata
 function loans.use_context(context)
@@ -19,16 +23,21 @@ end
 ---@param address integer
 ---@param bytes integer
 ---@return boolean
-local function overlaps_a_loan(address, bytes)
-  for other in pairs(lent) do
-    if core.kind(other) == "array" and core.is_alive(other) then
-      local start, length = core.extent(other --[[@as cudalab.Array]])
+local function overlaps_an_array(address, bytes)
+  for other in pairs(exposed) do
+    if core.is_alive(other) then
+      local start, length = core.extent(other)
       if address < start + length and start < address + bytes then
         return true
       end
     end
   end
   return false
+end
+
+---@param part cudalab.Array
+function loans.expose(part)
+  exposed[select(3, core.extent(part))] = true
 end
 
 --- Two arrays over the same bytes would be saved and restored as if they were apart, so that is refused.
@@ -46,14 +55,14 @@ function loans.array(address, element_type, count)
   elseif address % size ~= 0 then
     errors.raise("the address 0x%x is not aligned for %s", address, element_type)
   end
-  if overlaps_a_loan(address, count * size) then
+  if overlaps_an_array(address, count * size) then
     collectgarbage()
-    if overlaps_a_loan(address, count * size) then
-      errors.raise "this memory overlaps an array that is already lent; take that back, or use its sub method"
+    if overlaps_an_array(address, count * size) then
+      errors.raise "this memory overlaps an array that the state has already; use that, or its sub method"
     end
   end
   local created = array.number(core.borrow_array(devices.current().session, address, element_type, count))
-  lent[created] = true
+  lent[created], exposed[created] = true, true
   return created
 end
 
