@@ -32,6 +32,10 @@ local function measure(name, result, action, selector)
   timed("load", base .. "json", function()
     lab.load(base .. "json")
   end)
+  if not support.find_chromium() then
+    rows[#rows + 1] = { name, "open the page", "no Chromium" }
+    return
+  end
   local seen = support.browse {
     { "open", base .. "html" },
     { "read", "performance.getEntriesByType('navigation')[0].loadEventStart / 1000" },

@@ -1,6 +1,7 @@
 local Journal = require "cudalab.experiment.journal"
 local helpers = require "spec.support.helpers"
 local lab = require "cudalab"
+local needs = require "spec.support.needs"
 local process = require "spec.support.process"
 local tables = require "cudalab.runtime.tables"
 
@@ -132,7 +133,8 @@ describe("a sweep's journal", function()
     end
   end)
 
-  it("sees the arguments of a host function", function()
+  local with_nvcc = needs.nvcc and it or pending
+  with_nvcc("sees the arguments of a host function", function()
     local host = lab.host { source = "void set(float *x, float to) { x[0] = to; }", name = "set" }
     local x = lab.array("float", 1, { memory = "pageable" })
     local found = tables.map({ 1, 1, 2 }, function(value)

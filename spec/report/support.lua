@@ -69,12 +69,17 @@ function support.read_csv(text)
   return support.python("list(csv.DictReader(io.StringIO(text, newline=''), strict=True))", text)
 end
 
---- Takes the steps in Chromium. Steps with `as` give their value under that name.
-function support.browse(steps)
+function support.find_chromium()
   local process, program = require "spec.support.process", nil
   for _, name in ipairs { "chromium", "chromium-browser", "google-chrome" } do
     program = program or process.run({ "sh", "-c", "command -v " .. name }).stdout:match "[^\n]+"
   end
+  return program
+end
+
+--- Takes the steps in Chromium. Steps with `as` give their value under that name.
+function support.browse(steps)
+  local process, program = require "spec.support.process", support.find_chromium()
   local plain = {}
   for index, step in ipairs(steps) do
     plain[index] = { table.unpack(step) }

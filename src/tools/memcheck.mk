@@ -8,4 +8,4 @@ MEMCHECK_SPECS := spec/runtime spec/compile spec/experiment spec/measure/rig_spe
 memcheck: all $(SPEC_LIBRARIES)
 	@env -u MAKEFLAGS -u MAKELEVEL $(IN_BUILD) CUDALAB_SPEC_LUA=$(LUA_PROGRAM) CUDALAB_SPEC_TOOLKIT=$(TOOLKIT) \
 		compute-sanitizer --target-processes application-only --report-api-errors no --error-exitcode 1 \
-		$(LUA_PROGRAM) spec/support/runner.lua --exclude-tags=cupti,illegal $(or $(SPEC),$(MEMCHECK_SPECS))
+		$(INTERPRETER) spec/support/runner.lua --exclude-tags=cupti,illegal $(or $(SPEC),$(MEMCHECK_SPECS))
