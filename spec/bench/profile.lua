@@ -3,8 +3,12 @@ local core = require "cudalab.core"
 local lab = require "cudalab"
 local process = require "spec.support.process"
 local reference = require "spec.support.reference"
+local statistics = require "cudalab.analyze.statistics"
+local tables = require "cudalab.runtime.tables"
 
 local ELAPSED, ACTIVE = ".avg.pct_of_peak_sustained_elapsed", ".avg.pct_of_peak_sustained_active"
+--- A percentage of a short kernel scatters by 2 points in either tool, so medians are compared.
+local REPEATS = 5
 local THIRTY = {}
 for name in process.read_file("spec/bench/metrics.txt"):gmatch "%S+" do
   THIRTY[#THIRTY + 1] = name
@@ -31,8 +35,10 @@ if arg[1] then
   if arg[1] == "profile" then
     assert(lab.profile(launches, { metrics = arg[2] == "sixty" and THIRTY or nil })[8].kernels[1])
   end
-  for _, launch in ipairs(arg[1] == "launch" and launches or {}) do
-    launch()
+  for _ = 1, arg[2] == "repeated" and REPEATS or 1 do
+    for _, launch in ipairs(arg[1] == "launch" and launches or {}) do
+      launch()
+    end
   end
   lab.sync()
   return
@@ -45,28 +51,34 @@ local function timed(command)
   return core.now() - start, result.stdout
 end
 
+--- ncu's seconds, and its figures by name for each launch.
+local function ncu(set, ...)
+  local command = tables.join(
+    { "ncu", "--clock-control", "none", "--kernel-name", "regex:^(?!cudalab_)" },
+    { "--csv", "--page", "raw", "--print-units", "base", ... },
+    { process.interpreter, arg[0], "launch", set }
+  )
+  local seconds, output = timed(command)
+  local rows, names = {}, nil
+  for line in output:gmatch '\n("[^\n]*)' do
+    local row, column = {}, 0
+    for cell in line:gmatch '"([^"]*)"' do
+      column = column + 1
+      row[names and names[column] or column] = names and tonumber((cell:gsub(",", ""))) or cell
+    end
+    rows[#rows + 1], names = names and row, names or row
+  end
+  table.remove(rows, 1) -- the units
+  return seconds, rows
+end
+
 local function race(label, set, ...)
   local ours = { process.interpreter, arg[0], "profile", set }
   timed(ours)
-  local times = { timed(ours), timed(ours), (timed(ours)) }
-  local seconds = require("cudalab.analyze.statistics").median(times)
-  local command = {
-    "ncu",
-    "--clock-control",
-    "none",
-    "--kernel-name",
-    "regex:^(?!cudalab_)",
-    "--csv",
-    "--page",
-    "raw",
-    "--print-units",
-    "base",
-    ...,
-  }
-  table.move({ process.interpreter, arg[0], "launch", set }, 1, 4, #command + 1, command)
-  local theirs, output = timed(command)
+  local seconds = statistics.median { timed(ours), timed(ours), (timed(ours)) }
+  local theirs, rows = ncu(set, ...)
   print(("%s: cudalab %.2f s, ncu %.1f s: %.1f×"):format(label, seconds, theirs, theirs / seconds))
-  return output
+  return rows
 end
 
 --- Each of ncu's metrics, and our figure for the same thing.
@@ -90,24 +102,27 @@ local FIGURES = {
 }
 
 race("30 metrics on 60 kernels (target 10×)", "sixty", "--metrics", table.concat(THIRTY, ","))
-local rows = {}
-for line in race("the full profile of 8 kernels", "eight", "--set", "full"):gmatch '\n("[^\n]*)' do
-  rows[#rows + 1] = {}
-  for cell in line:gmatch '"([^"]*)"' do
-    table.insert(rows[#rows], cell)
-  end
+local full = race("the full profile of 8 kernels", "eight", "--set", "full")
+local shares = {}
+for _, figure in ipairs(FIGURES) do
+  shares[#shares + 1] = figure.share and figure[1] or nil
 end
-local columns, profiles = {}, lab.profile(eight())
-for column, name in ipairs(rows[1]) do
-  columns[name] = column
+local _, repeated = ncu("repeated", "--metrics", table.concat(shares, ","))
+local launches, profiles = eight(), {}
+for run = 1, REPEATS do
+  profiles[run] = lab.profile(launches)
 end
 print "ours minus ncu's, for each reference kernel; percentages in points"
 for _, figure in ipairs(FIGURES) do
   local cells = {}
-  for index, profile in ipairs(profiles) do
-    local theirs = tonumber(((rows[index + 2][columns[figure[1]]] or ""):gsub(",", "")))
-    local ours = figure[2](profile.kernels[1]) * (figure.share and 100 or 1)
-    cells[index] = theirs and (figure.share and "%6.1f" or "%6.0f"):format(ours - theirs) or "     ?"
+  for index = 1, #launches do
+    local ours, theirs = {}, {}
+    for run = 1, REPEATS do
+      ours[run] = figure[2](profiles[run][index].kernels[1]) * (figure.share and 100 or 1)
+      theirs[run] = (figure.share and repeated[(run - 1) * #launches + index] or full[index])[figure[1]]
+    end
+    local difference = statistics.median(ours) - statistics.median(theirs)
+    cells[index] = (figure.share and "%6.1f" or "%6.0f"):format(difference)
   end
   print(table.concat(cells) .. "  " .. figure[1])
 end

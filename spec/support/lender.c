@@ -78,7 +78,8 @@ static int get(lua_State *L) {
 static int host_memory(lua_State *L) {
     size_t bytes = (size_t)luaL_checkinteger(L, 1) + 256;
     uintptr_t block = (uintptr_t)memset(lua_newuserdatauv(L, bytes, 0), 0, bytes);
-    lua_pushinteger(L, (lua_Integer)((block + 255) / 256 * 256));
+    uintptr_t aligned = (block + 255) / 256 * 256;
+    lua_pushinteger(L, (lua_Integer)aligned);
     lua_insert(L, -2);
     return 2;
 }
