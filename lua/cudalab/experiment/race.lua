@@ -122,10 +122,10 @@ local function begin_sampling(self)
     self:rest()
   end
   local is_new = not self.sampler
-  self.sampler = self.sampler or sample.open(self.rig, self.clock)
+  local sampler = self.sampler or sample.open(self.rig, self.clock)
+  self.sampler = sampler -- first, as adding a field may run out of memory
   self.is_sampling = true
-  return self.sampler, --[[@as cudalab.Sampler]]
-    is_new
+  return sampler, is_new
 end
 
 --- How long the anchor takes now. Its earlier samples count for as long as the new ones agree with them.
