@@ -238,6 +238,28 @@ scenario("loans", {}, function()
   end
 end)
 
+scenario("sim_loans", { plans = MEMORY }, function()
+  local host = scene.start_host()
+  scene.use "sim"
+  local memory = { host.host_memory(64) }
+  return function()
+    local lent, problem = host.lend_array(memory[1], "int", 16)
+    local value = (lent or error(problem, 0)):fill(6)[16]
+    assert(host.take_back(lent))
+    return { value = value }
+  end
+end)
+
+scenario("fortran_order", { plans = IN_C }, function()
+  scene.use "gpu"
+  local header = "{'descr': '|u1', 'fortran_order': True, 'shape': (2, 2), }\n"
+  local file <close> = assert(io.open(scratch .. "/fortran.npy", "wb"))
+  assert(file:write("\x93NUMPY\1\0", string.pack("<s2", header), "\1\2\3\4"))
+  return function()
+    return { values = table.concat(lab.read_array(scratch .. "/fortran.npy"):totable(), " ") }
+  end
+end)
+
 local function sweeping(with_cupti)
   local launch, x = scene.prepare_add "gpu"
   shim.setenv("CUDALAB_CUPTI", with_cupti and "1" or "0")
@@ -289,7 +311,11 @@ scenario("roofs", { plans = IN_C }, function()
   return function()
     local roofs = scene.measure_roofs()
     local measured = not table.concat(roofs.notes):find "theoretical" and roofs or {}
-    return { notes = roofs.notes, dram = measured.dram, fp32 = measured.fp32, tensor = measured.tensor_fp16 }
+    local function coarse(rate) -- events give a time as a float
+      return rate and ("%.5g"):format(rate)
+    end
+    local dram, fp32, tensor = coarse(measured.dram), coarse(measured.fp32), coarse(measured.tensor_fp16)
+    return { notes = roofs.notes, dram = dram, fp32 = fp32, tensor = tensor }
   end
 end)
 

@@ -61,6 +61,19 @@ local function widen_context(self, part)
   end
 end
 
+--- Rows that were timed by events are not mixed with others, least of all those that ran under a profiler,
+--- which may slow every kernel.
+---@param self cudalab.Trials
+---@return boolean|string
+local function lack_of_cupti(self)
+  local device, is_off = self.rig.device, os.getenv "CUDALAB_CUPTI" == "0"
+  if is_off or not (self.journal and device.can.time) then
+    return is_off
+  end
+  local collector <close> = core.open_collector(device.session, "times", {})
+  return collector.method == "events" and "missing or held"
+end
+
 ---@param parts table every field of cudalab.Trials that comes from outside
 ---@return cudalab.Trials
 function Trials.new(parts)
@@ -75,7 +88,7 @@ function Trials.new(parts)
   widen_context(self, {
     settings,
     { info.name, info.arch, info.sm_count, info.clock, info.simulated, info.driver_version or 0 },
-    { core.version, os.getenv "CUDALAB_CUPTI" == "0" },
+    { core.version, lack_of_cupti(self) },
   })
   return self
 end

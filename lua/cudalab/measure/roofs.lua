@@ -18,6 +18,8 @@ local roofs = {}
 --- Of each of three buffers: far beyond L2, so that the start and the end of a kernel hardly count.
 local MOST_BYTES, LEAST_L2_MULTIPLE = 1 << 30, 4
 local SAMPLES = 6
+--- A profiler that holds CUPTI may slow every kernel. Like any note, this keeps the roofs out of the cache.
+local BY_EVENTS = "the roofs were timed by events, as CUPTI is off or in other hands, and may be too low"
 
 ---@param device cudalab.Device
 ---@return cudalab.Array the largest that there is room for
@@ -45,6 +47,7 @@ local function measure(device)
   local buffer <close> = allocate_buffer(device)
   local all, figures = probes.all(device, code, buffer), {}
   figures.notes = {}
+  local by_events = false
   local rig <close> = Rig.open(device, { restore = false })
   for _, tensor in ipairs { false, true } do
     local names = tables.map(tables.sorted_keys(all), function(name)
@@ -58,8 +61,10 @@ local function measure(device)
     do
       figures[names[index]] = all[names[index]].amount / timed.min // 1
       figures.notes = timed.disturbed and not tensor and timed.notes or figures.notes
+      by_events = by_events or timed.method == "events"
     end
   end
+  figures.notes[#figures.notes + 1] = by_events and BY_EVENTS or nil
   figures.dram = math.max(figures.dram_copy, figures.dram_read)
   return figures
 end
