@@ -8,7 +8,7 @@ local injection = {}
 --- The module behind the shim, under the sanitizers.
 injection.module = process.build .. "/asan/spec/faults/shimmed.so"
 
---- Any line that run.lua does not print, such as a sanitizer's, is a problem.
+--- Any line that neither run.lua nor a kernel prints, such as a sanitizer's, is a problem.
 local function parse(output)
   local found = { problems = {}, injected = {}, functions = {}, sites = {} }
   for line in output:gmatch "[^\n]+" do
@@ -19,7 +19,7 @@ local function parse(output)
       found.functions[first] = tonumber(second)
     elseif kind == "site" then
       found.sites[tonumber(second)] = first
-    else
+    elseif kind ~= "printed" then
       table.insert(found.problems, line)
     end
   end

@@ -34,10 +34,18 @@ __global__ void relay(volatile int *flags) {
 }
 
 __global__ void early_exit(int *out) {
-    if (threadIdx.x % 2)
+    if (threadIdx.x % 2 == 0)
         return;
     __syncthreads();
-    out[threadIdx.x] = 7;
-    if (threadIdx.x == 0)
-        printf("%.0s", "");
+    float seven;
+    asm("mov.f32 %0, 7.0;" : "=f"(seven));
+    out[threadIdx.x] = seven;
+    if (threadIdx.x == 1)
+        printf("printed: %f here\n", seven);
+}
+
+__global__ void skipper(int *out) {
+    if (threadIdx.x < 32)
+        __syncthreads();
+    out[threadIdx.x] = 1;
 }

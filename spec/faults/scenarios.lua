@@ -301,8 +301,21 @@ scenario("sim_machine", { plans = MEMORY }, function()
     module:kernel("relay"):bind { grid = 3, block = 1, args = { out:fill(0) } }()
     figures.relayed = out[3]
     module:kernel("early_exit"):bind { grid = 1, block = 64, args = { out } }()
-    figures.early = out[63]
+    figures.early = out[64]
     return figures
+  end
+end)
+
+scenario("sim_fault", { plans = MEMORY }, function()
+  scene.use "sim"
+  local kernel = lab.kernel { file = "kernels.cu", name = "skipper" }
+  local launch = kernel:bind { grid = 1, block = 64, args = { lab.array("int", 64) } }
+  return function()
+    local _, failure = pcall(function()
+      launch()
+      lab.sync()
+    end)
+    return { said = failure:match "thread %b() skips it and goes on" or error(failure, 0) }
   end
 end)
 
@@ -319,16 +332,20 @@ scenario("roofs", { plans = IN_C }, function()
   end
 end)
 
+--- Makes each entry large enough for a cache of 1 MB to be trimmed after it.
+local FILLER = "__device__ char filler[70000] = {1};\n"
+
 local function compiling(options)
   return function()
     scene.use "sim"
     shim.setenv("CUDALAB_CACHE", options.cache or scratch .. "/cache")
+    shim.setenv("CUDALAB_CACHE_MB", "1")
     local value = 0
     return function()
       value = value + 1 -- so that the cache never has it
       local source = ('#include "value.h"\n__global__ void k(int *x) { *x = VALUE - %d; }'):format(value)
       local header <close> = assert(io.open(scratch .. "/value.h", "w"))
-      assert(header:write("#define VALUE ", value + 5, "\n"):flush())
+      assert(header:write("#define VALUE ", value + 5, "\n", FILLER):flush())
       local x = lab.array("int", 1)
       local kernel =
         lab.kernel { source = source, name = "k", include = scratch, compiler = options.compiler }
