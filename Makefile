@@ -59,7 +59,7 @@ include $(sort $(wildcard src/tools/*.mk))
 
 # Set-up. What all the goals need is gathered first, so that one command installs it.
 
-needs.test += busted ccache git luarocks mpirun chromium python locales libedit
+needs.test += busted ccache git luarocks mpirun chromium python numpy locales libedit
 NEEDS := $(sort $(foreach goal,$(GOALS),$(needs.$(goal))))
 SETTINGS := $(foreach name,CC CUDA_HOME LUA LUA_INCDIR LUA_LIBDIR SETUP,$(name)=$(call quote,$($(name))))
 

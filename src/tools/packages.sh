@@ -29,6 +29,7 @@ packages_for() {
 	mpirun) have mpirun || echo openmpi-bin ;;
 	chromium) have chromium || have chromium-browser || have google-chrome || echo chromium chromium-sandbox fonts-liberation ;;
 	python) python3 -c 'import csv, json, pty, xml.dom.minidom' 2>/dev/null || echo python3 ;;
+	numpy) /usr/bin/python3 -c 'import numpy' 2>/dev/null || python3 -c 'import numpy' 2>/dev/null || echo python3-numpy ;;
 	toolkit | toolkit-* | headers-* | lua-language-server) has_certificates || echo ca-certificates ;;
 	libedit) can_load libedit.so.2 || can_load libedit.so.0 || echo libedit2 ;;
 	locales) [ -f /usr/share/i18n/locales/de_DE ] || echo locales ;;
