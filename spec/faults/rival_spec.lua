@@ -34,7 +34,8 @@ describe("under another profiler", function()
     local code = [[
       shim.shape_gpu(4 << 20, true)
       local is_noted = table.concat(lab.roofs().notes):find "timed by events"
-      io.write(select(3, shim.usage()).cuLaunchKernel > 0 and "measured" or "recalled", is_noted and "!" or "")
+      local launches = select(3, shim.usage()).cuLaunchKernel
+      io.write(launches > 0 and "measured" or "recalled", is_noted and "!" or "")
     ]]
     assert.same({ "measured!", "measured", "recalled" }, outputs(code, { "rival", "alone", "rival" }))
   end)
@@ -46,7 +47,7 @@ describe("under another profiler", function()
       local function build()
         return launch
       end
-      local row = lab.sweep({ space = { n = { 1 } }, build = build, samples = 6, journal = "j.jsonl" }).rows[1]
+      local row = lab.sweep({ space = { n = { 1 } }, build = build, samples = 6, journal = "j.jsonl" }).best
       io.write(row.time.method, row.reused and ", reused" or "")
     ]]
     assert.same(

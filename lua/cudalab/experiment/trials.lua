@@ -11,6 +11,7 @@ local errors = require "cudalab.runtime.errors"
 local format = require "cudalab.report.format"
 local records = require "cudalab.experiment.records"
 local roofline = require "cudalab.measure.roofline"
+local sample = require "cudalab.measure.sample"
 local work = require "cudalab.runtime.work"
 
 --- A row, and what the sweep knows of it besides.
@@ -70,8 +71,8 @@ local function lack_of_cupti(self)
   if is_off or not (self.journal and device.can.time) then
     return is_off
   end
-  local collector <close> = core.open_collector(device.session, "times", {})
-  return collector.method == "events" and "missing or held"
+  local sampler <close> = sample.open(self.rig, "device")
+  return sampler.method == "events" and "missing or held"
 end
 
 ---@param parts table every field of cudalab.Trials that comes from outside
