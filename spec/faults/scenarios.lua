@@ -218,12 +218,13 @@ scenario("catalogue", {}, function()
   end
 end)
 
+local function must(value, problem)
+  return value or error(problem, 0)
+end
+
 scenario("loans", {}, function()
   scene.use "gpu"
   local host, context = scene.start_host()
-  local function must(value, problem)
-    return value or error(problem, 0)
-  end
   local memory, stream = host.driver("cuMemAlloc_v2", true, 64), host.driver("cuStreamCreate", true, 1)
   host.driver("cuCtxPopCurrent_v2", true)
   return function()
@@ -243,8 +244,8 @@ scenario("sim_loans", { plans = MEMORY }, function()
   scene.use "sim"
   local memory = { host.host_memory(64) }
   return function()
-    local lent, problem = host.lend_array(memory[1], "int", 16)
-    local value = (lent or error(problem, 0)):fill(6)[16]
+    local lent = must(host.lend_array(memory[1], "int", 16))
+    local value = lent:fill(6)[16]
     assert(host.take_back(lent))
     return { value = value }
   end

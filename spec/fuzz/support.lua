@@ -4,6 +4,7 @@ local core = require "cudalab.core"
 local lab = require "cudalab"
 local lfs = require "lfs"
 local paths = require "cudalab.runtime.paths"
+local process = require "spec.support.process"
 local tables = require "cudalab.runtime.tables"
 
 local support = {}
@@ -34,13 +35,7 @@ function support.modules(folders)
   end)
 end
 
-support.read = paths.read
-
-function support.write(path, content)
-  local file <close> = assert(io.open(path, "wb"))
-  assert(file:write(content))
-  return path
-end
+support.read, support.write = paths.read, process.write_file
 
 --- The path of a file that the target may overwrite.
 function support.scratch(name)

@@ -5,9 +5,9 @@ local code = require "cudalab.compile.code"
 local declarations = require "cudalab.compile.declarations"
 local defines = require "cudalab.compile.defines"
 local helpers = require "spec.support.helpers"
+local inputs = require "spec.limits.inputs"
 local inventory = require "cudalab.compile.inventory"
 local json = require "cudalab.report.json"
-local lab = require "cudalab"
 local listing = require "cudalab.analyze.listing"
 local log = require "cudalab.compile.log"
 local names = require "cudalab.compile.names"
@@ -15,6 +15,7 @@ local npy = require "cudalab.runtime.npy"
 local signature = require "cudalab.compile.signature"
 
 local MOST_SECONDS, LONG = 15, 200000
+local numbered = inputs.numbered
 
 local function quick(title, action)
   it(title, function()
@@ -22,15 +23,6 @@ local function quick(title, action)
     action()
     assert(os.clock() - start < MOST_SECONDS, "the time grows faster than the input")
   end)
-end
-
---- `#` is the line's number, and `~` the next one.
-local function numbered(count, template)
-  local lines = {}
-  for index = 1, count do
-    lines[index] = template:gsub("[#~]", { ["#"] = index, ["~"] = index + 1 })
-  end
-  return table.concat(lines, "\n") .. "\n"
 end
 
 describe("time grows with the size of", function()
@@ -102,11 +94,7 @@ describe("time grows with the size of", function()
   } do
     quick("the simulator's PTX: " .. title, function()
       local _ <close> = helpers.using "sim"
-      local module = lab.compile { source = 'extern "C" __global__ void f() {}' }
-      module.ptx = (parts[2] or "") .. START .. parts[1] .. "}" -- ptxas would take long over it
-      module:kernel("f"):bind { grid = 1, block = 1 }()
-      lab.sync()
-      module:free()
+      inputs.run_ptx((parts[2] or "") .. START .. parts[1] .. "}")
     end)
   end
 end)

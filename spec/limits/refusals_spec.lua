@@ -1,6 +1,7 @@
 -- Each limit of doc/limits.md that no other spec has: at it, and just past it.
 
 local helpers = require "spec.support.helpers"
+local inputs = require "spec.limits.inputs"
 local json = require "cudalab.report.json"
 local lab = require "cudalab"
 local npy = require "cudalab.runtime.npy"
@@ -8,15 +9,7 @@ local paths = require "cudalab.runtime.paths"
 local process = require "spec.support.process"
 local tables = require "cudalab.runtime.tables"
 
-local fails = helpers.fails
-
-local function numbered(count, template, separator)
-  local items = {}
-  for index = 1, count do
-    items[index] = template:gsub("#", index):gsub("~", index - 1)
-  end
-  return table.concat(items, separator or "\n")
-end
+local fails, numbered = helpers.fails, inputs.numbered
 
 describe("the limit", function()
   local folder
@@ -183,10 +176,7 @@ describe("the limit", function()
   it("on scopes and registers in the simulator", function()
     local _ <close> = helpers.using "sim"
     local function run(body)
-      local module = lab.compile { source = 'extern "C" __global__ void f() {}' }
-      module.ptx = ".entry f() " .. body -- ptxas would take long over so many registers
-      module:kernel("f"):bind { grid = 1, block = 1 }()
-      lab.sync()
+      inputs.run_ptx(".entry f() " .. body)
     end
     run(("{"):rep(200) .. ("}"):rep(200))
     fails("more than 200 nested scopes", run, ("{"):rep(201) .. ("}"):rep(201))
@@ -196,9 +186,9 @@ describe("the limit", function()
 
   it("on a chain of typedefs", function()
     local function run(count)
-      local source = "struct T0 { int a; };\n"
-        .. numbered(count, "typedef T~ T#;")
-        .. ("\nstruct S { T%d t; }; __global__ void f(S) {}"):format(count)
+      local source = "struct T1 { int a; };\n"
+        .. numbered(count, "typedef T# T~;")
+        .. ("\nstruct S { T%d t; }; __global__ void f(S) {}"):format(count + 1)
       return lab.kernel({ source = source }):bind { grid = 1, block = 1, args = { { t = { a = 1 } } } }
     end
     run(2048)

@@ -11,8 +11,6 @@ needs.fuzz-check := libfuzzer
 
 .PHONY: fuzz fuzz-check fuzz-programs fuzz-tree
 
-test: asan
-
 fuzz-programs: $(BUILD)/bin/fuzz-ptx $(BUILD)/bin/fuzz-lua
 
 # The targets' own branches are of no interest to libFuzzer.

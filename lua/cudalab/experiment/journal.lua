@@ -1,9 +1,9 @@
 --- A sweep's journal: lines of JSON that are only ever added. doc/experiments.md describes the format.
 
-local Space = require "cudalab.experiment.space"
 local core = require "cudalab.core"
 local damage = require "cudalab.report.damage"
 local errors = require "cudalab.runtime.errors"
+local format = require "cudalab.report.format"
 local json = require "cudalab.report.json"
 local paths = require "cudalab.runtime.paths"
 local result = require "cudalab.report.result"
@@ -61,7 +61,7 @@ function Journal.pack(value)
   if kind == "number" or kind == "string" or kind == "boolean" then
     return value
   elseif kind ~= "table" or (getmetatable(value) and not is_result) then
-    return Space.spell(value)
+    return format.parameter(value)
   end
   local packed = {}
   for key, item in pairs(value) do

@@ -22,8 +22,6 @@ local MOST_POINTS = 2.0 ^ 62
 --- Up to this size, asking `where` about every point is quicker than finding out what it reads.
 local SMALL_SIZE = 1e5
 
-Space.spell = format.parameter
-
 ---@param axes any
 ---@param where? fun(params: table): any
 ---@return cudalab.Space
@@ -88,7 +86,7 @@ end
 function Space:name(point)
   local params, called = self:params(point), self:labels(point) or {}
   local words = tables.map(self.names, function(name)
-    return name .. "=" .. (called[name] or Space.spell(params[name]))
+    return name .. "=" .. (called[name] or format.parameter(params[name]))
   end)
   return table.concat(words, " ")
 end

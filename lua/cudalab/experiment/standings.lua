@@ -1,7 +1,6 @@
 --- The end of a sweep: its final, its profiles, and its result.
 
 local Journal = require "cudalab.experiment.journal"
-local Space = require "cudalab.experiment.space"
 local contest = require "cudalab.experiment.contest"
 local format = require "cudalab.report.format"
 local importance = require "cudalab.analyze.importance"
@@ -20,7 +19,7 @@ local NOTABLE_DRIFT = 0.05
 ---@return cudalab.Experiment
 function standings.rank(info, figures)
   local sweep = contest.conclude("sweep", info, figures)
-  sweep.parameters = importance.of(sweep.rows, sweep.best, Space.spell)
+  sweep.parameters = importance.of(sweep.rows, sweep.best, format.parameter)
   return sweep
 end
 

@@ -3,25 +3,15 @@
 local events_module = require "cudalab.analyze.events"
 local format = require "cudalab.report.format"
 local terminal = require "cudalab.report.terminal"
+local tracks = require "cudalab.report.chart.tracks"
 
 local timeline = {}
 
 local WIDEST, MARGIN, MOST_STREAMS = 64, 17, 12
---- On a tie the earlier wins.
+--- For the first of tracks.CLASSES. On a tie the earlier wins.
 local MARKS = { "#", ">", "<", "=", "c", "w" }
 local LEGEND =
   { "# kernel", "> to device", "< to host", "= within device", "c call", "w wait", ". mostly idle" }
-
----@param kind string
----@param name string
----@return string|false
-local function mark_of(kind, name)
-  if events_module.ON_DEVICE[kind] then
-    local direction = kind == "copy" and events_module.DIRECTIONS[name]
-    return kind == "kernel" and "#" or direction == "inbound" and ">" or direction and "<" or "="
-  end
-  return (kind == "call" or kind == "graph") and (name:find "[Ss]ynchronize" and "w" or "c")
-end
 
 --- For each lane and mark, how much of each column it fills. The host is lane 0.
 ---@param events cudalab.Events
@@ -35,7 +25,7 @@ local function coverage(events, duration, width)
     marks[kind] = marks[kind] or {}
     local mark = marks[kind][name]
     if mark == nil then
-      mark = mark_of(kind, name)
+      mark = MARKS[tracks.class_of(kind, name)] or false
       marks[kind][name] = mark
     end
     if mark then
