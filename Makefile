@@ -47,6 +47,8 @@ help:
 	@echo 'make test       run the specs; SPEC= and BUSTED_FLAGS= narrow them'
 	@echo 'make bench      measure cudalab beside its baselines'
 	@echo 'make fuzz       fuzz the parsers; FUZZ= names the targets, SECONDS= the time for each'
+	@echo 'make faults     make every call and allocation fail in turn; FAULTS= names the scenarios'
+	@echo 'make memcheck   run the specs under compute-sanitizer, on a GPU'
 	@echo 'make lint       run every check: $(LINT_CHECKS)'
 	@echo 'make format     apply clang-format and StyLua'
 	@echo 'make install    install under PREFIX ($(PREFIX)); make uninstall undoes it'

@@ -161,13 +161,10 @@ end
 ---@param batch cudalab.Batch
 ---@return string? note why they are empty
 function counters.read_counts(rig, batch)
-  local counted, records = pcall(replay, rig, batch, "counts")
-  if not counted and core.failure_kind(records) == "forbidden" then
+  local counted, records = errors.catch("forbidden", replay, rig, batch, "counts")
+  if not counted then
     collectgarbage()
-    counted, records = pcall(replay, rig, batch, "counts")
-  end
-  if not counted and core.failure_kind(records) ~= "forbidden" then
-    error(records, 0)
+    counted, records = errors.catch("forbidden", replay, rig, batch, "counts")
   end
   for index, kernel in ipairs(batch.kernels) do
     kernel.counts, kernel.lines =

@@ -26,12 +26,10 @@ local BY_EVENTS = "the roofs were timed by events, as CUPTI is off or in other h
 local function allocate_buffer(device)
   local bytes = MOST_BYTES
   while true do
-    local made, buffer = pcall(array.on, device, "float", 3 * bytes // 4)
+    local made, buffer = errors.catch("no_memory", array.on, device, "float", 3 * bytes // 4)
     if made then
       return buffer
-    elseif
-      core.failure_kind(buffer) ~= "no_memory" or bytes // 2 < LEAST_L2_MULTIPLE * device.info.l2_bytes
-    then
+    elseif bytes // 2 < LEAST_L2_MULTIPLE * device.info.l2_bytes then
       error(buffer, 0)
     end
     bytes = bytes // 2
@@ -73,10 +71,7 @@ end
 ---@return table? figures
 ---@return string? problem
 local function measure_if_room(device)
-  local measured, figures = pcall(measure, device)
-  if not measured and core.failure_kind(figures) ~= "no_memory" then
-    error(figures, 0)
-  end
+  local measured, figures = errors.catch("no_memory", measure, device)
   return measured and figures or nil, not measured and errors.without_place(figures) or nil
 end
 

@@ -49,11 +49,11 @@ end
 local function measured(rig, subject)
   local device = rig.device
   local cost = trace_cost.untraced(device)
-  local started, opened = pcall(core.start_trace, device.session)
-  if not started and core.failure_kind(opened) == "forbidden" then
+  local started, opened = errors.catch("forbidden", core.start_trace, device.session)
+  if not started then
     errors.raise_as("forbidden", "lab.trace needs CUPTI: %s", errors.without_place(opened))
   end
-  local recorder <close> = started and opened or error(opened, 0)
+  local recorder <close> = opened
   trace_cost.add_traced(device, cost)
   local columns, returned = record(rig, recorder, subject)
   for _, name in pairs(columns.name) do

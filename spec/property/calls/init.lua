@@ -1,12 +1,6 @@
---- Right arguments for every public name. `arguments` gets the writer; `makes` counts the objects that the
---- call returns, and `weight` says how often it is drawn.
+--- Right arguments for every public name.
 
-local calls = {}
+require "spec.property.calls.objects"
+require "spec.property.calls.instruments"
 
-for _, part in ipairs { "objects", "instruments" } do
-  for name, call in pairs(require("spec.property.calls." .. part)) do
-    calls[name] = call
-  end
-end
-
-return calls
+return require("spec.property.calls.catalogue").calls

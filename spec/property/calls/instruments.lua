@@ -1,17 +1,11 @@
 --- The calls that take work and give results, and those that take results.
 
-local calls = {}
+local catalogue = require "spec.property.calls.catalogue"
 
-local function define(name, weight, makes, arguments)
-  calls[name] = { weight = weight, makes = makes, arguments = arguments }
-end
+local define, filled = catalogue.define, catalogue.filled
 
 local function is_few_samples(number)
   return not (number > 40 and math.tointeger(number))
-end
-
-local function filled(array)
-  return array.count > 0
 end
 
 local function with_rig(w, given)
@@ -164,5 +158,3 @@ end)
 define("lab.load", 2, 1, function(w)
   return { w.world.model.files["a.json"] and "a.json" or w:need "report" }
 end)
-
-return calls

@@ -1,13 +1,10 @@
 --- The calls that make and use objects.
 
+local catalogue = require "spec.property.calls.catalogue"
 local core = require "cudalab.core"
 local tables = require "cudalab.runtime.tables"
 
-local calls = {}
-
-local function define(name, weight, makes, arguments)
-  calls[name] = { weight = weight, makes = makes, arguments = arguments }
-end
+local define, filled = catalogue.define, catalogue.filled
 
 local function none()
   return {}
@@ -90,10 +87,6 @@ define("array:copy", 5, 0, function(w)
     from and w:maybe(w:find "stream"),
   }
 end)
-
-local function filled(array)
-  return array.count > 0
-end
 
 define("array.__newindex", 4, 0, function(w)
   local array = w:need("array", filled)
@@ -286,5 +279,3 @@ for _, kind in ipairs(OBJECTS) do
     return { object, w:either(count > 0 and w:maybe(math.random(count), 0.7) or w:one_of(keys), "any") }
   end)
 end
-
-return calls
