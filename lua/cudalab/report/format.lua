@@ -176,4 +176,11 @@ function format.table(rows, alignment, has_heading)
   return grid.text(rows, alignment, has_heading, terminal.width())
 end
 
+--- For files that hold times as whole numbers.
+---@param seconds number
+---@return integer
+function format.nanoseconds(seconds)
+  return math.floor(seconds * 1e9 + 0.5)
+end
+
 return format

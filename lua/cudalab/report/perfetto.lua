@@ -1,6 +1,7 @@
 --- A trace in the Trace Event Format, which Perfetto and chrome://tracing open.
 
 local events_module = require "cudalab.analyze.events"
+local format = require "cudalab.report.format"
 local json = require "cudalab.report.json"
 
 local perfetto = {}
@@ -9,11 +10,7 @@ local HOST, DEVICE = 1, 2
 --- Ranges may cross calls, and a track must nest, so each thread's ranges get a track of their own.
 local RANGE_TRACKS = 100000
 
----@param seconds number
----@return integer
-local function nanoseconds(seconds)
-  return math.floor(seconds * 1e9 + 0.5)
-end
+local nanoseconds = format.nanoseconds
 
 --- In microseconds, without the locale's decimal mark.
 ---@param count integer nanoseconds

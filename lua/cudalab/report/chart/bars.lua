@@ -3,6 +3,7 @@
 local Canvas = require "cudalab.report.chart.canvas"
 local format = require "cudalab.report.format"
 local scale = require "cudalab.report.chart.scale"
+local theme = require "cudalab.report.chart.theme"
 
 local bars = {}
 
@@ -37,7 +38,7 @@ local function draw_pieces(canvas, bar, axis, y)
     local paint = { fill = piece.colour, stroke = "paper", tip = piece.tip }
     canvas:rect(left, y - THICKNESS / 2 - 1, right - left, THICKNESS + 2, paint)
     if Canvas.measure(piece.label, style) + 6 < right - left then
-      style.colour = piece.colour == "c1" and "paper" or piece.colour == "rule" and "ink" or "black"
+      style.colour = theme.ink_on(piece.colour)
       canvas:text((left + right) / 2, y, piece.label, style)
     end
     sum = sum + piece.value

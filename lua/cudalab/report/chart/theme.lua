@@ -13,6 +13,15 @@ local COLOURS = {
 }
 theme.FONT = "Helvetica,Arial,'Liberation Sans',sans-serif"
 
+local INKS = { c1 = "paper", c7 = "ink", rule = "ink" }
+
+--- The colour of text that can be read on a fill.
+---@param fill string
+---@return string
+function theme.ink_on(fill)
+  return INKS[fill] or "black"
+end
+
 --- Dark blue to yellow. It brightens steadily, so it reads in grey too.
 local RAMP = { { 38, 30, 92 }, { 49, 94, 150 }, { 36, 150, 145 }, { 120, 204, 96 }, { 250, 232, 70 } }
 

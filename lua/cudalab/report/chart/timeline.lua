@@ -4,12 +4,12 @@ local Canvas = require "cudalab.report.chart.canvas"
 local format = require "cudalab.report.format"
 local scale = require "cudalab.report.chart.scale"
 local tables = require "cudalab.runtime.tables"
+local theme = require "cudalab.report.chart.theme"
 local tracks = require "cudalab.report.chart.tracks"
 
 local timeline = {}
 
 local PITCH, LEAST_WIDTH = 24, 1.5
-local INKS = { c1 = "paper", c7 = "ink", rule = "ink" }
 
 ---@param canvas cudalab.Canvas
 ---@param events cudalab.Events
@@ -32,7 +32,7 @@ local function draw_track(canvas, events, track, axis, y, used)
     )
     local paint = { fill = class.colour, opacity = filled < 0.99 and 0.35 + 0.65 * filled or nil, tip = tip }
     canvas:rect(left, y + 3, width - (width > 4 and 0.5 or 0), PITCH - 6, paint)
-    local style = { size = 10, colour = INKS[class.colour] or "black" }
+    local style = { size = 10, colour = theme.ink_on(class.colour) }
     if Canvas.measure(name, style) + 6 < width or width > 90 then
       canvas:text(left + 3, y + PITCH / 2, Canvas.fit(name, width - 6, style), style)
     end

@@ -1,5 +1,6 @@
 --- The timeline that zooms. A frame costs a few searches for each pixel, however many events there are.
 
+local format = require "cudalab.report.format"
 local parts = require "cudalab.report.parts"
 local script = require "cudalab.report.html.script"
 local tables = require "cudalab.runtime.tables"
@@ -8,11 +9,7 @@ local tracks = require "cudalab.report.chart.tracks"
 
 local timeline = {}
 
----@param seconds number
----@return integer
-local function nanoseconds(seconds)
-  return math.floor(seconds * 1e9 + 0.5)
-end
+local nanoseconds = format.nanoseconds
 
 --- Times are in nanoseconds, and each start counts from the one before. A type is a name, a class and bytes.
 ---@param trace cudalab.Trace
