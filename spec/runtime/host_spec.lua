@@ -284,7 +284,7 @@ with_nvcc("lab.host", function()
       assert.equal(4, x[1])
     end)
 
-    it("calls cuBLAS", function()
+    local function bind_axpy(y)
       local axpy = lab.host {
         source = [[
           #include <cublas_v2.h>
@@ -294,9 +294,19 @@ with_nvcc("lab.host", function()
         name = "axpy",
         link = { "cublas" },
       }
+      return axpy:bind { args = { 3, lab.array("float", #y):fill(2), y, #y } }
+    end
+
+    it("calls cuBLAS", function()
       local y = lab.array("float", 1000):fill(1)
-      axpy:bind { args = { 3, lab.array("float", 1000):fill(2), y, 1000 } }()
+      bind_axpy(y)()
       assert.is_true(lab.allclose(y, 7))
+    end)
+
+    it("gives a library's kernel no source line #cupti", function()
+      local hottest = lab.hotspots(bind_axpy(lab.array("float", 1 << 24))).lines[1]
+      assert.matches("axpy", hottest.kernel)
+      assert.is_nil(hottest.file)
     end)
   end)
 end)
