@@ -32,6 +32,13 @@ describe("the standard metrics", function()
     assert.same(metrics.standard(), tables.sorted_keys(used))
   end)
 
+  it("are scheduled with the active warps first, and none lost", function()
+    local ordered = metrics.in_pass_order(metrics.standard())
+    assert.equal("sm__warps_active.avg.pct_of_peak_sustained_active", ordered[1])
+    table.sort(ordered)
+    assert.same(metrics.standard(), ordered)
+  end)
+
   it("are among those that CUPTI lists", function()
     local found
     for _, metric in ipairs(core.list_metrics "GH100") do

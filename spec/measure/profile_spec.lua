@@ -131,6 +131,18 @@ describe("lab.profile", function()
       assert.equal(2, #helpers.messages)
     end)
 
+    it("finds the same occupancy among many metrics as alone", function()
+      local name, launch = "sm__warps_active.avg.pct_of_peak_sustained_active", reference.transpose_padded()
+      local alone = lab.profile(launch, { metrics = { name } }).kernels[1].metrics[name]
+      local launches, many = { launch, launch, launch, launch }, require("cudalab.measure.metrics").standard()
+      for _, profile in ipairs(lab.profile(launches)) do
+        assert.near(alone, 100 * profile.occupancy.achieved, 1)
+      end
+      for _, profile in ipairs(lab.profile(launches, { metrics = many })) do
+        assert.near(alone, profile.kernels[1].metrics[name], 1)
+      end
+    end)
+
     it("charges the first of many launches no more than the others", function()
       local written, launch = "dram__bytes_write.sum", reference.transpose_padded()
       for _, count in ipairs { 3, 40 } do

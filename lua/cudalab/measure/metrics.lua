@@ -104,6 +104,18 @@ function metrics.standard()
   return tables.sorted_keys(names)
 end
 
+--- CUPTI fills its passes in the order of the names, and passes differ in length by a few percent. Active
+--- warps add up with every cycle, so they go first, to share a pass with the cycles that divide them.
+---@param names string[]
+---@return string[]
+function metrics.in_pass_order(names)
+  local first, rest = {}, {}
+  for _, name in ipairs(names) do
+    table.insert(name:find "__warps_active%." and first or rest, name)
+  end
+  return tables.join(first, rest)
+end
+
 --- The counters take a few moves in each thread for half arithmetic. Only the PTX can tell them apart, so
 --- without it a count that small is left out where it cannot matter, and otherwise leaves the FLOPs unknown.
 ---@param values table<string, number>

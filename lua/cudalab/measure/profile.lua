@@ -91,9 +91,9 @@ local function from_counters(rig, subjects, selection)
     end
     return choice
   end)
-  local note
+  local names, note = metrics.in_pass_order(selection.metrics or metrics.standard()), nil
   for _, batch in ipairs(counters.batches(subjects, census, chosen)) do
-    local unknown = counters.read_metrics(rig, batch, selection.metrics or metrics.standard())
+    local unknown = counters.read_metrics(rig, batch, names)
     for _, name in ipairs(selection.metrics and tables.sorted_keys(unknown) or {}) do
       local hint = name:find(".", 1, true) and "" or "; a name ends in a suffix such as .sum or .avg"
       errors.notice("warning: %s has no metric '%s'%s", rig.device.info.name, name, hint)
