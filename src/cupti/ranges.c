@@ -57,7 +57,11 @@ static Status stop(Ranges *self) {
     self->running = false;
     TRY(self->watch.target->synchronize(self->watch.target));
     PARAMS(CUpti_RangeProfiler_Stop_Params, end, isAllPassSubmitted, .pRangeProfilerObject = self->profiler);
-    TRY_CUPTI(cupti.RangeProfilerStop(&end), "end a pass");
+    CUptiResult result = cupti.RangeProfilerStop(&end);
+    if (result == CUPTI_ERROR_UNKNOWN)
+        return fail(STATUS_FORBIDDEN, "CUPTI cannot end a pass, as happens when another program takes the "
+                                      "GPU's counters at the same moment");
+    TRY_CUPTI(result, "end a pass");
     self->finished = end.isAllPassSubmitted;
     return STATUS_OK;
 }

@@ -61,7 +61,9 @@ static Status configure(Sampler *self, unsigned period) {
         SETTING(SCRATCH_BUFFER_SIZE, scratchBufferSizeData, SCRATCH_BYTES),
         SETTING(HARDWARE_BUFFER_SIZE, hardwareBufferSizeData, HARDWARE_BYTES),
         SETTING(SAMPLING_DATA_BUFFER, samplingDataBufferData, &self->data),
-        SETTING(COLLECTION_MODE, collectionModeData, CUPTI_PC_SAMPLING_COLLECTION_MODE_KERNEL_SERIALIZED),
+        /* This mode claims the counters at the start, and is refused if another program has them. The other
+         * claims them in a launch, and if that fails, CUPTI crashes when it is next attached. */
+        SETTING(COLLECTION_MODE, collectionModeData, CUPTI_PC_SAMPLING_COLLECTION_MODE_CONTINUOUS),
         SETTING(ENABLE_START_STOP_CONTROL, enableStartStopControlData, 1),
     };
     SAMPLING_PARAMS(ConfigurationInfo, configuration, .numAttributes = LENGTH(settings),

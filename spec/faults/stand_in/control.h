@@ -6,7 +6,8 @@
  * (1, at most 4), and STAND_IN_CHIP names a chip that is newer than CUPTI. With STAND_IN_STRICT=1, misuse
  * aborts the process, and so does a handle left at its end. cuInit loads CUDA_INJECTION64_PATH. With
  * STAND_IN_IN_FLIGHT=1, the last kernel is in flight until cuCtxSynchronize: only a forced flush delivers any
- * record meanwhile, and that kernel's has no times. */
+ * record meanwhile, and that kernel's has no times. With STAND_IN_RIVAL=early, another program holds the
+ * counters, and with STAND_IN_RIVAL=late it takes them as a pass begins. */
 #ifndef CUDALAB_SPEC_STAND_IN_CONTROL_H
 #define CUDALAB_SPEC_STAND_IN_CONTROL_H
 

@@ -44,7 +44,7 @@ typedef struct {
 } Gatherer;
 
 static Gatherer counter, sampler;
-static bool configured[MOST_GPUS];
+static bool configured[MOST_GPUS], is_serialized;
 static CUpti_PCSamplingData *sample_buffer;
 
 bool is_counting(void) {
@@ -184,6 +184,9 @@ CUptiResult cuptiPCSamplingSetConfigurationAttribute(CUpti_PCSamplingConfigurati
         const CUpti_PCSamplingConfigurationInfo *setting = &params->pPCSamplingConfigurationInfo[i];
         if (setting->attributeType == CUPTI_PC_SAMPLING_CONFIGURATION_ATTR_TYPE_SAMPLING_DATA_BUFFER)
             sample_buffer = setting->attributeData.samplingDataBufferData.samplingDataBuffer;
+        if (setting->attributeType == CUPTI_PC_SAMPLING_CONFIGURATION_ATTR_TYPE_COLLECTION_MODE)
+            is_serialized = setting->attributeData.collectionModeData.collectionMode ==
+                            CUPTI_PC_SAMPLING_COLLECTION_MODE_KERNEL_SERIALIZED;
     }
     return sampler.entry ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_OPERATION;
 }
@@ -193,6 +196,8 @@ CUptiResult cuptiPCSamplingStart(CUpti_PCSamplingStartParams *params) {
     (void)params;
     if (!sampler.entry || !sample_buffer || sampler.running)
         return CUPTI_ERROR_INVALID_OPERATION;
+    if (rival_is("early") && !is_serialized)
+        return CUPTI_ERROR_HARDWARE_BUSY;
     sampler.running = true;
     return CUPTI_SUCCESS;
 }
@@ -221,7 +226,7 @@ CUptiResult cuptiPCSamplingStop(CUpti_PCSamplingStopParams *params) {
         return CUPTI_ERROR_INVALID_OPERATION;
     sampler.running = false;
     hand_over(sample_buffer);
-    return CUPTI_SUCCESS;
+    return rival_is("early") ? CUPTI_ERROR_UNKNOWN : CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiPCSamplingGetData(CUpti_PCSamplingGetDataParams *params) {

@@ -180,6 +180,8 @@ CUptiResult cuptiRangeProfilerStart(CUpti_RangeProfiler_Start_Params *params) {
     LOCKED;
     if (!find_handle(params->pRangeProfilerObject, KIND_RANGE_PROFILER) || !ranges->data || ranges->running)
         return CUPTI_ERROR_INVALID_OPERATION;
+    if (rival_is("early"))
+        return CUPTI_ERROR_HARDWARE_BUSY;
     ranges->running = true;
     ranges->range = 0;
     return CUPTI_SUCCESS;
@@ -203,7 +205,7 @@ CUptiResult cuptiRangeProfilerStop(CUpti_RangeProfiler_Stop_Params *params) {
         return CUPTI_ERROR_INVALID_OPERATION;
     ranges->running = false;
     params->isAllPassSubmitted = ++ranges->passes >= PASSES;
-    return CUPTI_SUCCESS;
+    return rival_is("late") ? CUPTI_ERROR_UNKNOWN : CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiRangeProfilerDecodeData(CUpti_RangeProfiler_DecodeData_Params *params) {

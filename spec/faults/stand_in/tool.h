@@ -8,6 +8,11 @@
 /* Until cuptiFinalize, the ledger shows that CUPTI is slowing the process. */
 __attribute__((visibility("hidden"))) void attach(void);
 
+static inline bool rival_is(const char *when) {
+    const char *setting = getenv("STAND_IN_RIVAL");
+    return setting && strcmp(setting, when) == 0;
+}
+
 static inline CUptiResult release_tool(const void *handle, Kind kind) {
     Entry *entry = find_handle(handle, kind);
     if (entry)
