@@ -17,7 +17,8 @@ end
 
 local function assert_passes(result, least)
   assert.equal(0, result.status, result.stdout .. result.stderr)
-  assert.is_true(tonumber(result.stdout:match "^(%d+) checks, 0 failed\n$") >= least)
+  -- The real cuBLAS prints its refusals first.
+  assert.is_true(tonumber(result.stdout:match "(%d+) checks, 0 failed\n$") >= least)
 end
 
 local has_libraries = has_nvcc

@@ -119,8 +119,8 @@ cudaError_t launch_count_clusters(const cudaLaunchConfig_t *config, const void *
     uint64_t blocks = is_zero(call.launch.cluster) ? 1 : volume(call.launch.cluster);
     REQUIRE(blocks, cudaErrorInvalidClusterSize);
     CHECK(check_cluster(call.kernel, &call.launch));
-    bool fits_an_sm = check_block(call.kernel, &call.launch) == cudaSuccess;
-    *count = fits_an_sm ? (int)(resident_grid(call.kernel, &call.launch) / blocks) : 0;
+    bool has_any = !is_zero(call.launch.cluster) && check_block(call.kernel, &call.launch) == cudaSuccess;
+    *count = has_any ? (int)(resident_grid(call.kernel, &call.launch) / blocks) : 0;
     return cudaSuccess;
 }
 

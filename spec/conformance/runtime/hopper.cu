@@ -105,7 +105,7 @@ static void clusters() {
     WORKS(cudaOccupancyMaxPotentialClusterSize(&found, count_pairs, &config));
     GIVES(8, found);
     WORKS(cudaOccupancyMaxActiveClusters(&found, count_blocks, &config));
-    HOLDS(found > 0);
+    GIVES(0, found);
     config.numAttrs = 1, attribute.val.clusterDim = {2, 0, 0};
     HOLDS(cudaLaunchKernelEx(&config, count_blocks, sizes, 1) != cudaSuccess);
 

@@ -223,6 +223,20 @@ static void epilogues() {
         HOLDS(are_close(download(d, ALL), expected, 0.01));
     }
 
+    auto misuse = [&](cublasLtEpilogue_t epilogue, float *bias, float *inputs) {
+        set(CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue);
+        set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias);
+        set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER, inputs);
+        return cublasLtMatmul(light, operation, &quarter, a, of_a, b, of_b, &one, c, of_c, c, of_c, nullptr,
+                              nullptr, 0, nullptr);
+    };
+    GIVES(CUBLAS_STATUS_INVALID_VALUE, misuse(CUBLASLT_EPILOGUE_DEFAULT, bias, nullptr));
+    GIVES(CUBLAS_STATUS_INVALID_VALUE, misuse(CUBLASLT_EPILOGUE_GELU_BIAS, nullptr, inputs));
+    GIVES(CUBLAS_STATUS_NOT_SUPPORTED, misuse(CUBLASLT_EPILOGUE_RELU_BIAS, bias, inputs));
+    GIVES(CUBLAS_STATUS_NOT_SUPPORTED, misuse(CUBLASLT_EPILOGUE_GELU, nullptr, inputs));
+    GIVES(CUBLAS_STATUS_NOT_SUPPORTED, misuse(CUBLASLT_EPILOGUE_GELU_AUX, nullptr, nullptr));
+    GIVES(CUBLAS_STATUS_INVALID_VALUE, misuse(CUBLASLT_EPILOGUE_DGELU, nullptr, nullptr));
+
     // Row by row, A's bytes are its transpose.
     int32_t by_rows = CUBLASLT_ORDER_ROW;
     WORKS(cublasLtMatrixLayoutDestroy(of_a));

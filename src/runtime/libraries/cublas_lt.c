@@ -178,11 +178,25 @@ static BlasStatus choose(const Product *product, const Layout *const layouts[4],
     return BLAS_SUCCESS;
 }
 
+/* An epilogue must have the pointers that it uses, and with ReLU or GELU no others. */
+static BlasStatus check_pointers(const Product *product) {
+    int epilogue = product->epilogue;
+    BLAS_VALID(!product->bias == !(epilogue & BIAS),
+               "BIAS_POINTER must be set for an epilogue with a bias, and for no other");
+    if (epilogue & GELU_GRADIENT)
+        BLAS_VALID(product->inputs, "EPILOGUE_AUX_POINTER is NULL");
+    if (!(epilogue & (RELU | GELU)) || !product->inputs == !(epilogue & AUXILIARY))
+        return BLAS_SUCCESS;
+    blas_tell("EPILOGUE_AUX_POINTER must be set for an epilogue with that output, and for no other");
+    return BLAS_NOT_SUPPORTED;
+}
+
 static BlasStatus multiply(const Product *product, const Layout *const layouts[4],
                            const void *const pointers[4], const void *alpha, const void *beta,
                            cudaStream_t stream) {
     Routine routine;
     BLAS_CHECK(plan(product, layouts, pointers, &routine));
+    BLAS_CHECK(check_pointers(product));
     BLAS_VALID(beta, "beta is NULL");
     BLAS_CHECK(blas_set_factors(&routine, product->pointer_mode, alpha, beta));
     return blas_submit(stream, routine);
