@@ -67,6 +67,19 @@ describe("the advice on pairs of a kernel and its cure", function()
     assert.equal("narrow_access", profiled(kernel).findings[1].id)
   end)
 
+  it("does not take a stream of atomics, each to its own address, for contention", function()
+    local function first(sectors, output_bytes)
+      local counts = tables.copy(measured.reduction.all_atomic.counts)
+      counts.global_sectors = counts.global_load_sectors + sectors
+      local changes = { counts = counts, output_bytes = output_bytes }
+      return (profiled(measured.reduction.all_atomic, changes).findings[1] or {}).id
+    end
+    -- The busiest unit worked 4.9 million cycles. Eighty such units take 340 million sectors in that time.
+    assert.not_equal("atomic_contention", first(340e6, 32 * 340e6))
+    assert.equal("atomic_contention", first(4e6, 32 * 340e6))
+    assert.equal("atomic_contention", first(340e6, 1 << 20))
+  end)
+
   it("stays the same without counters for nine of ten, whose estimates are near their times", function()
     local without = score.without_counters(measured)
     assert.is_true(without.rungs >= 100 and #without.different <= 0.1 * without.rungs)

@@ -27,7 +27,9 @@ describe("findings", function()
       { "uncoalesced", 10, 4 },
       { result.findings[1].id, found.uncoalesced.line, found.small_grid.line }
     )
-    assert.is_true(found.uncoalesced.speedup > 4 and found.uncoalesced.speedup <= 8.1)
+    local kernel = result.kernels[1]
+    local dram_allows = (kernel.time or kernel.estimate) * lab.device().dram_bandwidth / kernel.dram_bytes
+    assert.is_true(found.uncoalesced.speedup > 4 and found.uncoalesced.speedup <= 1.02 * dram_allows)
     assert.near(lab.device().sm_count / 64, found.small_grid.speedup, 0.1)
   end)
 
@@ -119,6 +121,7 @@ describe("findings", function()
     )
     assert.same({ "atomic_contention", 5 }, { shared.id, shared.line })
     assert.not_equal("atomic_contention", first("atomicAdd(y + i, x[i]);", { threads = 1 << 22 }).id)
+    assert.not_equal("atomic_contention", first("atomicAdd(y + i, 1.0f);", { threads = 1 << 22 }).id)
   end)
 
   it("name the wait at a barrier", function()
@@ -256,7 +259,8 @@ describe("findings", function()
     local launch =
       helpers.kernel("scale"):bind { threads = n, block = 512, args = { x, lab.array("float", n), 2, n } }
     local roofline = lab.roofline(launch, { cache = "warm", bytes = 8 * n })
-    assert.is_table(by_id(roofline).fits_in_l2)
+    -- With a faster L2 the addresses limit it, and then the finding would change nothing.
+    assert.equal(roofline.limiter ~= "address", by_id(roofline).fits_in_l2 ~= nil)
     assert.is_true(roofline.roof_share <= 1 and roofline.headroom >= 1)
   end)
 end)

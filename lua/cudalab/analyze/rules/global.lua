@@ -30,6 +30,9 @@ local FLOAT_SHARE, SURE_GAIN = 0.25, 1.25
 local BUSY_L2, KEPT_IN_L2 = 0.3, 0.6
 --- Updates of one address keep L2's atomic unit a third busy.
 local BUSY_ATOMICS = 0.25
+--- Such a unit takes about a cycle for a sector, and L2 has one for every one to four SMs. So where atomics
+--- are spread evenly, none works for so many cycles for each sector that an SM sends.
+local UNEVEN_CYCLES = 6
 --- A sector has room for no more elements than this, so more updates of it are of the same ones.
 local MANY_UPDATES = 16
 local CROWDED_WAVEFRONTS, RETRYING_LANES = padding.CROWDED_WAVEFRONTS, 20
@@ -70,13 +73,22 @@ local function scatter_of(counts, with_atomics)
     or nil
 end
 
+--- Whether one of L2's atomic units is busy, and with far more than its share.
+---@param self cudalab.Load
+---@return boolean
+local function has_hot_unit(self)
+  local cycles = self.busy.atomics * self.seconds * self.info.clock
+  return self.busy.atomics >= BUSY_ATOMICS
+    and cycles >= UNEVEN_CYCLES * atomic_sectors(self.counts) / self.info.sm_count
+end
+
 --- Whether atomics go to a few places again and again, as a histogram's do. No order of threads helps those.
 ---@param self cudalab.Load
 ---@return boolean
 local function updates_bins(self)
   local output = self.kernel.output_bytes
   if not output then
-    return self.busy.atomics >= BUSY_ATOMICS
+    return has_hot_unit(self)
   end
   return SECTOR_BYTES * atomic_sectors(self.counts) > MANY_UPDATES * output
 end
@@ -192,7 +204,7 @@ local function global_contention(self)
     return counts.global_atomics
   end)
   local _, sectors = load.worst_line(self, atomic_sectors)
-  return self.busy.atomics >= BUSY_ATOMICS
+  return (has_hot_unit(self) or self.busy.atomics >= BUSY_ATOMICS and updates_bins(self))
       and {
         message = "has atomics that wait for each other at a few addresses",
         evidence = ("%sthe busiest of L2's atomic units works %s of the time"):format(
