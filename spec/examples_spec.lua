@@ -1,6 +1,11 @@
 local process = require "spec.support.process"
 
 describe("the examples", function()
+  -- An H200's DRAM is so fast that L2 limits a kernel which streams single floats.
+  local is_h200 = require("cudalab").devices()[1].name:find "H200"
+  local STREAMS = is_h200 and "memory%-bound %(l2%)" or "memory%-bound %(dram%)"
+  local AT_ROOF = STREAMS .. (is_h200 and "\n" or ", at the roof\n")
+
   local function run(name)
     local result = process.cudalab({ process.root .. "/examples/" .. name .. ".lua" }, { cwd = "/" })
     assert(result.status == 0, result.stderr)
@@ -10,7 +15,7 @@ describe("the examples", function()
   it("transpose finds the conflicts and their line", function()
     local output = run "transpose"
     assert.matches("\nnaive [^\n]* 16,252,928 +memory%-bound %(shared%)\n", output)
-    assert.matches("\npadded [^\n]* 0 +memory%-bound %(dram%), at the roof\n", output)
+    assert.matches("\npadded [^\n]* 0 +" .. AT_ROOF, output)
     assert.matches("transpose.cu:20 accesses shared memory with 32%-way", output)
   end)
 
@@ -21,7 +26,7 @@ describe("the examples", function()
       "serial:.*one after another.*pageable:.*pageable memory",
       "streams:.*verdict +transfer%-bound\n$" },
     roofline = { "SAXPY +0%.1[67]%d", "matmul [^\n]*compute +memory%-bound %(shared%)",
-      "steps=4 [^\n]*memory%-bound %(dram%)", "steps=256 [^\n]*compute%-bound %(fp32%)" },
+      "steps=4 [^\n]*" .. STREAMS, "steps=256 [^\n]*compute%-bound %(fp32%)" },
     coalescing = { "outputs agree", "thread per row [^\n]* 32%.0 ", "warp per row [^\n]* 4%.00 " },
     hotspots = { "hottest: row_sum.cu:10" },
     matmul = { "outputs agree", "registers [^\n]*compute%-bound %(fp32%)", "cuBLAS" },
@@ -81,6 +86,6 @@ describe("the examples", function()
   it("block_size tells small blocks from good ones", function()
     local output = run "block_size"
     assert.matches("\nblock=32 [^\n]*latency%-bound\n", output)
-    assert.matches("\nverdict +memory%-bound %(dram%), at the roof\n", output)
+    assert.matches("\nverdict +" .. AT_ROOF, output)
   end)
 end)
