@@ -32,6 +32,7 @@ local PRELUDE = [[
       work(x + 32, BLOCK, trips[0]);
     }
     __global__ void fill(float *x) { x[BLOCK * 32 + threadIdx.x] = 1; work(x, BLOCK, 20); }
+    __global__ void cast(const float *x) { work((float *)x, BLOCK, 20); }
     __global__ void columns(float *x) {
       __shared__ float tile[32][32];
       for (int i = 0; i < 32; i++) tile[threadIdx.x][i] = i;
@@ -185,6 +186,15 @@ describe("a sample of a long launch", function()
       assert.equal(6, #seen)
     ]]
     assert.matches("fill is long, but runs in full, as the work goes on to use its arrays", result.stderr)
+  end)
+
+  it("is never seen where a kernel casts const away", function()
+    run [[
+      local cast = bind("cast", 4096, x)
+      assert.is_nil(lab.profile(function() cast() assert.near(2, x[3000 * 32], 1e-3) end).sample)
+      assert.is_table(lab.profile(cast).sample)
+      assert(not x:bytes():find "[^\0]")
+    ]]
   end)
 
   it("is never seen through a pointer that the work or its set-up stores", function()

@@ -5,11 +5,13 @@
 --- work ends is *long*: nothing in the work depends on it, so later runs take only a sample of it, and the
 --- harness puts its arrays back.
 
+local accesses = require "cudalab.compile.accesses"
 local array = require "cudalab.runtime.array"
 local core = require "cudalab.core"
 local devices = require "cudalab.runtime.devices"
 local errors = require "cudalab.base.errors"
 local occupancy = require "cudalab.runtime.occupancy"
+local ptx = require "cudalab.compile.ptx"
 local tables = require "cudalab.base.tables"
 
 local portions = {}
@@ -18,6 +20,7 @@ local portions = {}
 
 ---@class cudalab.Unfinished
 ---@field launch cudalab.Launch
+---@field packed string[] its arguments, as the work may free it
 ---@field position integer among the work's launches
 ---@field roots cudalab.Roots
 ---@field cluster? integer where its pilot stopped
@@ -56,6 +59,27 @@ local function known_roots_of(self, launch)
     roots[root] = given[root] and roots[root] or "write"
   end
   return roots
+end
+
+--- A kernel may cast const away, so what its code stores to counts as written too.
+---@param self cudalab.Steering
+---@param kernel cudalab.Kernel
+---@param packed string[] its arguments
+---@param roots cudalab.Roots
+local function follow_stores(self, kernel, packed, roots)
+  local addresses = {}
+  self.accesses[kernel] = self.accesses[kernel]
+    or accesses.of(ptx.statements(kernel.module.ptx, kernel.symbol))
+    or {}
+  for _, access in ipairs(self.accesses[kernel]) do
+    for word in pairs(access.kind ~= "read" and access.words or {}) do
+      local index, offset = word:match "(%d+):(%d+)"
+      addresses[#addresses + 1] = (packed[tonumber(index)] or ""):sub(offset + 1, offset + 8)
+    end
+  end
+  for _, root in ipairs(self.snapshot.pointers:in_arguments(addresses)) do
+    roots[root] = "write"
+  end
 end
 
 --- Adds what the roots point to by now, as the work or its set-up may have stored pointers in them. That
@@ -114,6 +138,7 @@ end
 local function touched_by(self, event, item)
   if event == "launch" and self.is_pilot then
     local roots = known_roots_of(self, item)
+    follow_stores(self, item.kernel, core.launch_arguments(item), roots)
     return follow_pointers(self, roots) and roots or nil
   elseif event == "launch" then
     return roots_of(item)
@@ -132,6 +157,7 @@ end
 ---@field unfinished cudalab.Unfinished[]
 ---@field flying? cudalab.Unfinished the last launch, while it is not known whether its pilot stopped
 ---@field resident table<cudalab.Launch, integer>
+---@field accesses table<cudalab.Kernel, cudalab.Access[]>
 ---@field in_graph? boolean a graph tells of its launches before it runs any, so from there on all run whole
 
 ---@param self cudalab.Steering
@@ -141,7 +167,9 @@ local function land(self)
   local cluster = last and core.stopped_at(self.device.session)
   if not (last and cluster) then
     return
-  elseif follow_pointers(self, last.roots) and can_mend(self, last.roots) then
+  end
+  follow_stores(self, last.launch.kernel, last.packed, last.roots)
+  if follow_pointers(self, last.roots) and can_mend(self, last.roots) then
     last.cluster, self.unfinished[#self.unfinished + 1] = cluster, last
   else
     core.finish_launch(last.launch, cluster)
@@ -172,7 +200,8 @@ local function steer(self, launch)
   local long, portion = self.workload.long[self.position], "whole"
   if self.is_pilot or long then
     local roots = self.is_pilot and known_roots_of(self, launch) or roots_of(launch, long)
-    local own = { launch = launch, position = self.position, roots = roots }
+    local own =
+      { launch = launch, position = self.position, roots = roots, packed = core.launch_arguments(launch) }
     if can_mend(self, roots) and self.is_pilot then
       portion, self.flying = "pilot", own
     elseif can_mend(self, roots) then
@@ -213,6 +242,7 @@ function portions.issue(workload, stream, snapshot, is_pilot)
     position = 0,
     unfinished = {},
     resident = {},
+    accesses = {},
   }
   local outer = device.observer
   local _ <close> = tables.on_close(function()
