@@ -3,7 +3,7 @@
 #include <lauxlib.h>
 #include <signal.h>
 #include <stdio.h>
-#include <unistd.h>
+#include <stdlib.h>
 
 static lua_State *running;
 static volatile sig_atomic_t signalled;
@@ -62,5 +62,5 @@ int interruptible_call(lua_State *L) {
 int exit_interrupted(lua_State *L) {
     (void)L;
     fflush(NULL);
-    _exit(128 + SIGINT);
+    quick_exit(128 + SIGINT);
 }

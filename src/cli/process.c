@@ -46,7 +46,7 @@ const char *restart_note(void) {
 int exit_at_once(lua_State *L) {
     int status = (int)luaL_checkinteger(L, 1);
     fflush(NULL);
-    _exit(status);
+    quick_exit(status);
 }
 
 int crashes(lua_State *L) {
