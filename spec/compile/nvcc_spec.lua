@@ -360,4 +360,41 @@ describe("nvcc", function()
     assert.is_nil(lfs.attributes("/proc/" .. folder:read("pid"):match "%d+"))
     assert.is_true(lfs.rmdir(folder.path .. "/tmp"))
   end)
+
+  for _, signal in ipairs { { "HUP", 1 }, { "INT", 2 }, { "TERM", 15 } } do
+    local name, number = table.unpack(signal)
+    it(("does not outlive a program's build that SIG%s ends, nor do its files"):format(name), function()
+      local folder <close> = process.temp_dir()
+      -- The signal comes once each file's nvcc has a child, or soon where there is only one processor.
+      local script = [[#!/bin/sh
+        sleep 20 &
+        cd "%s"
+        echo $$ $! >>pids
+        if mkdir first; then
+          for i in $(seq 50); do [ $(wc -l <pids) = 2 ] || sleep 0.01; done
+          kill -%s $PPID
+        fi
+        wait
+      ]]
+      local program = folder:write("nvcc", script:format(folder.path, name))
+      assert.equal(0, process.run({ "chmod", "+x", program }).status)
+      assert(lfs.mkdir(folder.path .. "/tmp"))
+      local result = process.cudalab(
+        { "run", "--device", "sim", folder:write("a.cu", ""), folder:write("b.cu", "") },
+        { env = { CUDALAB_NVCC = program, TMPDIR = folder.path .. "/tmp" }, timeout = 60 }
+      )
+      assert.equal(128 + number, result.status)
+      for pid in folder:read("pids"):gmatch "%d+" do
+        assert.is_nil(lfs.attributes("/proc/" .. pid .. "/exe"))
+      end
+      assert.is_true(lfs.rmdir(folder.path .. "/tmp"))
+    end)
+  end
+
+  it("leaves no folder of a script that exits without closing its state", function()
+    local folder <close> = process.temp_dir()
+    local code = 'kept = require("cudalab.core").scratch_folder { ["a/b"] = "" } os.exit(3)'
+    assert.equal(3, process.cudalab({ "-e", code }, { env = { TMPDIR = folder.path } }).status)
+    assert.equal("", process.run({ "ls", "-A", folder.path }).stdout)
+  end)
 end)

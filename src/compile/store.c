@@ -10,6 +10,7 @@
 
 #include "base/files.h"
 #include "base/list.h"
+#include "compile/leftovers.h"
 
 enum {
     DEFAULT_MEGABYTES = 1024,
@@ -133,7 +134,11 @@ void store_write(Shelf shelf, Digest name, const void *bytes, size_t length) {
     Text entry = {0};
     text_append(&entry, digest_of(bytes, length).hex, sizeof(Digest));
     text_append(&entry, bytes, length);
-    if (!entry.failed && replace_file(path, entry.bytes, entry.length) == STATUS_OK)
+    sigset_t outer;
+    leftovers_hold(&outer);
+    bool is_written = !entry.failed && replace_file(path, entry.bytes, entry.length) == STATUS_OK;
+    leftovers_release(&outer);
+    if (is_written)
         trim(shelf, folder, entry.length);
     text_free(&entry);
 }

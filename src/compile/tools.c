@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
@@ -16,7 +15,7 @@
 #include "base/files.h"
 #include "base/toolkit.h"
 
-enum { POLL_MILLISECONDS = 20, OPEN_FOLDERS = 16, ROOM_FOR_NVCC = 16 << 20, LOG_QUOTED = 1000 };
+enum { POLL_MILLISECONDS = 20, ROOM_FOR_NVCC = 16 << 20, LOG_QUOTED = 1000 };
 
 bool is_plain_word(const char *text) {
     static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=,.:/";
@@ -60,21 +59,24 @@ Status scratch_open(Scratch *folder) {
     if (!parent || *parent != '/' || !is_plain_word(parent) || !is_folder(parent))
         parent = "/tmp";
     format_path(folder->path, "%s/cudalab-XXXXXX", parent);
-    if (mkdtemp(folder->path))
+    folder->leftover = (Leftover){.folder = folder->path};
+    sigset_t outer;
+    leftovers_hold(&outer);
+    bool is_made = mkdtemp(folder->path) != NULL;
+    if (is_made)
+        leftovers_add(&folder->leftover);
+    leftovers_release(&outer);
+    if (is_made)
         return STATUS_OK;
     *folder->path = '\0';
     return fail(STATUS_FAILED, "cannot make a folder in %s: %s; set TMPDIR", parent, strerror(errno));
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *position) {
-    (void)status, (void)kind, (void)position;
-    remove(path);
-    return 0;
-}
-
 void scratch_close(Scratch *folder) {
-    if (*folder->path)
-        nftw(folder->path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+    if (!*folder->path)
+        return;
+    remove_tree(folder->path);
+    leftovers_drop(&folder->leftover);
     *folder->path = '\0';
 }
 
@@ -82,13 +84,24 @@ Status scratch_write(const Scratch *folder, const char *name, const void *bytes,
     char path[PATH_MAX], parent[PATH_MAX];
     if (!*format_path(path, "%s/%s", folder->path, name))
         return fail(STATUS_FAILED, "cannot write %s/%s: %s", folder->path, name, strerror(ENAMETOOLONG));
-    TRY(make_folder(format_path(parent, "%.*s", (int)folder_length(path), path)));
-    return replace_file(path, bytes, length);
+    sigset_t outer;
+    leftovers_hold(&outer); /* or it could make the folder again as the process ends */
+    Status status = make_folder(format_path(parent, "%.*s", (int)folder_length(path), path));
+    if (status == STATUS_OK)
+        status = replace_file(path, bytes, length);
+    leftovers_release(&outer);
+    return status;
 }
 
 Status scratch_read(const Scratch *folder, const char *name, Text *content) {
     char path[PATH_MAX];
     return read_file(format_path(path, "%s/%s", folder->path, name), content);
+}
+
+bool scratch_has_room(const Scratch *folder) {
+    struct statvfs disk;
+    return statvfs(folder->path, &disk) != 0 || !disk.f_blocks ||
+           disk.f_bavail * disk.f_frsize >= ROOM_FOR_NVCC;
 }
 
 /* The caller's, but with messages in English, which cudalab reads, and with temporary files in the folder. */
@@ -159,9 +172,7 @@ static Status check_room(const char *program, const Scratch *folder, const Text 
     static const char *const signs[] = {"No space left on device", "Disk quota exceeded", "File too large",
                                         "File size limit exceeded"};
     const char *path = folder->path, *said = text_string(log);
-    struct statvfs disk;
-    bool is_full =
-        statvfs(path, &disk) == 0 && disk.f_blocks > 0 && disk.f_bavail * disk.f_frsize < ROOM_FOR_NVCC;
+    bool is_full = !scratch_has_room(folder);
     for (size_t i = 0; i < LENGTH(signs); i++)
         is_full |= strstr(said, signs[i]) != NULL;
     if (!is_full)
@@ -178,10 +189,17 @@ Status run_tool(const char *const *words, const Scratch *folder, Interrupt inter
     if (pipe2(ends, O_CLOEXEC) != 0)
         return fail(STATUS_FAILED, "cannot run %s: %s", words[0], strerror(errno));
     pid_t child = 0;
+    sigset_t outer;
+    leftovers_hold(&outer);
     int error = spawn(words, folder->path, ends[1], &child);
     close(ends[1]);
+    Leftover group = {.group = child, .output = ends[0]};
+    if (!error)
+        leftovers_add(&group);
+    leftovers_release(&outer);
     Status status = error ? fail(STATUS_FAILED, "cannot run %s: %s", words[0], strerror(error))
                           : collect(ends[0], child, interrupt, log);
+    leftovers_drop(&group);
     close(ends[0]);
     /* Where the host application reaps children itself, the outcome stays 0, and a missing output tells. */
     int outcome = 0;

@@ -6,6 +6,7 @@
 
 #include "base/interrupt.h"
 #include "base/text.h"
+#include "compile/leftovers.h"
 
 /* Whether a shell would take the text as one word, and as it is. */
 bool is_plain_word(const char *text);
@@ -16,9 +17,10 @@ bool find_on_path(const char *name, char path[static PATH_MAX]);
  * or with 0 none. STATUS_FORBIDDEN where there is none. */
 Status find_tool(const char *name, char path[static PATH_MAX]);
 
-/* A private folder. */
+/* A private folder. It must stay at its address while it is open. */
 typedef struct {
     char path[PATH_MAX]; /* a plain word; "" unless it is open */
+    Leftover leftover;
 } Scratch;
 
 Status scratch_open(Scratch *folder);
@@ -26,6 +28,8 @@ Status scratch_open(Scratch *folder);
 void scratch_close(Scratch *folder);
 Status scratch_write(const Scratch *folder, const char *name, const void *bytes, size_t length);
 Status scratch_read(const Scratch *folder, const char *name, Text *content);
+/* False where its disk is so full that a file in it may have been cut short. */
+bool scratch_has_room(const Scratch *folder);
 
 /* Runs words[0] in the folder, and appends what it prints to `log`. An interrupt kills it and its children.
  */
