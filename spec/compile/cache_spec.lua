@@ -1,4 +1,5 @@
 local lfs = require "lfs"
+local needs = require "spec.support.needs"
 local process = require "spec.support.process"
 
 describe("the kernel cache", function()
@@ -52,9 +53,60 @@ describe("the kernel cache", function()
     assert.equal("3 compiled", run())
   end)
 
-  it("keeps nothing whose header a macro names", function()
-    folder:write("include/outer.h", '#define NAME "deep/inner.h"\n#include NAME')
-    assert.same({ "1 compiled", "1 compiled" }, { run(), run() })
+  describe("where a macro names a header", function()
+    before_each(function()
+      folder:write("include/outer.h", '#define NAME "deep/inner.h"\n#include NAME')
+    end)
+
+    it("serves it again, until that header changes or another hides it", function()
+      folder:write("include/outer.h", "#include <sub/middle.h>")
+      folder:write("include/sub/middle.h", '#define NAME "deep/inner.h"\n#include NAME')
+      assert.same({ "1 compiled", "1 cached" }, { run(), run() })
+      folder:write("include/deep/inner.h", '#define OTHER "an other.h"\n#include OTHER')
+      folder:write("include/an other.h", "#define VALUE 2")
+      assert.same({ "2 compiled", "2 cached" }, { run(), run() })
+      folder:write("include/deep/an other.h", "#define VALUE 3")
+      assert.equal("3 compiled", run())
+      folder:write("include/sub/deep/inner.h", "#define VALUE 4")
+      assert.equal("4 compiled", run())
+    end)
+
+    it("keeps nothing where a macro only asks for one", function()
+      folder:write("include/outer.h", '#define NAME "no.h"\n#define VALUE 1\n#if __has_include(NAME)\n#endif')
+      assert.same({ "1 compiled", "1 compiled" }, { run(), run() })
+    end)
+
+    it("follows a macro that wraps __has_include", function()
+      folder:write(
+        "include/deep/inner.h",
+        "#define MY_HAS_INCLUDE(x) __has_include(x)\n"
+          .. "#if MY_HAS_INCLUDE(<new.h>)\n#define VALUE 2\n#else\n#define VALUE 1\n#endif"
+      )
+      assert.same({ "1 compiled", "1 cached" }, { run(), run() })
+      folder:write("include/new.h", "")
+      assert.equal("2 compiled", run())
+    end)
+
+    local with_nvcc = needs.nvcc and it or pending
+    with_nvcc("serves a program again, unless the header was saved while nvcc ran", function()
+      folder:write("main.cpp", '#include "outer.h"\nint main() { return VALUE; }')
+      local script = [[#!/bin/sh
+        "%s" "$@" || exit
+        cd "%s"
+        case "$*" in *.cu*) echo >>runs; [ ! -f next.h ] || mv next.h include/deep/inner.h;; esac
+      ]]
+      local nvcc = folder:write("nvcc", script:format(needs.nvcc, folder.path))
+      assert.equal(0, process.run({ "chmod", "+x", nvcc }).status)
+      local function status()
+        return process.cudalab(
+          { "--device", "sim", folder.path .. "/main.cpp", "-I", folder.path .. "/include" },
+          { env = { CUDALAB_CACHE = folder.path .. "/cache", CUDALAB_NVCC = nvcc } }
+        ).status
+      end
+      folder:write("next.h", "#define VALUE 2")
+      assert.same({ 1, 2, 2 }, { status(), status(), status() })
+      assert.equal("\n\n", folder:read "runs")
+    end)
   end)
 
   it("compiles again where an entry is damaged", function()

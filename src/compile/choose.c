@@ -35,6 +35,7 @@ static Status try_nvcc(const CompileRequest *request, Interrupt interrupt, Compi
     }
     free_parts(result);
     memcpy(result->parts, second.parts, sizeof second.parts);
+    result->inputs = second.inputs;
     result->compiled = second.compiled;
     return status;
 }

@@ -6,6 +6,7 @@
 
 #include "base/files.h"
 #include "compile/command.h"
+#include "compile/inputs.h"
 #include "compile/steps.h"
 #include "compile/tools.h"
 
@@ -14,6 +15,7 @@
 #define PTX "cudalab_unit.ptx"
 #define CUBIN "cudalab_unit.cubin"
 #define OBJECT "cudalab_unit.o"
+#define RULE "cudalab_unit.d"
 #define NAME_VARIABLE "__cudalab_name_"
 
 /* What would end the process or its use of the GPU goes to kernels/builtin/host.cu instead, and so does the
@@ -60,6 +62,12 @@ static Status write_text(const Build *build, const char *name, const Text *text)
     return scratch_write(&build->folder, name, text_string(text), text->length);
 }
 
+static bool reads_source(const char *const *words) {
+    while (*words && strcmp(*words, SOURCE) != 0)
+        words++;
+    return *words != NULL;
+}
+
 /* Runs the program with these words and then the user's, unless an earlier step has failed. */
 static Status step(Build *build, const char *const *words) {
     if (!build->succeeded)
@@ -67,7 +75,7 @@ static Status step(Build *build, const char *const *words) {
     size_t count = 0, own = build->command.words.count;
     while (words[count])
         count++;
-    const char **all = (const char **)calloc(count + own + 6, sizeof *all), **next = all;
+    const char **all = (const char **)calloc(count + own + 9, sizeof *all), **next = all;
     if (!all)
         return fail_no_memory();
     *next++ = build->program;
@@ -80,6 +88,11 @@ static Status step(Build *build, const char *const *words) {
         *next++ = "-code";
     }
     *next++ = build->request->arch;
+    if (build->request->lists_inputs && reads_source(words)) {
+        *next++ = "-MD";
+        *next++ = "-MF";
+        *next++ = RULE;
+    }
     for (size_t i = 0; i < count + own; i++) {
         const char *word = i < count ? words[i] : build->command.words.items[i - count];
         if (strcmp(word, "-cudart=none") != 0 || strcmp(words[0], "-dlink") != 0) /* nvcc refuses the pair */
@@ -236,10 +249,19 @@ static Status run_build(Build *build) {
                                          : build_module(build);
 }
 
+static void list_inputs(const Build *build) {
+    Text rule = {0};
+    if (scratch_read(&build->folder, RULE, &rule) == STATUS_OK)
+        inputs_from_rule(text_string(&rule), build->request->path, &build->result->inputs);
+    text_free(&rule);
+}
+
 Status nvcc_compile(const CompileRequest *request, Interrupt interrupt, CompileResult *result) {
     Build build = {.request = request, .result = result, .interrupt = interrupt, .succeeded = true};
     Status status = run_build(&build);
     result->compiled = status == STATUS_OK && build.succeeded;
+    if (result->compiled && request->lists_inputs)
+        list_inputs(&build);
     scratch_close(&build.folder);
     command_free(&build.command);
     return status;

@@ -6,7 +6,11 @@
 #include "base/library.h"
 #include "base/list.h"
 #include "base/toolkit.h"
+#include "compile/inputs.h"
 #include "compile/steps.h"
+#include "compile/tools.h"
+
+#define LISTING "listing"
 
 // clang-format off
 #define NVRTC_FUNCTIONS(X) \
@@ -107,11 +111,12 @@ static Status run(nvrtcProgram program, const CompileRequest *request, Words *op
     return text_status(&result->parts[PART_LOWERED]);
 }
 
-static Status attempt(const CompileRequest *request, bool minimal, bool verbose, CompileResult *result) {
+/* `extra` is one more option, or NULL. */
+static Status attempt(const CompileRequest *request, const char *extra, bool verbose, CompileResult *result) {
     nvrtcProgram program;
     TRY(check(nvrtc.CreateProgram(&program, request->source, request->path, 0, NULL, NULL)));
     Words options = {0};
-    Status status = minimal ? LIST_PUSH(&options, "--minimal") : STATUS_OK;
+    Status status = extra ? LIST_PUSH(&options, extra) : STATUS_OK;
     if (status == STATUS_OK && verbose)
         status = LIST_PUSH(&options, "--ptxas-options=-v");
     if (status == STATUS_OK)
@@ -136,19 +141,43 @@ static bool may_be_minimal(const CompileRequest *request) {
     return true;
 }
 
+/* NVRTC has no option that lists its inputs, but it passes one on to its front end. False where that has
+ * written no listing, and the compile must be made without. */
+static bool attempt_with_listing(const CompileRequest *request, CompileResult *result) {
+    Scratch folder;
+    if (scratch_open(&folder) != STATUS_OK)
+        return false;
+    char option[PATH_MAX];
+    Text listing = {0};
+    format_path(option, "-Xcudafe=--list=%s/" LISTING, folder.path);
+    bool is_listed = attempt(request, option, true, result) == STATUS_OK &&
+                     scratch_read(&folder, LISTING, &listing) == STATUS_OK && listing.length &&
+                     scratch_has_room(&folder);
+    if (is_listed && result->compiled)
+        inputs_from_listing(&listing, &result->inputs);
+    text_free(&listing);
+    scratch_close(&folder);
+    return is_listed;
+}
+
 Status nvrtc_compile(const CompileRequest *request, CompileResult *result) {
     static Loading loading = {.lock = PTHREAD_MUTEX_INITIALIZER};
     TRY(load_once(&loading, import_functions));
     if (may_be_minimal(request))
-        TRY(attempt(request, true, true, result));
+        TRY(attempt(request, "--minimal", true, result));
     if (result->compiled)
         return STATUS_OK;
     text_free(&result->parts[PART_LOG]);
-    TRY(attempt(request, false, true, result));
+    if (!request->lists_inputs || !attempt_with_listing(request, result)) {
+        for (CompilePart part = PART_CUBIN; part <= PART_LOWERED; part++)
+            text_free(&result->parts[part]);
+        result->compiled = false;
+        TRY(attempt(request, NULL, true, result));
+    }
     const char *log = text_string(&result->parts[PART_LOG]);
     if (result->compiled || !strstr(log, "ptxas info") || strstr(log, "ptxas error"))
         return STATUS_OK;
     /* NVRTC gives the assembler's statistics in place of its errors, as for too much shared memory. */
     text_free(&result->parts[PART_LOG]);
-    return attempt(request, false, false, result);
+    return attempt(request, NULL, false, result);
 }

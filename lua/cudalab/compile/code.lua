@@ -84,14 +84,24 @@ local function follow_comment(text, start)
   end
 end
 
+--- It searches plainly, which is many times as fast as a pattern over a library's megabytes of headers.
+---@param text string
+---@return boolean
+local function has_backslash_after_high_byte(text)
+  local at = text:find("\\", 2, true)
+  while at and text:byte(at - 1) < 128 do
+    at = text:find("\\", at + 1, true)
+  end
+  return at ~= nil
+end
+
 --- Where a compiler reads something other than what an editor shows. In Shift-JIS, GBK and Big5, the second
 --- byte of a character may be 0x5C, which to a compiler is a backslash. The search ends at the first comment
 --- that hides code.
 ---@param text string
 ---@return table<cudalab.Misreading, integer> lines the first of each kind
 function code.misreadings(text)
-  local is_suspect = utf8.len(text) ~= #text and text:find "[\128-\255]\\"
-    or text:find("\r", 1, true) and text:find "\r[^\n]"
+  local is_suspect = has_backslash_after_high_byte(text) or text:find("\r", 1, true) and text:find "\r[^\n]"
   local found, start = {}, is_suspect and text:find "[/\"']" or nil
   while start do
     local mark = text:sub(start, start)
