@@ -81,10 +81,9 @@ static void on_ending(int number) {
     sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
     raise(number);
     pthread_sigmask(SIG_UNBLOCK, &one, NULL);
-    _exit(128 + number); /* a container's first process is spared by the signal */
 }
 
-/* A signal that is ignored, or that has a handler, stays so. */
+/* A signal that is ignored, or that has a handler, stays so. None ends a container's first process. */
 static void watch_endings(void) {
     if (!owner) {
         owner = getpid();
@@ -93,7 +92,7 @@ static void watch_endings(void) {
     }
     struct sigaction action = {.sa_handler = on_ending}, present;
     sigfillset(&action.sa_mask);
-    for (size_t i = 0; i < LENGTH(endings); i++) {
+    for (size_t i = 0; i < LENGTH(endings) && owner != 1; i++) {
         if (sigaction(endings[i], NULL, &present) == 0 && present.sa_handler == SIG_DFL)
             sigaction(endings[i], &action, NULL);
     }
