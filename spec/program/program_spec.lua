@@ -99,7 +99,11 @@ describe("lab.program", function()
     assert.same({ 113, 3 }, { lab.program(given)(), cached })
     folder:write("other/more.h", "#define MORE 20\n")
     assert.equal(123, lab.program(given)())
-    refuses("nothing defines more%(%)", lab.program, { file = files[1], defines = given.defines })
+    refuses(
+      "nothing defines more%(%)%. Name all of the program's source files",
+      lab.program,
+      { file = files[1], defines = given.defines }
+    )
     refuses("has no main function", lab.program, { file = files[2] })
   end)
 

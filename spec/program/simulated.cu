@@ -26,6 +26,13 @@ __global__ void gather(const int *data) {
     atomicAdd(&total, data[threadIdx.x]);
 }
 
+__global__ void stage(int *data) {
+    extern __shared__ int tile[];
+    tile[threadIdx.x] = 1;
+    __syncthreads();
+    *data = tile[0];
+}
+
 __global__ void grow(void **out) {
     *out = malloc(8);
 }
@@ -143,6 +150,19 @@ static void timed(bool waits) {
     }
 }
 
+// Each is wrong, and nothing reads the errors.
+static void careless() {
+    int *data = zeros(), host[128] = {};
+    for (int round = 0; round < 2; round++)
+        add<<<1, dim3(64, 32)>>>(data, 1);
+    add<<<32 / 256, 256>>>(data, 1);
+    add<<<1, 32, 100000>>>(data, 1);
+    cudaMemcpy(data, host, sizeof host, cudaMemcpyHostToDevice);
+    cudaMemcpy(host, data, 4, cudaMemcpyHostToDevice);
+    cudaMemcpyToSymbol("factor", host, 4);
+    print_first(data);
+}
+
 static void phases() {
     int *rows[] = {zeros(), zeros()}, **table, three = 3;
     cudaMalloc(&table, sizeof rows);
@@ -179,6 +199,14 @@ int main(int count, char **words) {
         timed(is("timed"));
     if (is("phases"))
         phases();
+    if (is("careless"))
+        careless();
+    if (is("host"))
+        add<<<1, 1>>>(&count, 1);
+    if (is("unsized"))
+        stage<<<1, 1>>>(zeros());
+    if (is("free"))
+        free(zeros());
     if (is("quiet"))
         add<<<64, 256>>>(zeros(1 << 14), 1);
     if (is("overrun"))

@@ -40,6 +40,8 @@ describe("cudalab run on the simulator", function()
   it("fails where the program ignores a bug", function()
     for way, report in pairs {
       overrun = "kernel 'add' at simulated.cu:%d+.*out%-of%-bounds",
+      host = "kernel 'add' .*far from any array%. .*the pointer is the host's",
+      unsized = "kernel 'stage' .*third value in <<<",
       unwritten = "kernel 'gather' at simulated.cu:%d+",
       unsupported = "kernel 'grow' .* uses 'malloc'.*Run it on a GPU",
     } do
@@ -47,6 +49,23 @@ describe("cudalab run on the simulator", function()
       assert.equal(1, result.status, way)
       assert.matches("^cudalab: " .. report, result.stderr)
     end
+  end)
+
+  it("says why it refuses a call, once for each reason", function()
+    local result = run "careless"
+    assert.same({ 0, "0 cudaSuccess\n" }, { result.status, result.stdout })
+    local reasons = {}
+    for call, reason in result.stderr:gmatch "cudalab: (%w+) failed with cudaError%a+: ([^.\n]*)" do
+      reasons[#reasons + 1] = call .. ": " .. reason
+    end
+    assert.same({
+      "cudaLaunchKernel: add(int*, int) has 2048 threads in a block, and the limit is 1024",
+      "cudaLaunchKernel: add(int*, int) has an empty grid of (0, 1, 1)",
+      "cudaLaunchKernel: add(int*, int) asks for 100000 bytes of dynamic shared memory, and may have 49152",
+      "cudaMemcpy: its destination takes 512 bytes from byte 0 of an allocation of 256 bytes",
+      "cudaMemcpy: its direction says that its destination is device memory, and it is not, or has been freed",
+      "cudaMemcpyToSymbol: its symbol must be a __device__ or __constant__ variable itself, without & or quotes",
+    }, reasons)
   end)
 
   it("orders what the legacy stream and a graph's edges order, and nothing else", function()
@@ -75,6 +94,7 @@ describe("cudalab run on the simulator", function()
         assert.matches("host code %a+ device memory, " .. report, result.stderr)
       end
     end
+    assert.matches("call cudaFree instead", run("free").stderr)
     assert.same(
       { 139, "", "cudalab: simulated ended with a signal: Segmentation fault\n" },
       outcome(run "null")
@@ -105,6 +125,13 @@ describe("cudalab run on the simulator", function()
       1,
       true
     )
+  end)
+
+  it("says what device code lacks that spans files, or that launches kernels", function()
+    local text = "__device__ void f(); __global__ void k() { f(); } int main() {}"
+    assert.matches("add %-rdc=true", run_source(text).stderr)
+    text = "__global__ void c() {} __global__ void k() { c<<<1, 1>>>(); } int main() { k<<<1, 1>>>(); }"
+    assert.matches("lacks launches .* from a kernel", run_source(text, "--option=-rdc=true").stderr)
   end)
 
   it("links a library of the user's whose name starts like one of CUDA's", function()

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "runtime/clock.h"
+#include "runtime/refusal.h"
 #include "runtime/streams.h"
 #include "runtime/tracer.h"
 
@@ -43,6 +44,7 @@ cudaError_t call_begin(CallKind kind) {
 cudaError_t call_end(const char *name, cudaError_t error) {
     if (depth == 1) { /* on a GPU, a host function has a thread of its own */
         last_error = error && error != cudaErrorNotReady ? error : last_error;
+        refusal_tell(name, error);
         if (timeline_now() > started)
             tracer_add_call(name, started);
         clock_leave();

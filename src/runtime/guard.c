@@ -12,6 +12,7 @@
 /* Each range splits a mapping, of which a process may have 65,530; without a key, it costs every operation.
  */
 enum { MOST_RANGES = 4096, MOST_WITHOUT_KEY = 128, ALL_RIGHTS = PROT_READ | PROT_WRITE };
+enum { HEADER_BYTES = 16 }; /* what free reads ahead of a block */
 
 typedef struct {
     uint64_t address, bytes;
@@ -50,11 +51,12 @@ static void on_violation(int number, siginfo_t *facts, void *context) {
         Range pages = pages_of(ranges[i]);
         if ((uintptr_t)facts->si_addr - pages.address >= pages.bytes)
             continue;
-        set_failure_message(
-            "host code %s device memory, at byte %lld of an allocation of %llu bytes. Copy it "
-            "with cudaMemcpy, or allocate it with cudaMallocManaged",
-            access_in(context), (long long)((uintptr_t)facts->si_addr - ranges[i].address),
-            (unsigned long long)ranges[i].bytes);
+        long long offset = (long long)((uintptr_t)facts->si_addr - ranges[i].address);
+        bool is_header = offset < 0 && offset >= -HEADER_BYTES;
+        set_failure_message("host code %s device memory, at byte %lld of an allocation of %llu bytes. %s",
+                            access_in(context), offset, (unsigned long long)ranges[i].bytes,
+                            is_header ? "If this is free or delete, call cudaFree instead"
+                                      : "Copy it with cudaMemcpy, or allocate it with cudaMallocManaged");
         condemn(cudaErrorIllegalAddress);
     }
     if (facts->si_code <= 0) /* it was sent, and would not come again */

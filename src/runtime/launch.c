@@ -1,9 +1,13 @@
 #include "runtime/launch.h"
 
+#include <inttypes.h>
 #include <limits.h>
+#include <stdio.h>
 #include <string.h>
 
+#include "base/demangle.h"
 #include "runtime/guard.h"
+#include "runtime/refusal.h"
 #include "runtime/repeat.h"
 #include "runtime/snapshot.h"
 #include "runtime/tracer.h"
@@ -55,22 +59,51 @@ static uint64_t resident_grid(const Kernel *kernel, const Launch *launch) {
            (uint64_t)runtime.device->info.sm_count;
 }
 
+/* It lasts until the next call. */
+static const char *spell(const Kernel *kernel) {
+    static char text[200];
+    char *name = demangle(kernel->name);
+    snprintf(text, sizeof text, "%s", name ? name : kernel->name);
+    free(name);
+    return text;
+}
+
+static cudaError_t check_size(const Kernel *kernel, const char *what, Dim3 size, const int most[3]) {
+    DEMAND(size.x && size.y && size.z, BAD_SHAPE,
+           "%s has an empty %s of (%u, %u, %u). A division that sizes it must round up", spell(kernel), what,
+           size.x, size.y, size.z);
+    DEMAND(fits(size, most), BAD_SHAPE, "%s has a %s of (%u, %u, %u), and the limit is (%d, %d, %d)",
+           spell(kernel), what, size.x, size.y, size.z, most[0], most[1], most[2]);
+    return cudaSuccess;
+}
+
 static cudaError_t check_block(const Kernel *kernel, const Launch *launch) {
     const DeviceInfo *info = &runtime.device->info;
-    REQUIRE(fits(launch->block, info->max_block), BAD_SHAPE);
+    CHECK(check_size(kernel, "block", launch->block, info->max_block));
     int threads = (int)volume(launch->block), bound = kernel->resources.max_threads;
-    REQUIRE(threads <= info->max_threads_per_block, BAD_SHAPE);
-    VALID((!bound || threads <= bound) && launch->shared_bytes <= (unsigned)kernel->max_dynamic_shared);
-    REQUIRE(threads <= kernel->max_threads, cudaErrorLaunchOutOfResources);
+    DEMAND(threads <= info->max_threads_per_block, BAD_SHAPE,
+           "%s has %d threads in a block, and the limit is %d", spell(kernel), threads,
+           info->max_threads_per_block);
+    DEMAND(!bound || threads <= bound, cudaErrorInvalidValue,
+           "%s has %d threads in a block, and its __launch_bounds__ allow %d", spell(kernel), threads, bound);
+    DEMAND(launch->shared_bytes <= (unsigned)kernel->max_dynamic_shared, cudaErrorInvalidValue,
+           "%s asks for %u bytes of dynamic shared memory, and may have %d. Raise its "
+           "cudaFuncAttributeMaxDynamicSharedMemorySize with cudaFuncSetAttribute",
+           spell(kernel), launch->shared_bytes, kernel->max_dynamic_shared);
+    DEMAND(threads <= kernel->max_threads, cudaErrorLaunchOutOfResources,
+           "%s has %d threads in a block, and there are registers for %d", spell(kernel), threads,
+           kernel->max_threads);
     return cudaSuccess;
 }
 
 static cudaError_t check_shape(const Kernel *kernel, const Launch *launch) {
-    REQUIRE(fits(launch->grid, runtime.device->info.max_grid), BAD_SHAPE);
+    CHECK(check_size(kernel, "grid", launch->grid, runtime.device->info.max_grid));
     CHECK(check_block(kernel, launch));
     CHECK(check_cluster(kernel, launch));
-    REQUIRE(!launch->cooperative || volume(launch->grid) <= resident_grid(kernel, launch),
-            cudaErrorCooperativeLaunchTooLarge);
+    DEMAND(!launch->cooperative || volume(launch->grid) <= resident_grid(kernel, launch),
+           cudaErrorCooperativeLaunchTooLarge,
+           "%s has %" PRIu64 " blocks, and the device holds %" PRIu64 " at once", spell(kernel),
+           volume(launch->grid), resident_grid(kernel, launch));
     return cudaSuccess;
 }
 

@@ -7,6 +7,7 @@
 #include "base/toolkit.h"
 #include "compile/occupancy.h"
 #include "runtime/blocks.h"
+#include "runtime/refusal.h"
 
 static LIST(Module *) modules;
 static void *symbols;
@@ -156,8 +157,11 @@ cudaError_t locate_variable(const void *symbol, size_t offset, size_t bytes, voi
     } else if (managed && managed->is_variable && managed->kind == BLOCK_MANAGED) {
         extent = (Extent){managed->address, managed->bytes};
     }
-    REQUIRE(extent.address, cudaErrorInvalidSymbol);
-    VALID(!bytes || (offset <= extent.bytes && bytes <= extent.bytes - offset));
+    DEMAND(extent.address, cudaErrorInvalidSymbol,
+           "its symbol must be a __device__ or __constant__ variable itself, without & or quotes");
+    DEMAND(!bytes || (offset <= extent.bytes && bytes <= extent.bytes - offset), cudaErrorInvalidValue,
+           "it takes %zu bytes from byte %zu of a variable of %zu bytes", bytes, offset,
+           (size_t)extent.bytes);
     *pointer = host_pointer(extent.address + offset);
     if (whole)
         *whole = extent.bytes;

@@ -70,10 +70,31 @@ static const struct {
     {"): stack overflow", cudaErrorIllegalAddress},
 };
 
+/* What a report means in a program, by its last words. */
+static const struct {
+    const char *words, *advice;
+} hints[] = {
+    {"far from any array",
+     "If the index is right, the pointer is the host's or has been freed. A kernel needs memory from "
+     "cudaMalloc or cudaMallocManaged, also behind a reference or a struct's pointer"},
+    {"as the launch's 'shared' gives it", "That is the third value in <<<grid, block, bytes>>>"},
+};
+
+static void add_hint(void) {
+    char report[FAILURE_MESSAGE_BYTES];
+    snprintf(report, sizeof report, "%s", failure_message());
+    for (size_t i = 0; i < LENGTH(hints); i++) {
+        const char *found = strstr(report, hints[i].words);
+        if (found && !found[strlen(hints[i].words)])
+            set_failure_message("%s. %s", report, hints[i].advice);
+    }
+}
+
 void note_fault(Status status) {
     cudaError_t error = status == STATUS_TIMEOUT ? cudaErrorLaunchTimeout : cudaErrorLaunchFailure;
     for (size_t i = 0; i < LENGTH(faults); i++)
         error = strstr(failure_message(), faults[i].words) ? faults[i].error : error;
+    add_hint();
     runtime.fault = condemn(error);
 }
 

@@ -5,27 +5,36 @@
 #include "runtime/guard.h"
 #include "runtime/handles.h"
 #include "runtime/idle.h"
+#include "runtime/refusal.h"
 #include "runtime/tracer.h"
 
-static cudaError_t check_side(Side *side, struct cudaExtent extent) {
+static cudaError_t check_side(Side *side, const char *role, struct cudaExtent extent) {
     REQUIRE(extent.width <= side->pitch,
             extent.height > 1 ? cudaErrorInvalidPitchValue : cudaErrorInvalidValue);
     size_t rows, planes, span;
-    VALID(side->start && !__builtin_mul_overflow(extent.height - 1, side->pitch, &rows) &&
+    DEMAND(side->start, cudaErrorInvalidValue, "its %s is a null pointer", role);
+    VALID(!__builtin_mul_overflow(extent.height - 1, side->pitch, &rows) &&
           !__builtin_mul_overflow(extent.depth - 1, side->slice, &planes) &&
           !__builtin_add_overflow(rows, planes, &span) && !__builtin_add_overflow(span, extent.width, &span));
     const Block *block = block_at(side->start);
     side->memory = memory_of(block);
-    VALID(block ? block_holds(block, side->start, span) : !block_over(side->start, span));
+    DEMAND(!block || block_holds(block, side->start, span), cudaErrorInvalidValue,
+           "its %s takes %zu bytes from byte %zu of an allocation of %zu bytes", role, span,
+           (size_t)((uintptr_t)side->start - block->address), block->bytes);
+    VALID(block || !block_over(side->start, span));
     return cudaSuccess;
 }
 
 /* The device's side of a copy may be pinned memory, and the host's side anything. */
-static bool agrees_with_kind(const Transfer *copy) {
+static cudaError_t check_kind(const Transfer *copy) {
     bool to_device = copy->kind == cudaMemcpyHostToDevice || copy->kind == cudaMemcpyDeviceToDevice;
     bool from_device = copy->kind == cudaMemcpyDeviceToHost || copy->kind == cudaMemcpyDeviceToDevice;
-    return !(to_device && copy->to.memory == MEMORY_PAGEABLE) &&
-           !(from_device && copy->from.memory == MEMORY_PAGEABLE);
+    bool is_to_wrong = to_device && copy->to.memory == MEMORY_PAGEABLE;
+    DEMAND(!is_to_wrong && !(from_device && copy->from.memory == MEMORY_PAGEABLE), cudaErrorInvalidValue,
+           "its direction says that its %s is device memory, and it is not, or has been freed. The "
+           "destination comes first",
+           is_to_wrong ? "destination" : "source");
+    return cudaSuccess;
 }
 
 cudaError_t transfer_check(Transfer *transfer) {
@@ -33,14 +42,14 @@ cudaError_t transfer_check(Transfer *transfer) {
     if (transfer_is_empty(transfer))
         return cudaSuccess;
     if (transfer->value_bytes) {
-        VALID(check_side(&transfer->to, transfer->extent) == cudaSuccess &&
-              transfer->to.memory != MEMORY_PAGEABLE);
+        VALID(check_side(&transfer->to, "destination", transfer->extent) == cudaSuccess);
+        DEMAND(transfer->to.memory != MEMORY_PAGEABLE, cudaErrorInvalidValue,
+               "its destination is not device memory, or has been freed");
         return cudaSuccess;
     }
-    CHECK(check_side(&transfer->to, transfer->extent));
-    CHECK(check_side(&transfer->from, transfer->extent));
-    VALID(agrees_with_kind(transfer));
-    return cudaSuccess;
+    CHECK(check_side(&transfer->to, "destination", transfer->extent));
+    CHECK(check_side(&transfer->from, "source", transfer->extent));
+    return check_kind(transfer);
 }
 
 cudaError_t copy_plan(void *to, const void *from, size_t bytes, enum cudaMemcpyKind kind, Transfer *copy) {

@@ -38,6 +38,9 @@ function hints.of(diagnostics, arch)
   then
     return ("%s lacks that instruction. Name an architecture that has it with arch or --arch; "):format(arch)
       .. 'those that only one chip has need its letter, as in "sm_90a".'
+  elseif diagnostics:find("Unresolved extern function", 1, true) then
+    return "If another file of the program defines that __device__ function, add -rdc=true to options or "
+      .. "with --option. Otherwise, #include its source."
   end
 end
 

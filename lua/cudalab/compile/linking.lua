@@ -40,25 +40,32 @@ end
 --- Raises an error where the linker missed symbols.
 ---@param path string
 ---@param diagnostics string
-function linking.explain_failure(path, diagnostics)
+---@param is_program? boolean it may have more files, and a command line
+function linking.explain_failure(path, diagnostics, is_program)
   local missing, libraries = {}, {}
   for symbol in diagnostics:gmatch "undefined reference to `([^\n]*)'" do
     missing[symbol] = true
     libraries[#libraries + 1] = (linking.cuda_family(symbol) or {})[2]
   end
-  if next(missing) then
-    errors.raise_as(
-      "compile_error",
-      "cannot link %s: nothing defines %s. %s",
-      path,
-      table.concat(tables.first(tables.sorted_keys(missing), 8), ", "),
-      #libraries > 0
-          and ('Add to link: { "%s" }'):format(
-            table.concat(tables.sorted_keys(tables.set(libraries)), '", "')
-          )
-        or "Name its library in link, or #include its source"
-    )
+  if not next(missing) then
+    return
   end
+  local names, advice =
+    tables.sorted_keys(tables.set(libraries)), "Name its library in link, or #include its source"
+  if names[1] then
+    advice = ('Add to link: { "%s" }'):format(table.concat(names, '", "'))
+    advice = is_program and ("%s, or to the command: -l %s"):format(advice, table.concat(names, " -l "))
+      or advice
+  elseif is_program then
+    advice = "Name all of the program's source files, and each library with -l or in link"
+  end
+  errors.raise_as(
+    "compile_error",
+    "cannot link %s: nothing defines %s. %s",
+    path,
+    table.concat(tables.first(tables.sorted_keys(missing), 8), ", "),
+    advice
+  )
 end
 
 --- The option that optimises host code, unless the user has chosen one.

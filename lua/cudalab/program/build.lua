@@ -90,7 +90,7 @@ local function link(first, objects, libraries, is_simulated)
   elseif is_simulated then
     simulated.explain_failure(first.path, output.log)
   end
-  linking.explain_failure(first.path, output.log)
+  linking.explain_failure(first.path, output.log, true)
   error(errors.raise_as("compile_error", "cannot link %s:\n%s", first.path, log.excerpt(output.log)))
 end
 

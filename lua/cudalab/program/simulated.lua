@@ -85,7 +85,13 @@ function simulated.explain_failure(path, diagnostics)
     end
   end
   local names = tables.sorted_keys(missing)
-  if names[1] then
+  if diagnostics:find "[`']__cudaCDP" then
+    errors.raise_as(
+      "compile_error",
+      "%s needs a GPU: the simulator lacks launches and other calls of CUDA's runtime from a kernel",
+      path
+    )
+  elseif names[1] then
     errors.raise_as(
       "compile_error",
       "%s needs a GPU: the simulator lacks %s%s%s",
