@@ -63,8 +63,10 @@ describe("cudalab run on the simulator", function()
       "cudaLaunchKernel: add(int*, int) has an empty grid of (0, 1, 1)",
       "cudaLaunchKernel: add(int*, int) asks for 100000 bytes of dynamic shared memory, and may have 49152",
       "cudaMemcpy: its destination takes 512 bytes from byte 0 of an allocation of 256 bytes",
-      "cudaMemcpy: its direction says that its destination is device memory, and it is not, or has been freed",
-      "cudaMemcpyToSymbol: its symbol must be a __device__ or __constant__ variable itself, without & or quotes",
+      "cudaMemcpy: its direction says that its destination is device memory, "
+        .. "and it is not, or has been freed",
+      "cudaMemcpyToSymbol: its symbol must be a __device__ or __constant__ variable itself, "
+        .. "without & or quotes",
     }, reasons)
   end)
 

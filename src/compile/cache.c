@@ -111,23 +111,23 @@ static int64_t mark_time(void) {
 
 /* A header that was saved while the compiler ran would file the result under the wrong name. One that only
  * the compiler could find was not read beforehand, so its time must tell. */
-static Status compile_and_store(CompileRequest request, Digest base, Address before, Interrupt interrupt,
-                                CompileResult *result) {
-    request.lists_inputs = before.survey.needs_inputs;
-    int64_t begun = request.lists_inputs ? mark_time() : 0;
-    TRY(compile_afresh(&request, interrupt, result));
+static Status compile_and_store(const CompileRequest *request, Digest base, Address before,
+                                Interrupt interrupt, CompileResult *result) {
+    result->lists_inputs = before.survey.needs_inputs;
+    int64_t begun = result->lists_inputs ? mark_time() : 0;
+    TRY(compile_afresh(request, interrupt, result));
     for (int part = 0; part < PART_COUNT; part++)
         TRY(text_status(&result->parts[part]));
     Digest base_after;
-    if (!result->compiled || digest_request(&request, &base_after) != STATUS_OK)
+    if (!result->compiled || digest_request(request, &base_after) != STATUS_OK)
         return STATUS_OK;
-    Address after = find_address(&request, base_after, &result->inputs, &result->headers);
-    bool is_steady = request.lists_inputs
+    Address after = find_address(request, base_after, &result->inputs, &result->headers);
+    bool is_steady = result->lists_inputs
                          ? after.survey.last_change <= begun && strcmp(base_after.hex, base.hex) == 0
                          : strcmp(after.name.hex, before.name.hex) == 0;
     if (*after.name.hex && is_steady) {
         store(after.name, result);
-        if (request.lists_inputs)
+        if (result->lists_inputs)
             store_write(SHELF_KERNELS, base, result->inputs.bytes, result->inputs.length);
     }
     return text_status(&result->headers);
@@ -145,5 +145,5 @@ Status compile_through_cache(const CompileRequest *request, Interrupt interrupt,
     if (!address.survey.needs_inputs)
         result->digest = address.name;
     result->compiled = result->cached = *address.name.hex && load(address.name, result);
-    return result->cached ? STATUS_OK : compile_and_store(*request, base, address, interrupt, result);
+    return result->cached ? STATUS_OK : compile_and_store(request, base, address, interrupt, result);
 }

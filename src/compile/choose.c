@@ -22,7 +22,7 @@ static bool is_final(const CompileResult *result) {
 
 /* Where both fail, nvcc's errors are the real ones, unless it never came to read the source. */
 static Status try_nvcc(const CompileRequest *request, Interrupt interrupt, CompileResult *result) {
-    CompileResult second = {0};
+    CompileResult second = {.lists_inputs = result->lists_inputs};
     Status status = nvcc_compile(request, interrupt, &second);
     const char *refusal = status == STATUS_FORBIDDEN
                               ? failure_message()

@@ -25,7 +25,6 @@ typedef struct {
     const char *const *options;
     const char *const *expressions; /* addresses to instantiate and to lower: "&reduce<float>" */
     const char *const *libraries;   /* to link: names such as "cublas", or absolute paths */
-    bool lists_inputs;              /* set by the cache, where it needs the result's `inputs` */
 } CompileRequest;
 
 typedef enum {
@@ -43,9 +42,10 @@ typedef struct {
     bool compiled; /* if not, the log says why */
     bool cached;   /* it came from the cache */
     Text parts[PART_COUNT];
-    Text headers;  /* the paths of the user's headers that the source can include, each ending in a NUL */
-    Text inputs;   /* the same for all files that the compiler has read; empty where it does not say */
-    Digest digest; /* of all that decides the output; empty where that cannot be known beforehand */
+    Text headers;      /* the paths of the user's headers that the source can include, each ending in a NUL */
+    Text inputs;       /* the same for all files that the compiler has read; empty where it does not say */
+    Digest digest;     /* of all that decides the output; empty where that cannot be known beforehand */
+    bool lists_inputs; /* set by the cache before a compile, where it needs `inputs` */
 } CompileResult;
 
 typedef struct CompileJob CompileJob;

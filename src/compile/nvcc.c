@@ -88,7 +88,7 @@ static Status step(Build *build, const char *const *words) {
         *next++ = "-code";
     }
     *next++ = build->request->arch;
-    if (build->request->lists_inputs && reads_source(words)) {
+    if (build->result->lists_inputs && reads_source(words)) {
         *next++ = "-MD";
         *next++ = "-MF";
         *next++ = RULE;
@@ -260,7 +260,7 @@ Status nvcc_compile(const CompileRequest *request, Interrupt interrupt, CompileR
     Build build = {.request = request, .result = result, .interrupt = interrupt, .succeeded = true};
     Status status = run_build(&build);
     result->compiled = status == STATUS_OK && build.succeeded;
-    if (result->compiled && request->lists_inputs)
+    if (result->compiled && result->lists_inputs)
         list_inputs(&build);
     scratch_close(&build.folder);
     command_free(&build.command);

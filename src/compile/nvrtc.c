@@ -168,7 +168,7 @@ Status nvrtc_compile(const CompileRequest *request, CompileResult *result) {
     if (result->compiled)
         return STATUS_OK;
     text_free(&result->parts[PART_LOG]);
-    if (!request->lists_inputs || !attempt_with_listing(request, result)) {
+    if (!result->lists_inputs || !attempt_with_listing(request, result)) {
         for (CompilePart part = PART_CUBIN; part <= PART_LOWERED; part++)
             text_free(&result->parts[part]);
         result->compiled = false;
