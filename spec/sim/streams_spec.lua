@@ -121,6 +121,21 @@ describe("between streams, the simulator", function()
     assert.equal(5 + 256, data[1])
   end)
 
+  for _, stride in ipairs { 2, 3 } do
+    it("allows the same value beside an element that changes, at a stride of " .. stride, function()
+      local same = ("out[%d * t] = 7;"):format(stride)
+      sim.bind(same, { output = data })(first)
+      sim.bind(same .. ("out[%d * t + 1] = 9;"):format(stride), { output = data })(second)
+      assert.same({ 7, 9 }, data:sub(1, 2):totable())
+    end)
+  end
+
+  it("allows the same value where a run of stores changes only its other elements", function()
+    sim.bind("if (t == 0) out[0] = 7;", { output = data })(first)
+    sim.bind("out[t] = 7;", { output = data })(second)
+    assert.equal(7, data[2])
+  end)
+
   it("allows many threads of two launches to raise one flag", function()
     local raise = sim.bind("out[0] = n;", { output = data })
     raise(first)

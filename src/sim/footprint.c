@@ -42,8 +42,8 @@ static uint32_t bits_of(const Footprint *footprint, uint64_t window, unsigned sh
     /* The write stands for the reading back of its value, and for the stores that repeat it. */
     if (mask && footprint->plane == PLANE_READ)
         mask &= ~region_mask(region, PLANE_WRITE, line);
-    if (mask && selection == CHANGED && !(region->planes[PLANE_WRITE][line].state & STATE_CHANGED))
-        return 0;
+    if (mask && selection == CHANGED)
+        mask &= region_changes(region, line);
     if (!finer || !mask || mask == UINT32_MAX)
         return mask;
     for (unsigned i = 0; i < LINE_GRANULES; i++)

@@ -15,7 +15,8 @@ typedef struct {
     const Places *places;
     uint64_t start;
     size_t stride;
-    bool stores, is_alone, tells_changes;
+    uint32_t *changed;
+    bool stores, is_alone;
 } Pass;
 
 /* Consecutive lanes that are in one line, at different addresses. */
@@ -54,17 +55,19 @@ INLINE bool are_own(Pass pass, const Line *line, Group group) {
     return !(differences & pass.owner_bits);
 }
 
-INLINE bool repeats_value(Pass pass, const char *memory, Group group, uint32_t written) {
+/* Those of `among` that have the value which the lanes store. */
+INLINE uint32_t find_equals(Pass pass, const char *memory, Group group, uint32_t among) {
+    uint32_t equals = 0;
     EACH_LANE(lane, group) {
         const char *value = pass.values + (lane << pass.spread << pass.shift);
-        EACH_BIT(granule, written & mask_of(pass, group, lane)) {
+        EACH_BIT(granule, among & mask_of(pass, group, lane)) {
             if (memcmp(memory + (granule << pass.shift),
                        value + ((granule - granule_at(pass, group, lane)) << pass.shift),
                        (size_t)1 << pass.shift) == 0)
-                return true;
+                equals |= 1U << granule;
         }
     }
-    return false;
+    return equals;
 }
 
 INLINE bool is_run(Pass pass, Group group) {
@@ -89,16 +92,11 @@ INLINE void stamp(Pass pass, Line *line, Group group) {
     }
 }
 
-/* With `compares`, it returns whether anything got another value. */
-INLINE bool store(Pass pass, char *memory, Group group, bool compares) {
+INLINE void store(Pass pass, char *memory, Group group) {
     size_t bytes = (size_t)1 << pass.spread << pass.shift;
-    bool changes = false;
     EACH_LANE(lane, group) {
-        char *to = memory + (granule_at(pass, group, lane) << pass.shift);
-        changes |= compares && memcmp(to, pass.values + lane * bytes, bytes) != 0;
-        memcpy(to, pass.values + lane * bytes, bytes);
+        memcpy(memory + (granule_at(pass, group, lane) << pass.shift), pass.values + lane * bytes, bytes);
     }
-    return changes;
 }
 
 /* It lets go of the line's lock. False where it has done nothing else. */
@@ -110,18 +108,18 @@ INLINE bool touch_locked(Pass pass, Group group, unsigned state) {
     if (state & ~(unsigned)(STATE_CHANGED | 1 << PLANE_WRITE | 1 << PLANE_READ) ||
         (read && !are_own(pass, reads, group)) ||
         (written &&
-         (!are_own(pass, writes, group) || (pass.stores && repeats_value(pass, memory, group, written))))) {
+         (!are_own(pass, writes, group) || (pass.stores && find_equals(pass, memory, group, written))))) {
         line_unlock(writes, (uint8_t)state);
         return false;
     }
     if (pass.stores && read)
         line_clear(reads, group.mask, pass.pool);
     stamp(pass, pass.stores ? writes : reads, group);
-    if (pass.stores && (read || !pass.tells_changes)) {
-        store(pass, memory, group, false);
-        state |= read ? STATE_CHANGED : 0;
-    } else if (pass.stores && store(pass, memory, group, true)) {
-        state |= STATE_CHANGED;
+    if (pass.stores) {
+        uint32_t changes =
+            pass.changed ? group.mask & ~find_equals(pass, memory, group, group.mask & ~read) : read;
+        state |= note_changes(pass.changed, group.line, changes);
+        store(pass, memory, group);
     }
     line_unlock(writes, (uint8_t)(state | 1U << (pass.stores ? PLANE_WRITE : PLANE_READ)));
     return true;
@@ -227,7 +225,7 @@ INLINE uint32_t touch_request(const Touch *touch, Pass pass, uint32_t lanes, siz
     pass.spread = touch->spread;
     pass.stores = touch->kind == ACCESS_WRITE;
     pass.is_alone = block->grid->is_alone;
-    pass.tells_changes = block->grid->watch->tells_changes;
+    pass.changed = region->changed;
     if (block->pool.count < WARP_SIZE)
         watch_grow_pool(block);
     region_include(region, lowest, 1U << (pass.stores ? PLANE_WRITE : PLANE_READ));

@@ -64,7 +64,7 @@ static unsigned find_granule(const Grid *grid, const Allocation *allocation, boo
     return granule;
 }
 
-Region *region_create(const Grid *grid, Allocation *allocation, Spares *spares) {
+Region *region_create(const Grid *grid, Allocation *allocation, Spares *spares, bool tells_changes) {
     Region *region = malloc(sizeof *region);
     if (!region)
         return NULL;
@@ -78,12 +78,17 @@ Region *region_create(const Grid *grid, Allocation *allocation, Spares *spares) 
             return NULL;
         }
     }
+    if (is_written && tells_changes && !(region->changed = calloc(region->line_count, sizeof(uint32_t)))) {
+        region_destroy(region);
+        return NULL;
+    }
     return region;
 }
 
 void region_destroy(Region *region) {
     for (Plane plane = 0; plane < PLANE_COUNT; plane++)
         destroy_plane(region, plane);
+    free(region->changed);
     free(region);
 }
 
@@ -92,6 +97,10 @@ void region_drop_plane(Region *region, Plane plane) {
     region->used &= ~(1U << plane);
     if (plane != PLANE_WRITE)
         destroy_plane(region, plane);
+    if (plane == PLANE_WRITE) {
+        free(region->changed);
+        region->changed = NULL;
+    }
     if (!region->used)
         destroy_plane(region, PLANE_WRITE);
 }

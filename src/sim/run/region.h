@@ -32,11 +32,12 @@ struct Region {
     Mapping mappings[PLANE_COUNT]; /* of those that are not from calloc */
     Spares *spares;                /* NULL for a large launch */
     unsigned used;                 /* a bit for each plane that holds something */
-    size_t line_count, low, high;  /* no line outside the last two has been touched */
+    uint32_t *changed; /* where the watch tells changes: which granules of each line have changed */
+    size_t line_count, low, high; /* no line outside the last two has been touched */
 };
 
 /* NULL without memory. */
-Region *region_create(const Grid *, Allocation *, Spares *);
+Region *region_create(const Grid *, Allocation *, Spares *, bool tells_changes);
 void region_destroy(Region *);
 void region_drop_plane(Region *, Plane); /* once it has settled */
 void region_widen(Region *, size_t line);
@@ -75,6 +76,19 @@ INLINE uint8_t line_lock(Line *line, bool is_alone) {
 
 INLINE void line_unlock(Line *line, uint8_t state) {
     __atomic_store_n(&line->state, state, __ATOMIC_RELEASE);
+}
+
+/* Under the line's lock. Returns what to add to its state. */
+INLINE uint8_t note_changes(uint32_t *changed, size_t line, uint32_t granules) {
+    if (changed && granules)
+        changed[line] |= granules;
+    return granules ? STATE_CHANGED : 0;
+}
+
+static inline uint32_t region_changes(const Region *region, size_t line) {
+    if (!(region->planes[PLANE_WRITE][line].state & STATE_CHANGED))
+        return 0;
+    return region->changed ? region->changed[line] : UINT32_MAX;
 }
 
 static inline uint32_t region_mask(const Region *region, Plane plane, size_t line) {

@@ -224,33 +224,44 @@ static uint32_t find_repeats(Touch *touch) {
     return repeats;
 }
 
-INLINE bool store_bytes(const Touch *touch, void *to, const void *from, size_t bytes) {
-    bool changes = touch->warp->block->grid->watch->tells_changes && memcmp(to, from, bytes) != 0;
-    memcpy(to, from, bytes);
+/* The granules that the store gives another value. */
+static uint32_t find_changes(const Touch *touch) {
+    uint32_t changes = 0;
+    EACH_BIT(granule, touch->mask) {
+        if (memcmp(host_pointer(address_of(touch, granule)), value_at(touch, granule),
+                   (size_t)1 << touch->region->shift) != 0)
+            changes |= lane_bit[granule];
+    }
     return changes;
 }
 
-/* Returns whether anything got another value, where the watch tells that. */
-INLINE bool store(const Touch *touch) {
+INLINE void store(const Touch *touch) {
     unsigned shift = touch->region->shift, first = first_lane(touch->mask);
     char *line = host_pointer(address_of(touch, 0));
     unsigned count = lane_count(touch->mask);
-    if (touch->is_run && count > 1 && touch->mask == bit_run(first, count))
-        return store_bytes(touch, line + (first << shift), value_at(touch, first), (size_t)count << shift);
-    bool changes = false;
-    EACH_BIT(granule, touch->mask) {
-        char *to = line + (granule << shift);
-        changes |= shift == 2 ? store_bytes(touch, to, value_at(touch, granule), 4)
-                              : store_bytes(touch, to, value_at(touch, granule), (size_t)1 << shift);
+    if (touch->is_run && count > 1 && touch->mask == bit_run(first, count)) {
+        memcpy(line + (first << shift), value_at(touch, first), (size_t)count << shift);
+        return;
     }
-    return changes;
+    EACH_BIT(granule, touch->mask) {
+        if (shift == 2)
+            memcpy(line + (granule << shift), value_at(touch, granule), 4);
+        else
+            memcpy(line + (granule << shift), value_at(touch, granule), (size_t)1 << shift);
+    }
+}
+
+INLINE void mark_changed(Touch *touch, uint32_t granules) {
+    touch->state |= note_changes(touch->region->changed, touch->line, granules);
 }
 
 INLINE void note_write(Touch *touch) {
     uint32_t mask = touch->mask;
     if (touch->values && overlap_with(touch, PLANE_WRITE, mask) | overlap_with(touch, PLANE_UPDATE, mask))
         mask &= ~find_repeats(touch);
-    touch->state |= !touch->values || store(touch) ? STATE_CHANGED : 0;
+    mark_changed(touch, !touch->values ? touch->mask : touch->region->changed ? find_changes(touch) : 0);
+    if (touch->values)
+        store(touch);
     if (!mask)
         return;
     check(touch, PLANE_WRITE, mask);
@@ -264,8 +275,8 @@ INLINE void note_write(Touch *touch) {
         check(touch, plane, mask);
         if (is_strong)
             continue;
+        mark_changed(touch, overlap_with(touch, plane, mask));
         line_clear(line_in(touch, plane), mask, &touch->warp->block->pool);
-        touch->state |= STATE_CHANGED;
     }
     if (is_strong)
         note(touch, PLANE_UPDATE, PLANE_EARLIER_UPDATE, mask);

@@ -62,7 +62,7 @@ static Region *find_or_add(Watch *watch, const Grid *grid, Allocation *allocatio
     for (size_t i = 0; i < watch->regions.count; i++)
         if (watch->regions.items[i]->allocation == allocation)
             return watch->regions.items[i];
-    Region *region = region_create(grid, allocation, watch->spares);
+    Region *region = region_create(grid, allocation, watch->spares, watch->tells_changes);
     if (region && LIST_PUSH(&watch->regions, region) != STATUS_OK) {
         region_destroy(region);
         return NULL;
