@@ -105,6 +105,8 @@ describe("lab.program", function()
       { file = files[1], defines = given.defines }
     )
     refuses("has no main function", lab.program, { file = files[2] })
+    given.link = { "absent" }
+    refuses("cannot find %-labsent", lab.program, given)
   end)
 
   with_nvcc("compiles a .cpp file without CUDA's names, unless it has kernels", function()

@@ -67,7 +67,10 @@ end
 ---@param diagnostics string
 ---@return string
 function log.excerpt(diagnostics)
-  local _, first = log.line_with(diagnostics, ": [%a ]*error") -- warnings could push it out of sight
+  local line_of_error, first = log.line_with(diagnostics, ": [%a ]*error") -- warnings could push it out of sight
+  if line_of_error and line_of_error:find "^collect2" then -- the linker has said why, without that word
+    first = nil
+  end
   local lines = {}
   for line in diagnostics:gmatch("[^\n]+", not diagnostics:find "^In file included" and first or 1) do
     if #lines == MOST_LINES then
