@@ -25,6 +25,12 @@ local function outcome(result)
 end
 
 describe("cudalab run on the simulator", function()
+  it("takes nvcc's commonest options as they are", function()
+    local text = '#include <cstdio>\nint main() { printf("%ld %d", __cplusplus, __CUDA_ARCH_LIST__); }'
+    local result = run_source(text, "-O3", "-arch", "sm_80", "-lineinfo", "--std=c++14", "--use_fast_math")
+    assert.same({ 0, "201402 800" }, { result.status, result.stdout }, result.stderr)
+  end)
+
   it("gives the program's output and status", function()
     assert.same({ 7, "NVIDIA H100 SXM5 (simulated) sm_90\n", "" }, outcome(run "name"))
   end)

@@ -28,13 +28,17 @@ function command.print(produce)
 end
 
 --- The `main` of a subcommand.
----@param parser table
+---@param parser table it may have `respell`, which rewrites each word first
 ---@param action fun(options: table, host: cudalab.cli.Host): integer? the exit status, if not 0
 ---@param failure? integer the exit status after an error
 ---@return fun(host: cudalab.cli.Host, argv: string[], first: integer): integer
 function command.main(parser, action, failure)
   return function(host, argv, first)
-    local parsed, options = parser:pparse { table.unpack(argv, first) }
+    local words = { table.unpack(argv, first) }
+    for index, word in ipairs(parser.respell and words or {}) do
+      words[index] = parser.respell(word)
+    end
+    local parsed, options = parser:pparse(words)
     if not parsed then
       errors.report(("%s\n%s"):format(options, parser:get_usage()))
       return failure or command.BAD_USAGE

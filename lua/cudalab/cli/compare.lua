@@ -65,7 +65,7 @@ parser:argument("reference", "A source with a main, or a capture.")
 parser:argument("file", "The kernels to judge: a .cu, .ptx or .cubin file.")
 parser:option("-k --kernels", "Only the kernels with this in their name."):argname "<text>"
 cuda_file.add_compile_options(parser)
-parser:option("-l --link", "Link the program with this library."):argname("<name>"):count "*"
+cuda_file.add_link_option(parser)
 parser:option("--grid", "In place of the program's grid: 128 or 16,8."):argname("<size>"):convert(sizes)
 parser:option("--block", "In place of the program's block."):argname("<size>"):convert(sizes)
 parser:option("--shared", "In place of its dynamic shared memory."):argname("<bytes>"):convert(bytes)

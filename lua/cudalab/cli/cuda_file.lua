@@ -18,9 +18,24 @@ local FLAGS = {
   { "option", "--option=" }, { "link", "-l" },
 }
 
+--- The commonest words of an nvcc command line. Otherwise -lineinfo would name a library.
+local NVCC_OPTIONS = tables.words [[-O%d -g -G -lineinfo -std=.+ -rdc=.+ -maxrregcount=.+ -use_fast_math
+  -extended%-lambda -expt%-.+]]
+
+--- One of nvcc's options as the parser knows it, and any other word as it is.
+---@param word string
+---@return string
+local function respell(word)
+  local is_nvccs = tables.find(NVCC_OPTIONS, function(pattern)
+    return word:find("^%-?%" .. pattern .. "$") ~= nil
+  end)
+  return is_nvccs and "--option=" .. word or (word:gsub("^%-arch%f[=\0]", "--arch"))
+end
+
 ---@param parser table
 ---@param is_program? boolean it has no choice of compiler
 function cuda_file.add_compile_options(parser, is_program)
+  parser.respell = respell
   parser:option("-D --define", "Define a macro."):argname("<name[=value]>"):count "*"
   parser:option("-I --include", "Search this folder for headers."):argname("<folder>"):count "*"
   parser:option("--option", "Give the compiler this: --option=--use_fast_math."):argname("<word>"):count "*"
@@ -29,6 +44,11 @@ function cuda_file.add_compile_options(parser, is_program)
   end
   parser:option("--arch", "Compile for this architecture, such as sm_90a."):argname "<name>"
   command.add_device(parser)
+end
+
+---@param parser table
+function cuda_file.add_link_option(parser)
+  parser:option("-l --link", "Link the program with this library."):argname("<name>"):count "*"
 end
 
 ---@param name string

@@ -51,7 +51,7 @@ local parser = cuda_file.parser(
   "Where the file has a main, that runs, and gives the launches and their data.\n"
     .. "Its arguments follow --."
 )
-parser:option("-l --link", "Link that main with this library."):argname("<name>"):count "*"
+cuda_file.add_link_option(parser)
 parser:option("-o --output", "The script (default: the file's name, with .lua)."):argname "<path>"
 
 return { main = command.main_with_words(parser, write_script) }

@@ -98,7 +98,7 @@ local function is_source(path)
 end
 
 --- The options, of scripts and of programs, whose value may be the next word.
-local TAKE_VALUES = " -e --device --shard --arch -D --define -I --include -l --link --option "
+local TAKE_VALUES = " -e --device --shard --arch -arch -D --define -I --include -l --link --option "
 
 --- Whether the first word that is no option is a source file, and not a script.
 ---@param argv string[]

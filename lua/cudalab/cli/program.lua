@@ -26,7 +26,7 @@ Usage: cudalab NAME [options] -- COMMAND...
 ---@param parser table
 function shared.add_building(parser)
   cuda_file.add_compile_options(parser, true)
-  parser:option("-l --link", "Link it with this library."):argname("<name>"):count "*"
+  cuda_file.add_link_option(parser)
 end
 
 ---@param name string

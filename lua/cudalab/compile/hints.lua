@@ -39,8 +39,8 @@ function hints.of(diagnostics, arch)
     return ("%s lacks that instruction. Name an architecture that has it with arch or --arch; "):format(arch)
       .. 'those that only one chip has need its letter, as in "sm_90a".'
   elseif diagnostics:find("Unresolved extern function", 1, true) then
-    return "If another file of the program defines that __device__ function, add -rdc=true to options or "
-      .. "with --option. Otherwise, #include its source."
+    return "If another file of the program defines that __device__ function, add -rdc=true to the command "
+      .. "or to options. Otherwise, #include its source."
   end
 end
 
