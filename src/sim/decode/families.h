@@ -13,7 +13,7 @@ Family decode_mma, decode_wmma, decode_matrix_move, decode_texture, decode_surfa
 Family decode_mbarrier, decode_cluster_barrier, decode_proxy_fence, decode_group, decode_hint; /* waits.c */
 Family decode_copy, decode_remote_store, decode_bulk_copy;                                     /* copies.c */
 Family decode_map_change, decode_map_copy; /* tensor_maps.c */
-Family decode_wgmma;
+Family decode_wgmma, decode_wgmma_fence, decode_wgmma_group;
 
 Family *family_of(const char *mnemonic); /* or NULL */
 

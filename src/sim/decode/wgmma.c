@@ -1,4 +1,4 @@
-/* The products of a warpgroup. */
+/* The products of a warpgroup, and their fences and groups. */
 #include "sim/decode/families.h"
 #include "sim/ops/asynchronous.h"
 #include "sim/run/groups.h"
@@ -21,7 +21,7 @@ static bool has_types(const Product *p) {
 static bool read_product(const Op *op, Product *product) {
     Type types[3];
     const char *shape = strstr(op->mnemonic, ".m64n");
-    if (!shape || types_of(op, types, LENGTH(types)) != LENGTH(types))
+    if (!shape || strstr(op->mnemonic, ".sp") || types_of(op, types, LENGTH(types)) != LENGTH(types))
         return false;
     unsigned long columns = strtoul(shape + strlen(".m64n"), NULL, 10);
     *product = (Product){types[1],
@@ -55,6 +55,22 @@ static Status read_words(Decoder *decoder, Type type, Operand *operands, unsigne
     return STATUS_OK;
 }
 
+/* Brings all lanes together ahead of an instruction that would run for any of them. */
+static Status emit_alignment(Decoder *decoder, const Op *op) {
+    return emit(decoder, DRAFT(.flow = FLOW_ALIGNED, .run = run_nothing, .guard = op->guard,
+                               .mnemonic = op->mnemonic, .traits = TRAIT_UNCOUNTED));
+}
+
+Status decode_wgmma_fence(Decoder *decoder, Op op) {
+    TRY(emit_alignment(decoder, &op));
+    return decode_hint(decoder, op);
+}
+
+Status decode_wgmma_group(Decoder *decoder, Op op) {
+    TRY(emit_alignment(decoder, &op));
+    return decode_group(decoder, op);
+}
+
 Status decode_wgmma(Decoder *decoder, Op op) {
     Cursor *cursor = &decoder->cursor;
     WarpgroupProduct form = {0};
@@ -76,6 +92,7 @@ Status decode_wgmma(Decoder *decoder, Op op) {
         TRY(read_switch(decoder, -1, &form.negates[side]));
     for (unsigned side = has_registers; type_bytes(product->a) == 2 && side < 2; side++)
         TRY(read_switch(decoder, 1, &form.transposes[side]));
+    TRY(emit_alignment(decoder, &op));
     TRY(emit(decoder, DRAFT(.flow = FLOW_WAIT, .attempt = groups_join, .run = run_nothing, .guard = op.guard,
                             .mnemonic = op.mnemonic, .traits = TRAIT_UNCOUNTED | TRAIT_PREDICATED)));
     op.run = run_wgmma;

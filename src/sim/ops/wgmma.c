@@ -1,4 +1,6 @@
 /* A warp's part of a warpgroup's product: 16 of the 64 rows. It is made when it is issued. */
+#include <inttypes.h>
+
 #include "sim/ops/asynchronous.h"
 #include "sim/run/accumulators.h"
 #include "sim/run/block.h"
@@ -7,6 +9,7 @@
 #include "sim/run/groups.h"
 #include "sim/run/latency.h"
 #include "sim/run/race.h"
+#include "sim/run/report.h"
 #include "sim/run/taint.h"
 #include "sim/run/unwritten.h"
 
@@ -24,11 +27,40 @@ typedef struct {
     uint32_t start, leading, stride, span, first_line;
 } Descriptor;
 
+static bool has_a_in_registers(const Op *op) {
+    return op->in[WGMMA_A + 1];
+}
+
+static Operand descriptor_operand(const Op *op, unsigned side) {
+    return op->in[side == SIDE_A ? WGMMA_A : WGMMA_B];
+}
+
 static Descriptor read_descriptor(const Warp *warp, Operand operand) {
     static const uint32_t spans[] = {16, 128, 64, 32};
     uint64_t bits = read_lane(warp, operand, 0);
     return (Descriptor){(bits & 0x3FFF) << 4, (bits >> 16 & 0x3FFF) << 4, (bits >> 32 & 0x3FFF) << 4,
                         spans[bits >> 62], bits >> 49 & 7};
+}
+
+/* No warp issues the next product until all have issued this one, so each meets those that came before it. */
+static void check_descriptor(Warp *warp, const Op *op, unsigned side) {
+    uint64_t values[WARP_SIZE] = {0};
+    if (side == SIDE_B || !has_a_in_registers(op))
+        read_lanes(warp, descriptor_operand(op, side), values);
+    const Warp *group = warp - warp->index % WARPGROUP_WARPS, *witness = warp;
+    warp->descriptors[side] = values[0];
+    for (const Warp *other = group; other < group + WARPGROUP_WARPS; other++)
+        if (other != warp && other->queues[QUEUE_PRODUCTS].issued == warp->queues[QUEUE_PRODUCTS].issued)
+            witness = other;
+    for (unsigned lane = 0; lane < WARP_SIZE; lane++)
+        if (values[lane] != witness->descriptors[side])
+            fault(warp, op, lane, STATUS_FAULT,
+                  "the threads of a warpgroup disagree: its descriptor of %c is 0x%" PRIx64
+                  ", and that of %s is 0x%" PRIx64 ". Give all 128 the descriptor of the whole matrix, from "
+                  "which each warp takes its part. " REPORT_SWITCH,
+                  'A' + side, values[lane],
+                  describe_thread(warp->block->grid, witness->index * WARP_SIZE).text,
+                  witness->descriptors[side]);
 }
 
 /* The chunk that holds one of the two halves of a line's depth. */
@@ -78,7 +110,7 @@ static void note_unwritten(Warp *warp, const Op *op, Factor *factor, uint32_t ch
 static void read_shared(Warp *warp, const Op *op, unsigned side, unsigned first_line, Factor *factor) {
     const WarpgroupProduct *form = op->form;
     Block *block = warp->block;
-    Descriptor descriptor = read_descriptor(warp, op->in[side == SIDE_A ? WGMMA_A : WGMMA_B]);
+    Descriptor descriptor = read_descriptor(warp, descriptor_operand(op, side));
     unsigned size = type_bytes(form->product.a), count = 2 * factor->lines;
     bool transposes = form->transposes[side];
     uint32_t chunks[2 * MOST_PRODUCT_COLUMNS];
@@ -168,7 +200,7 @@ static void spoil_sums(Warp *warp, const Op *op, const Product *product, const F
 
 /* The warps share the reading of B. Shared memory is read a whole wavefront at a time, without conflicts. */
 static void count_reads(uint64_t *counts, const Op *op, const Product *product) {
-    unsigned lines = product->n + (op->in[WGMMA_A + 1] ? 0 : WARPGROUP_WARPS * ROWS);
+    unsigned lines = product->n + (has_a_in_registers(op) ? 0 : WARPGROUP_WARPS * ROWS);
     unsigned wavefronts = (lines + ROWS - 1) / ROWS;
     counts[COUNT_shared_requests]++;
     counts[COUNT_shared_wavefronts] += wavefronts;
@@ -187,7 +219,9 @@ void run_wgmma(Warp *warp, const Op *op, uint32_t lanes) {
         sums[ROWS * MOST_PRODUCT_COLUMNS];
     Factor factors[] = {{of_a, ROWS, .line_step = product->k, .depth_step = 1},
                         {of_b, product->n, .line_step = 1, .depth_step = product->n}};
-    if (op->in[WGMMA_A + 1])
+    for (unsigned side = 0; warp->block->flights && side < LENGTH(factors); side++)
+        check_descriptor(warp, op, side);
+    if (has_a_in_registers(op))
         read_registers(warp, op, &factors[SIDE_A]);
     else
         read_shared(warp, op, SIDE_A, warp->index % WARPGROUP_WARPS * ROWS, &factors[SIDE_A]);

@@ -157,6 +157,7 @@ struct Warp {
     Queue queues[QUEUE_COUNT];
     Order order;
     Use flight;                     /* of the operation that it is issuing */
+    uint64_t descriptors[2];        /* of its last wgmma, where that is watched; 0 for an A in registers */
     const Frame *accumulating;      /* NULL unless a wgmma is in flight, and watched */
     LIST(Accumulator) accumulators; /* by row */
 };
