@@ -66,6 +66,25 @@ describe("the tensor cores", function()
     end)
   end
 
+  it("let unwritten integers pass where they meet zeros, but not halves, which may be NaN", function()
+    local body = [[using namespace nvcuda::wmma; __shared__ __align__(32) FACTOR left[256], right[256];
+      for (int i = t; i < 256; i += 32) {
+        left[i] = i % 16 < 5;
+        if (i / 16 < n) right[i] = 2;
+      }
+      fragment<matrix_a, 16, 16, 16, FACTOR, row_major> a; fragment<matrix_b, 16, 16, 16, FACTOR, row_major> b;
+      fragment<accumulator, 16, 16, 16, SUM> c;
+      load_matrix_sync(a, left, 16); load_matrix_sync(b, right, 16); fill_fragment(c, 0);
+      mma_sync(c, a, b, c);
+      out[t] = c.x[0];]]
+    local integers = body:gsub("%u+", { FACTOR = "signed char", SUM = "int" })
+    local options = { include = "mma.h", block = 32, n = 5 }
+    assert.equal(10, sim.run(integers, options)[32])
+    sim.fails(body:gsub("%u+", { FACTOR = "half", SUM = "float" }), options, { "read of unwritten" })
+    options.n = 4
+    sim.fails(integers, options, { "read of unwritten", "from right[" })
+  end)
+
   it("count their FLOPs at the product's line", function()
     local counted = {}
     for _, line in ipairs(sim.profile(PRODUCT, tiles(16, 16, 16, -1)).lines) do

@@ -72,6 +72,55 @@ describe("a warpgroup's product", function()
     })
   end)
 
+  it("lets unwritten rows and columns pass, if their results are not used", function()
+    local parts = { HAS_A = "line < 19", HAS_B = "line < 3" }
+    local function storing(condition)
+      parts.AT_STORE = ("int row = t / 32 * 16 + t %% 32 / 4, column = t %% 4 * 2; if (%s)"):format(condition)
+      return product(parts)
+    end
+    assert.equal(10, sim.run(storing "row < 19 && column < 3", OPTIONS)[42])
+    sim.fails(storing "row < 20 && column < 3", OPTIONS, { "thread (44, 0, 0): read of unwritten", "a[560]" })
+    sim.fails(storing "row < 19 && column < 5", OPTIONS, { "read of unwritten", "b[64]" })
+  end)
+
+  it("lets unwritten integers pass where they meet zeros", function()
+    assert.equal(10, sim.run(product { HAS_A = "k < n" }, OPTIONS)[128])
+    assert.equal(10, sim.run(product { HAS_B = "k < n" }, OPTIONS)[128])
+    sim.fails(product { HAS_B = "k < n - 1" }, OPTIONS, { "read of unwritten", "b[4]" })
+    sim.fails(product { HAS_A = "k < n", HAS_B = "k < n" }, OPTIONS, { "read of unwritten" })
+  end)
+
+  it("follows each unwritten element of an A in registers", function()
+    local body = product({ HAS_A = "k < LIMIT" }):gsub(
+      "MULTIPLY%b()",
+      [[
+      int *own = (int *)&a[offset_of(t / 32 * 16 + t %% 32 / 4, t %% 4 * 4)];
+      PTX("wgmma.mma_async.sync.aligned.m64n8k32.s32.s8.s8 {%%0, %%1, %%2, %%3}, {%%4, %%5, %%6, %%7}, %%8, 1;"
+          : SUMS(d) : "r"(own[0]), "r"(own[64]), "r"(own[32]), "r"(own[96]), "l"(of_b))]]
+    )
+    assert.equal(10, sim.run(body:gsub("LIMIT", "n"), OPTIONS)[128])
+    sim.fails(body:gsub("LIMIT", "n - 1"), OPTIONS, { "read of unwritten" })
+  end)
+
+  it("spoils only the column of an unwritten half in a transposed B, though it meets zeros", function()
+    local body = [[
+      __shared__ alignas(128) short halves[16][8];
+      for (int i = t; i < 2048; i += 128) a[i] = 0;
+      if (t != 9 * 8 + 3) halves[t / 8][t % 8] = 0;
+      FENCE_PROXY();
+      __syncthreads();
+      unsigned d[2];
+      WGMMA_FENCE();
+      PTX("wgmma.mma_async.sync.aligned.m64n8k16.f16.f16.f16 {%0, %1}, %2, %3, 0, 1, 1, 0, 1;"
+          : "=r"(d[0]), "=r"(d[1]) : "l"(descriptor(a, 128, 256, 0)), "l"(descriptor(halves, 128, 256, 0)));
+      WGMMA_COMMIT();
+      WGMMA_WAIT(0);
+      PTX("" : "+r"(d[0]) :);
+      out[t] = (t % 4 == 1 ? USED : d[0]) + 1;]]
+    assert.equal(1, sim.run(body:gsub("USED", "d[0] & 0xFFFF"), OPTIONS)[2])
+    sim.fails(body:gsub("USED", "d[0] >> 16"), OPTIONS, { "read of unwritten", "halves[9][3]" })
+  end)
+
   it("is refused by name where it is sparse", function()
     for _, words in ipairs { "sp.sync.aligned", "sync.aligned.sp" } do
       local name = ("wgmma.mma_async.%s.m64n8k64.s32.s8.s8"):format(words)

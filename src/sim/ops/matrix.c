@@ -5,7 +5,13 @@
 #include "sim/run/race.h"
 #include "sim/run/taint.h"
 
-static void spread_undefined(Warp *warp, const Op *op) {
+typedef union {
+    uint32_t words[MOST_FRAGMENT_ELEMENTS];
+    uint64_t bits[MOST_FRAGMENT_ELEMENTS / 2];
+    double doubles[MOST_FRAGMENT_ELEMENTS / 2];
+} Matrix;
+
+static void spread_undefined(Warp *warp, const Op *op, const Matrix *of_a, const Matrix *of_b) {
     const MatrixProduct *form = op->form;
     const Operand *b_in = op->in + form->a.registers, *c_in = b_in + form->b.registers;
     Cause a[MOST_FRAGMENT_ELEMENTS], b[MOST_FRAGMENT_ELEMENTS], sums[MOST_FRAGMENT_ELEMENTS];
@@ -13,15 +19,9 @@ static void spread_undefined(Warp *warp, const Op *op) {
     any |= fragment_read_causes(warp, &form->b, b_in, b);
     any |= fragment_read_causes(warp, &form->c, c_in, sums);
     if (any)
-        product_spread(&form->product, a, b, sums);
+        product_spread(&form->product, (Marked){of_a->words, a}, (Marked){of_b->words, b}, sums);
     fragment_write_causes(warp, &form->d, op->out, any ? sums : NULL);
 }
-
-typedef union {
-    uint32_t words[MOST_FRAGMENT_ELEMENTS];
-    uint64_t bits[MOST_FRAGMENT_ELEMENTS / 2];
-    double doubles[MOST_FRAGMENT_ELEMENTS / 2];
-} Matrix;
 
 /* A chain of FMAs, in the order of k. Every such shape has eight columns. */
 VECTORIZED static void add_doubles(const Product *product, const Matrix *restrict a, const Matrix *restrict b,
@@ -60,7 +60,7 @@ void run_matrix_product(Warp *warp, const Op *op, uint32_t lanes) {
     }
     fragment_write(warp, &form->d, op->out, &sums);
     if (warp->frame->taints)
-        spread_undefined(warp, op);
+        spread_undefined(warp, op, &a, &b);
     race_order_lanes(warp, lanes);
     warp->block->idle += SCALAR_COST;
 }

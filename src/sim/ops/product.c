@@ -315,18 +315,51 @@ void product_add(const Product *product, const uint32_t *a, const uint32_t *b, u
         add_floats(product, a, b, sums);
 }
 
-void product_spread(const Product *product, const uint32_t *a, const uint32_t *b, uint32_t *sums) {
+INLINE uint32_t either(uint32_t mark, uint32_t other) {
+    return choose(mark != 0, mark, other);
+}
+
+VECTORIZED static void spread_by_lines(const Product *product, const uint32_t *a, const uint32_t *b,
+                                       uint32_t *restrict sums) {
+    size_t n = product->n, depth = product->k;
     uint32_t columns[MOST_PRODUCT_COLUMNS] = {0};
-    for (size_t k = product->k; k-- > 0;)
-        for (size_t i = 0; i < product->n; i++)
-            columns[i] = b[k * product->n + i] ? b[k * product->n + i] : columns[i];
-    for (size_t row = 0; row < product->m; row++, sums += product->n) {
+    for (size_t k = 0; k < depth; k++)
+        for (size_t column = 0; column < n; column += STRIP)
+            for (size_t i = 0; i < STRIP; i++)
+                columns[column + i] = either(columns[column + i], b[k * n + column + i]);
+    for (size_t row = 0; row < product->m; row++, sums += n) {
         uint32_t mark = 0;
-        for (size_t k = 0; k < product->k && !mark; k++)
-            mark = a[row * product->k + k];
-        for (size_t i = 0; i < product->n; i++)
-            sums[i] = sums[i] ? sums[i] : mark ? mark : columns[i];
+        for (size_t k = 0; k < depth && !mark; k++)
+            mark = a[row * depth + k];
+        for (size_t column = 0; column < n; column += STRIP)
+            for (size_t i = 0; i < STRIP; i++)
+                sums[column + i] = either(sums[column + i], either(mark, columns[column + i]));
     }
+}
+
+VECTORIZED static void spread_by_terms(const Product *product, Marked a, Marked b, uint32_t *restrict sums) {
+    size_t n = product->n, depth = product->k;
+    for (size_t row = 0; row < product->m; row++, sums += n) {
+        for (size_t k = 0; k < depth; k++) {
+            uint32_t mark = a.marks[row * depth + k];
+            const uint32_t *elements = &b.elements[k * n], *marks = &b.marks[k * n];
+            if (!mark && !a.elements[row * depth + k])
+                continue;
+            for (size_t column = 0; column < n; column += STRIP) {
+                for (size_t i = 0; i < STRIP; i++) {
+                    size_t at = column + i;
+                    sums[at] = either(sums[at], choose(elements[at] | marks[at], either(mark, marks[at]), 0));
+                }
+            }
+        }
+    }
+}
+
+void product_spread(const Product *product, Marked a, Marked b, uint32_t *sum_marks) {
+    if (type_is_float(product->a))
+        spread_by_lines(product, a.marks, b.marks, sum_marks);
+    else
+        spread_by_terms(product, a, b, sum_marks);
 }
 
 CountKind product_count_kind(const Product *product) {

@@ -18,8 +18,8 @@ enum { ROWS = 16, CHUNK_BYTES = 16, CORE_ROWS = 8, SIDE_A = 0, SIDE_B = 1 };
 /* A or B, whose lines are A's rows or B's columns. */
 typedef struct {
     uint32_t *elements;
+    Cause *causes; /* of each element; stale until `has_causes` */
     unsigned lines, line_step, depth_step;
-    Cause causes[MOST_PRODUCT_COLUMNS]; /* of the lines that have something undefined */
     bool has_causes;
 } Factor;
 
@@ -93,18 +93,27 @@ INLINE void spread_elements(unsigned size, const char *from, unsigned bytes, uin
                 : spread(1, from, bytes, to, step);
 }
 
-static void note_cause(Factor *factor, unsigned line, Cause cause) {
-    factor->causes[line] = factor->causes[line] ? factor->causes[line] : cause;
-    factor->has_causes |= cause != 0;
+/* They are cleared only once they are needed, which is seldom. */
+static Cause *causes_of(Factor *factor, const Op *op) {
+    const WarpgroupProduct *form = op->form;
+    if (!factor->has_causes)
+        memset(factor->causes, 0, sizeof(Cause) * factor->lines * form->product.k);
+    factor->has_causes = true;
+    return factor->causes;
 }
 
-static void note_unwritten(Warp *warp, const Op *op, Factor *factor, uint32_t chunk, unsigned line,
-                           bool transposes) {
-    if (!transposes)
-        note_cause(factor, line, unwritten_shared_cause(warp, op, chunk, CHUNK_BYTES));
-    else if (unwritten_shared_cause(warp, op, chunk, CHUNK_BYTES))
-        for (unsigned i = 0; i < CORE_ROWS; i++)
-            note_cause(factor, line + i, unwritten_shared_cause(warp, op, chunk + 2 * i, 2));
+/* For a chunk whose elements go to `first`, and then `step` apart. Those of one line share a cause. */
+static void note_unwritten(Warp *warp, const Op *op, Factor *factor, uint32_t chunk, unsigned first,
+                           unsigned step, bool is_one_line) {
+    uint32_t gaps = unwritten_shared_gaps(warp, chunk), size = type_bytes(op->type);
+    Cause *causes = gaps ? causes_of(factor, op) + first : NULL, cause = 0;
+    for (unsigned byte = 0; gaps; byte += size, gaps >>= size, causes += step) {
+        if (!(gaps & ((1U << size) - 1)))
+            continue;
+        if (!cause || !is_one_line)
+            cause = unwritten_shared_cause(warp, op, chunk + byte + first_lane(gaps));
+        *causes = cause;
+    }
 }
 
 static void read_shared(Warp *warp, const Op *op, unsigned side, unsigned first_line, Factor *factor) {
@@ -123,28 +132,35 @@ static void read_shared(Warp *warp, const Op *op, unsigned side, unsigned first_
             fault(warp, op, 0, STATUS_FAULT,
                   "out-of-bounds read: the descriptor of %c leads to offset %d of shared memory of %u bytes",
                   'A' + side, (int)chunk - SHARED_START, block->shared_end - SHARED_START);
-        spread_elements(size, block->shared + chunk, CHUNK_BYTES,
-                        &factor->elements[line * factor->line_step + depth * factor->depth_step],
-                        transposes ? factor->line_step : factor->depth_step);
+        unsigned first = line * factor->line_step + depth * factor->depth_step,
+                 step = transposes ? factor->line_step : factor->depth_step;
+        spread_elements(size, block->shared + chunk, CHUNK_BYTES, &factor->elements[first], step);
         if (block->flights)
-            note_unwritten(warp, op, factor, chunk, line, transposes);
+            note_unwritten(warp, op, factor, chunk, first, step, !transposes);
     }
     if (block->flights)
         flights_read_chunks(warp, op, chunks, count);
 }
 
+/* Of the first element that a lane has in one of A's registers. */
+static unsigned position_in_a(const Factor *a, unsigned index, unsigned lane, unsigned size) {
+    return (lane / 4 + index % 2 * CORE_ROWS) * a->line_step +
+           (index / 2 * CHUNK_BYTES + lane % 4 * 4) / size;
+}
+
 static void read_registers(Warp *warp, const Op *op, Factor *a) {
     unsigned size = type_bytes(op->type);
     for (unsigned index = 0; index < WGMMA_B; index++) {
-        const char *words = row_of(warp, op->in[WGMMA_A + index]);
+        const uint32_t *words = row_of(warp, op->in[WGMMA_A + index]);
         const Taint *taint = taint_of(warp, op->in[WGMMA_A + index]);
-        for (size_t group = 0; group < CORE_ROWS; group++)
-            spread_elements(size, words + group * CHUNK_BYTES, CHUNK_BYTES,
-                            &a->elements[(group + index % 2 * (size_t)CORE_ROWS) * a->line_step +
-                                         index / 2 * CHUNK_BYTES / size],
-                            1);
+        for (unsigned lane = 0; lane < WARP_SIZE; lane += 4)
+            spread_elements(size, (const char *)&words[lane], CHUNK_BYTES,
+                            &a->elements[position_in_a(a, index, lane, size)], 1);
         EACH_BIT(lane, taint->lanes) {
-            note_cause(a, lane / 4 + index % 2 * CORE_ROWS, taint->causes[lane]);
+            Cause *causes = causes_of(a, op) + position_in_a(a, index, lane, size);
+            for (unsigned i = 0; i < 4 / size; i++)
+                causes[i] =
+                    taint->bits[lane] >> 8 * size * i & ((1ULL << 8 * size) - 1) ? taint->causes[lane] : 0;
         }
     }
 }
@@ -181,16 +197,16 @@ static void move_sums(Warp *warp, const Op *op, const Product *product, uint32_t
     }
 }
 
-/* A sum is undefined if its row of A or its column of B has anything that is. */
-static void spoil_sums(Warp *warp, const Op *op, const Product *product, const Factor *a, const Factor *b,
-                       bool adds) {
+/* Adds to what is undefined in the sums already. */
+static void spoil_sums(Warp *warp, const Op *op, const Product *product, Factor *a, Factor *b) {
     unsigned pairs = product->d == TYPE_F16;
-    for (unsigned index = 0; !adds && index < op->out_count; index++)
-        taint_remove(warp, op->out[index], ALL_LANES);
-    for (unsigned index = 0; (a->has_causes || b->has_causes) && index < product->n / 2; index++) {
+    Cause causes[ROWS * MOST_PRODUCT_COLUMNS];
+    memset(causes, 0, sizeof *causes * ROWS * product->n);
+    product_spread(product, (Marked){a->elements, causes_of(a, op)}, (Marked){b->elements, causes_of(b, op)},
+                   causes);
+    for (unsigned index = 0; index < product->n / 2; index++) {
         for (unsigned lane = 0; lane < WARP_SIZE; lane++) {
-            Cause of_row = a->causes[row_of_sum(lane, index)],
-                  cause = of_row ? of_row : b->causes[column_of_sum(lane, index)];
+            Cause cause = causes[row_of_sum(lane, index) * product->n + column_of_sum(lane, index)];
             if (cause)
                 taint_add(warp, op->out[index >> pairs], lane,
                           pairs ? 0xFFFFULL << index % 2 * 16 : UINT32_MAX, cause | CAUSE_COMPUTED);
@@ -217,8 +233,9 @@ void run_wgmma(Warp *warp, const Op *op, uint32_t lanes) {
     groups_issue(warp, QUEUE_PRODUCTS, op, 0, latency_after_product(warp, op));
     uint32_t of_a[ROWS * MOST_PRODUCT_DEPTH], of_b[MOST_PRODUCT_DEPTH * MOST_PRODUCT_COLUMNS],
         sums[ROWS * MOST_PRODUCT_COLUMNS];
-    Factor factors[] = {{of_a, ROWS, .line_step = product->k, .depth_step = 1},
-                        {of_b, product->n, .line_step = 1, .depth_step = product->n}};
+    Cause a_causes[LENGTH(of_a)], b_causes[LENGTH(of_b)];
+    Factor factors[] = {{of_a, a_causes, ROWS, .line_step = product->k, .depth_step = 1},
+                        {of_b, b_causes, product->n, .line_step = 1, .depth_step = product->n}};
     for (unsigned side = 0; warp->block->flights && side < LENGTH(factors); side++)
         check_descriptor(warp, op, side);
     if (has_a_in_registers(op))
@@ -236,7 +253,10 @@ void run_wgmma(Warp *warp, const Op *op, uint32_t lanes) {
         memset(sums, 0, sizeof *sums * ROWS * product->n);
     product_add(product, of_a, of_b, sums);
     move_sums(warp, op, product, sums, true);
-    spoil_sums(warp, op, product, &factors[SIDE_A], &factors[SIDE_B], adds);
+    for (unsigned index = 0; !adds && index < op->out_count; index++)
+        taint_remove(warp, op->out[index], ALL_LANES);
+    if (factors[SIDE_A].has_causes || factors[SIDE_B].has_causes)
+        spoil_sums(warp, op, product, &factors[SIDE_A], &factors[SIDE_B]);
     if (warp->block->counts)
         count_reads(warp->block->counts[op->pc], op, product);
     warp->block->slice -= (int32_t)product->n;

@@ -289,13 +289,15 @@ static void update(Warp *warp, const Op *op, const Request *request, bool is_wri
     }
 }
 
-uint32_t unwritten_shared_cause(Warp *warp, const Op *op, uint32_t address, unsigned bytes) {
+uint32_t unwritten_shared_gaps(const Warp *warp, uint32_t address) {
     const Block *block = warp->block;
     static const uint8_t written[WIDEST_ACCESS];
-    if (!block->shared_has_gaps || memcmp(block->shared_marks + address, written, bytes) == 0)
+    if (!block->shared_has_gaps || memcmp(block->shared_marks + address, written, sizeof written) == 0)
         return 0;
-    while (block->shared_marks[address] == MARK_WRITTEN)
-        address++;
+    return gaps_at(warp, &(Request){.space = SPACE_SHARED}, 0, address, WIDEST_ACCESS);
+}
+
+uint32_t unwritten_shared_cause(Warp *warp, const Op *op, uint32_t address) {
     return cause_at(warp, op, &(Request){{address}, .space = SPACE_SHARED}, 0, 0, false);
 }
 

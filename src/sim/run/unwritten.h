@@ -11,8 +11,9 @@ void unwritten_start_block(Block *);
 /* Now and then, to notice that all of shared memory has been written. */
 void unwritten_review_shared(Block *);
 void unwritten_check_access(Warp *, const Op *, const Request *);
-/* The Cause of the first undefined one among up to 16 bytes, or 0. */
-uint32_t unwritten_shared_cause(Warp *, const Op *, uint32_t address, unsigned bytes);
+/* A bit for each undefined one among 16 aligned bytes of shared memory; and the Cause of such a byte. */
+uint32_t unwritten_shared_gaps(const Warp *, uint32_t address);
+uint32_t unwritten_shared_cause(Warp *, const Op *, uint32_t address);
 /* For the parameters and results of a call. */
 void unwritten_copy_local(Warp *, unsigned lane, uint32_t to, uint32_t from, uint32_t bytes);
 /* For what printf reads on a lane's behalf. */
