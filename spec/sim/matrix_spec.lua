@@ -128,6 +128,35 @@ describe("ldmatrix and stmatrix", function()
     end)
   end)
 
+  it("let the lanes that name no row have undefined addresses", function()
+    local body = ROWS
+      .. "__shared__ int rows[32]; if (t < n) rows[t] = t; __syncwarp();"
+      .. "store(s[rows[t] & 7], t); out[t] = s[t / 4][t % 4];"
+    assert.equal(28, sim.run(body, { before = ONE_WARP.before, block = 32, n = 8 })[29])
+    sim.fails(body, { before = ONE_WARP.before, block = 32, n = 7 }, {
+      "thread (7, 0, 0): read of unwritten shared memory: it writes to an address that depends on",
+    })
+  end)
+
+  it("reach their own block's shared memory by its rank, and no other's", function()
+    local options = { before = ONE_WARP.before .. " __cluster_dims__(2)", block = 32, grid = 2 }
+    for _, access in ipairs {
+      "out[i] = load(row);",
+      "out[i] = load_shared(row);",
+      "store(row, t); out[i] = t;",
+    } do
+      local body = ROWS
+        .. [[s[t / 4][t % 4] = t; int i = 32 * blockIdx.x + t; void *row = s[t % 8];
+        asm("mapa.u64 %0, %0, %1;" : "+l"(row) : "r"(blockIdx.x ^ n));
+        asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");]]
+        .. access
+      options.n = 0
+      assert.equal(31, sim.run(body, options)[64])
+      options.n = 1
+      sim.fails(body, options, { "matrix of another block's shared memory" })
+    end
+  end)
+
   it("move what is undefined with its element", function()
     local body = ROWS
       .. "__shared__ __align__(16) int r[8][4]; if (t != 13) s[t / 4][t % 4] = t;"

@@ -43,6 +43,7 @@ static Status emit_access(Decoder *decoder, const Op *whole, Type type, unsigned
                     .type = (uint8_t)type, .space = whole->space, .access = whole->access,
                     .offset = whole->offset, .array = whole->array, .counted_parts = 1);
     op.vector = (uint8_t)vector;
+    op.traits |= op.access == ACCESS_WRITE ? TRAIT_CROSS_LANE : 0;
     op.counted_bytes = (uint8_t)op_access_bytes(&op);
     op.in[0] = whole->in[0];
     memcpy(op.access == ACCESS_READ ? op.out : op.in + 1, registers, vector * sizeof *registers);
@@ -68,9 +69,8 @@ static Status emit_rows(Decoder *decoder, const Op *whole, const Operand *matric
     memcpy(loads ? permutation.out : permutation.in, matrices, count * sizeof *matrices);
     if (!loads)
         TRY(emit_permutation(decoder, permutation, &form));
-    TRY(emit_access(
-        decoder, whole, TYPE_U32, ROW_WORDS, rows,
-        (MatrixAccess){(uint32_t)((1ULL << count * TILE_LINES) - 1), whole->space != SPACE_SHARED}));
+    TRY(emit_access(decoder, whole, TYPE_U32, ROW_WORDS, rows,
+                    (MatrixAccess){(uint32_t)((1ULL << count * TILE_LINES) - 1), true}));
     return loads ? emit_permutation(decoder, permutation, &form) : STATUS_OK;
 }
 

@@ -3,6 +3,7 @@
 #include "sim/ops/ops.h"
 #include "sim/run/fault.h"
 #include "sim/run/race.h"
+#include "sim/run/request.h"
 #include "sim/run/taint.h"
 
 typedef union {
@@ -65,19 +66,30 @@ void run_matrix_product(Warp *warp, const Op *op, uint32_t lanes) {
     warp->block->idle += SCALAR_COST;
 }
 
-static void check_is_shared(Warp *warp, const Op *op, uint32_t lanes) {
+static void check_rows(Warp *warp, const Op *op, uint32_t lanes) {
+    int name_length = (int)strcspn(op->mnemonic, ".");
     EACH_BIT(lane, lanes) {
-        if ((read_lane(warp, op->in[0], lane) + (uint64_t)op->offset) >> 32 != WINDOW_OF(SPACE_SHARED) >> 32)
+        uint64_t address = read_lane(warp, op->in[0], lane) + (uint64_t)op->offset;
+        if (op->space != SPACE_SHARED && address >> 32 != WINDOW_OF(SPACE_SHARED) >> 32)
             fault(warp, op, lane, STATUS_FAULT, "%.*s of an address that is not in shared memory",
-                  (int)strcspn(op->mnemonic, "."), op->mnemonic);
+                  name_length, op->mnemonic);
+        address = (uint32_t)address;
+        if (request_owner(warp, op, lane, &address) != warp->block)
+            fault(warp, op, lane, STATUS_FAULT,
+                  "%.*s of another block's shared memory, which it cannot reach. Use plain loads and stores, "
+                  "or "
+                  "a bulk copy",
+                  name_length, op->mnemonic);
     }
 }
 
 /* One lane accesses what is another's, so the access is ordered with what any does before it and after it. */
 void run_matrix_access(Warp *warp, const Op *op, uint32_t lanes) {
     const MatrixAccess *form = op->form;
-    if (form->needs_shared)
-        check_is_shared(warp, op, form->lanes);
+    if (form->is_of_rows && (op->space != SPACE_SHARED || warp->block->grid->program->reaches_cluster))
+        check_rows(warp, op, form->lanes);
+    if (op->access == ACCESS_WRITE)
+        taint_check_address(warp, op, form->lanes);
     race_order_lanes(warp, lanes);
     (op->access == ACCESS_READ ? run_load : run_store)(warp, op, form->lanes);
     race_order_lanes(warp, lanes);

@@ -17,7 +17,7 @@ Handler run_matrix_product;
 /* A load or a store by some of the lanes. */
 typedef struct {
     uint32_t lanes;
-    bool needs_shared; /* its address is generic, but no other space will do */
+    bool is_of_rows; /* an ldmatrix or stmatrix, which reaches only its own block's shared memory */
 } MatrixAccess;
 Handler run_matrix_access;
 

@@ -279,6 +279,14 @@ static void steer(Warp *warp, const Op *op, uint32_t lanes, const Taint *conditi
     }
 }
 
+void taint_check_address(Warp *warp, const Op *op, uint32_t lanes) {
+    const Taint *address = taint_of(warp, op->in[0]);
+    lanes &= address->lanes;
+    if (lanes)
+        taint_report(warp, op, first_lane(lanes), address->causes[first_lane(lanes)],
+                     "writes to an address that depends on");
+}
+
 void taint_step(Warp *warp, const Op *op, uint32_t path_lanes) {
     FrameTaints *taints = warp->frame->taints;
     EACH_BIT(lane, taints->steered & path_lanes) {
@@ -292,11 +300,11 @@ void taint_step(Warp *warp, const Op *op, uint32_t path_lanes) {
         steer(warp, op, undecided, condition);
     for (unsigned i = 0; i < PADDED_INPUTS; i++)
         tainted |= (inputs[i] = taint_of(warp, op->in[i]))->lanes & lanes;
-    if (op->counted_parts && has_effects(op) && inputs[0]->lanes & lanes) {
-        unsigned lane = first_lane(inputs[0]->lanes & lanes);
-        taint_report(warp, op, lane, inputs[0]->causes[lane], "writes to an address that depends on");
-    }
-    if (op->flow == FLOW_COLLECTIVE || op->traits & TRAIT_CROSS_LANE || !op->out_count)
+    if (op->flow == FLOW_COLLECTIVE || op->traits & TRAIT_CROSS_LANE)
+        return;
+    if (op->counted_parts && has_effects(op))
+        taint_check_address(warp, op, lanes);
+    if (!op->out_count)
         return;
     remove_results(warp, op, lanes & ~tainted);
     if (tainted)

@@ -39,6 +39,8 @@ Cause taint_cause(Warp *, Origin);
 void taint_clear_frame(Frame *);
 /* Before an instruction of a tainted frame. Loads and collectives add what is theirs afterwards. */
 void taint_step(Warp *, const Op *, uint32_t path_lanes);
+/* For a store by those lanes. taint_step does this, unless the store is TRAIT_CROSS_LANE. */
+void taint_check_address(Warp *, const Op *, uint32_t lanes);
 /* Adds undefined bits to one lane of a result. */
 void taint_add(Warp *, Operand, unsigned lane, uint64_t bits, Cause);
 void taint_remove(Warp *, Operand, uint32_t lanes);
