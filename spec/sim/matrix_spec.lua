@@ -72,7 +72,8 @@ describe("the tensor cores", function()
         left[i] = i % 16 < 5;
         if (i / 16 < n) right[i] = 2;
       }
-      fragment<matrix_a, 16, 16, 16, FACTOR, row_major> a; fragment<matrix_b, 16, 16, 16, FACTOR, row_major> b;
+      fragment<matrix_a, 16, 16, 16, FACTOR, row_major> a;
+      fragment<matrix_b, 16, 16, 16, FACTOR, row_major> b;
       fragment<accumulator, 16, 16, 16, SUM> c;
       load_matrix_sync(a, left, 16); load_matrix_sync(b, right, 16); fill_fragment(c, 0);
       mma_sync(c, a, b, c);

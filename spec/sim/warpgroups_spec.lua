@@ -11,7 +11,9 @@ local OPTIONS = {
     #define MULTIPLY(d, a, b) PTX("wgmma.mma_async.sync.aligned.m64n8k32.s32.s8.s8 " \
       "{%%0, %%1, %%2, %%3}, %%4, %%5, 1;" : SUMS(d) : "l"(a), "l"(b))
     __shared__ alignas(128) signed char a[2048], b[256];
-    __device__ int offset_of(int line, int k) { return line / 8 * 256 + k / 16 * 128 + line %% 8 * 16 + k %% 16; }
+    __device__ int offset_of(int line, int k) {
+      return line / 8 * 256 + k / 16 * 128 + line %% 8 * 16 + k %% 16;
+    }
   ]]):format(process.root),
 }
 
@@ -95,7 +97,8 @@ describe("a warpgroup's product", function()
       "MULTIPLY%b()",
       [[
       int *own = (int *)&a[offset_of(t / 32 * 16 + t %% 32 / 4, t %% 4 * 4)];
-      PTX("wgmma.mma_async.sync.aligned.m64n8k32.s32.s8.s8 {%%0, %%1, %%2, %%3}, {%%4, %%5, %%6, %%7}, %%8, 1;"
+      PTX("wgmma.mma_async.sync.aligned.m64n8k32.s32.s8.s8 "
+          "{%%0, %%1, %%2, %%3}, {%%4, %%5, %%6, %%7}, %%8, 1;"
           : SUMS(d) : "r"(own[0]), "r"(own[64]), "r"(own[32]), "r"(own[96]), "l"(of_b))]]
     )
     assert.equal(10, sim.run(body:gsub("LIMIT", "n"), OPTIONS)[128])
