@@ -67,8 +67,8 @@ end
 ---@param diagnostics string
 ---@return string
 function log.excerpt(diagnostics)
-  local line_of_error, first = log.line_with(diagnostics, ": [%a ]*error") -- warnings could push it out of sight
-  if line_of_error and line_of_error:find "^collect2" then -- the linker has said why, without that word
+  local worst, first = log.line_with(diagnostics, ": [%a ]*error") -- warnings could push it out of sight
+  if worst and worst:find "^collect2" then -- the linker has said why, without that word
     first = nil
   end
   local lines = {}
