@@ -21,7 +21,7 @@ static uint32_t widen_half(uint32_t half) {
     if (magnitude >= HALF.infinity)
         return sign | SINGLE.infinity | magnitude << 13;
     return sign | (magnitude >> HALF.fraction_bits ? (magnitude << 13) + ((SINGLE.bias - HALF.bias) << 23)
-                                                   : bits_of_float((float)magnitude * 0x1p-24F));
+                                                   : raw((float)magnitude * 0x1p-24F));
 }
 
 /* For a finite one. */
@@ -137,7 +137,7 @@ INLINE uint32_t blend_quads(const Tap *quad, Texels texels, uint32_t *values) {
                     cut = largest[i] - field - GUARD_BITS;
             uint32_t counts = 0 - (uint32_t)((field != 0) & (cut <= FRACTION));
             uint32_t kept = texels[tap][i] & counts & UINT32_MAX << ((cut < 0 ? 0 : cut) & 31);
-            sums[i] += (double)float_of_bits(kept) * (int32_t)quad[tap].weights[i];
+            sums[i] += (double)real(kept) * (int32_t)quad[tap].weights[i];
         }
     }
     uint64_t bits[WARP_SIZE];
@@ -160,7 +160,7 @@ static int32_t largest_of(const TextureObject *texture, unsigned bytes) {
 INLINE void make_fractions(int32_t largest, uint32_t *values) {
     EVERY_LANE(i) {
         int32_t value = (int32_t)values[i];
-        values[i] = bits_of_float((float)(value < -largest ? -largest : value) / (float)largest);
+        values[i] = raw((float)(value < -largest ? -largest : value) / (float)largest);
     }
 }
 

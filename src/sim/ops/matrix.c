@@ -77,8 +77,7 @@ static void check_rows(Warp *warp, const Op *op, uint32_t lanes) {
         if (request_owner(warp, op, lane, &address) != warp->block)
             fault(warp, op, lane, STATUS_FAULT,
                   "%.*s of another block's shared memory, which it cannot reach. Use plain loads and stores, "
-                  "or "
-                  "a bulk copy",
+                  "or a bulk copy",
                   name_length, op->mnemonic);
     }
 }

@@ -28,9 +28,9 @@ INLINE int32_t clamp(int32_t value, int32_t low, int32_t high) {
 
 /* Within `limit` of 0. NaN and subnormals count as 0. */
 INLINE float bounded(uint32_t bits, float limit) {
-    int32_t magnitude = (int32_t)(bits & INT32_MAX), most = (int32_t)bits_of_float(limit);
+    int32_t magnitude = (int32_t)(bits & INT32_MAX), most = (int32_t)raw(limit);
     uint32_t is_usual = 0 - (uint32_t)((magnitude >= 0x00800000) & (magnitude <= 0x7F800000));
-    return float_of_bits(((uint32_t)(magnitude < most ? magnitude : most) | (bits & 0x80000000)) & is_usual);
+    return real(((uint32_t)(magnitude < most ? magnitude : most) | (bits & 0x80000000)) & is_usual);
 }
 
 INLINE int32_t round_down(float value) {
@@ -194,8 +194,8 @@ static void aim_at_cube(Fetch *fetch, uint32_t places[2][WARP_SIZE]) {
                                axis == 1 ? sign * d[2] : -d[1]};
         fetch->layers[lane] = fetch->layers[lane] * CUBE_FACES + 2 * axis + (sign < 0);
         for (unsigned i = 0; i < 2; i++) {
-            int32_t fixed = round_down(bounded(bits_of_float(sides[i] * scale), 1) * (1 << CUBE_PRECISION));
-            places[i][lane] = bits_of_float((float)fixed / (2 << CUBE_PRECISION) + 0.5F);
+            int32_t fixed = round_down(bounded(raw(sides[i] * scale), 1) * (1 << CUBE_PRECISION));
+            places[i][lane] = raw((float)fixed / (2 << CUBE_PRECISION) + 0.5F);
         }
     }
     fetch->coordinates[0] = places[0];
@@ -203,14 +203,13 @@ static void aim_at_cube(Fetch *fetch, uint32_t places[2][WARP_SIZE]) {
 }
 
 static int32_t fixed_level(float level) {
-    return (int32_t)(bounded(bits_of_float(level), 2 * MOST_LEVELS) * WHOLE_WEIGHT);
+    return (int32_t)(bounded(raw(level), 2 * MOST_LEVELS) * WHOLE_WEIGHT);
 }
 
 /* In 256ths. */
 static uint32_t level_of(const TextureObject *texture, const TexelForm *form, uint32_t bits) {
     const Sampling *sampling = &texture->sampling;
-    int32_t level =
-        form->has_level ? fixed_level(float_of_bits(bits)) + fixed_level(sampling->level_bias) : 0;
+    int32_t level = form->has_level ? fixed_level(real(bits)) + fixed_level(sampling->level_bias) : 0;
     level = clamp(level, fixed_level(sampling->lowest_level), fixed_level(sampling->highest_level));
     level = clamp(level, 0, (int32_t)(texture->level_count - 1) * WHOLE_WEIGHT);
     return (uint32_t)(sampling->blends_levels ? level : (level + HALF_WEIGHT) & -WHOLE_WEIGHT);

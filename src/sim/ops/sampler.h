@@ -3,8 +3,8 @@
 #ifndef CUDALAB_SIM_OPS_SAMPLER_H
 #define CUDALAB_SIM_OPS_SAMPLER_H
 
+#include "sim/ops/formats.h"
 #include "sim/ops/texture.h"
-#include "sim/run/lanes.h"
 
 enum { QUAD = 4, MOST_TAPS = 4 * QUAD, WEIGHT_BITS = 8, WHOLE_WEIGHT = 1 << WEIGHT_BITS };
 
@@ -30,21 +30,5 @@ uint32_t sampler_find_taps(const TextureObject *, const TexelForm *, const uint3
 /* Gives the bits of one of the four results, or false where the texture lacks its channel. All lanes'
  * addresses must be readable in a tap that any reads. */
 bool filter_taps(const TextureObject *, const TexelForm *, const Taps *, unsigned result, uint32_t *values);
-
-INLINE float float_of_bits(uint32_t bits) {
-    return (union {
-               uint32_t bits;
-               float value;
-           }){bits}
-        .value;
-}
-
-INLINE uint32_t bits_of_float(float value) {
-    return (union {
-               float value;
-               uint32_t bits;
-           }){value}
-        .bits;
-}
 
 #endif
