@@ -15,4 +15,10 @@ static inline int64_t nanoseconds_of(struct timespec time) {
     return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
 }
 
+static inline int64_t clock_nanoseconds(clockid_t clock) {
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return nanoseconds_of(now);
+}
+
 #endif

@@ -94,17 +94,11 @@ static void store(Digest name, const CompileResult *result) {
     text_free(&entry);
 }
 
-static int64_t read_clock(clockid_t clock) {
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return nanoseconds_of(now);
-}
-
 /* A time that parts earlier changes of files from later ones. Files get theirs from a clock that lags by some
  * milliseconds, so it waits for that. */
 static int64_t mark_time(void) {
-    int64_t mark = read_clock(CLOCK_REALTIME);
-    while (read_clock(CLOCK_REALTIME_COARSE) <= mark && read_clock(CLOCK_REALTIME) >= mark)
+    int64_t mark = clock_nanoseconds(CLOCK_REALTIME);
+    while (clock_nanoseconds(CLOCK_REALTIME_COARSE) <= mark && clock_nanoseconds(CLOCK_REALTIME) >= mark)
         nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
     return mark;
 }

@@ -1,8 +1,8 @@
 #include "runtime/clock.h"
 
 #include <stdatomic.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "trace/timeline.h"
 
 enum { LEAST_COMPUTATION = 1000000 };
@@ -12,12 +12,6 @@ static _Thread_local struct {
     bool is_inside;
     int64_t processor, host; /* when it last left a call */
 } thread;
-
-static int64_t processor_time(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
-}
 
 void clock_reach(int64_t time) {
     for (int64_t now = host; now < time && !atomic_compare_exchange_weak(&host, &now, time);)
@@ -29,7 +23,7 @@ void clock_spend(double seconds) {
 }
 
 void clock_enter(void) {
-    int64_t computed = processor_time() - thread.processor;
+    int64_t computed = clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID) - thread.processor;
     if (computed >= LEAST_COMPUTATION)
         clock_reach(thread.host + computed);
     thread.is_inside = true;
@@ -37,7 +31,7 @@ void clock_enter(void) {
 
 void clock_leave(void) {
     thread.is_inside = false;
-    thread.processor = processor_time();
+    thread.processor = clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID);
     thread.host = host;
 }
 
