@@ -149,10 +149,9 @@ cudaError_t launch_count_clusters(const cudaLaunchConfig_t *config, const void *
     KernelCall call;
     CHECK(read_config(config, function, &call));
     VALID(count);
-    uint64_t blocks = is_zero(call.launch.cluster) ? 1 : volume(call.launch.cluster);
-    REQUIRE(blocks, cudaErrorInvalidClusterSize);
     CHECK(check_cluster(call.kernel, &call.launch));
-    bool has_any = !is_zero(call.launch.cluster) && check_block(call.kernel, &call.launch) == cudaSuccess;
+    uint64_t blocks = volume(call.launch.cluster);
+    bool has_any = blocks && check_block(call.kernel, &call.launch) == cudaSuccess;
     *count = has_any ? (int)(resident_grid(call.kernel, &call.launch) / blocks) : 0;
     return cudaSuccess;
 }
